@@ -1,0 +1,101 @@
+// Package lock provides fair, cancellable locks that hold across goroutines
+// and processes alike.
+package lock
+
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"lukechampine.com/blake3"
+
+	"github.com/ckpt/ckpt/internal/sys"
+)
+
+// Mode says whom a lock keeps out.
+type Mode bool
+
+// Any number may hold a lock Shared, or one Exclusive.
+const (
+	Shared    Mode = false
+	Exclusive Mode = true
+)
+
+// Release gives a lock up. It must be called exactly once.
+type Release func()
+
+// Acquire takes the lock whose file is at path.
+//
+// A flock alone lets a busy process take it again and again, and lets readers
+// starve a writer. So everyone first passes a gate, and holds it while waiting:
+// whoever lets the lock go must queue behind the one who is next.
+func Acquire(ctx context.Context, path string, mode Mode) (Release, error) {
+	gate, err := flock(ctx, path+".gate", Exclusive)
+	if err != nil {
+		return nil, err
+	}
+	defer gate()
+	return flock(ctx, path, mode)
+}
+
+func flock(ctx context.Context, path string, mode Mode) (Release, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	f, err := sys.OpenLockFile(path)
+	if err != nil {
+		return nil, err
+	}
+	held, err := f.TryLock(bool(mode))
+	if err == nil && !held {
+		// The kernel's wait cannot be cancelled. A waiter that nobody listens
+		// to any more lets go as soon as its turn comes.
+		outcome := make(chan error)
+		go func() {
+			select {
+			case outcome <- f.Lock(bool(mode)):
+			case <-ctx.Done():
+				f.Close()
+			}
+		}()
+		select {
+		case err = <-outcome:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	if err != nil {
+		f.Close()
+		return nil, fmt.Errorf("lock %s: %w", path, err)
+	}
+	return f.Close, nil
+}
+
+// Subtree locks the absolute path dir against itself, its ancestors and its
+// descendants, with lock files kept in folder. It shares each ancestor's lock,
+// from the top down, and takes its own exclusively.
+func Subtree(ctx context.Context, folder, dir string) (Release, error) {
+	paths := []string{dir}
+	for path := dir; path != filepath.Dir(path); {
+		path = filepath.Dir(path)
+		paths = append(paths, path)
+	}
+	var held []Release
+	release := func() {
+		for _, release := range slices.Backward(held) {
+			release()
+		}
+	}
+	for _, path := range slices.Backward(paths) {
+		sum := blake3.Sum256([]byte(path))
+		next, err := Acquire(ctx, filepath.Join(folder, hex.EncodeToString(sum[:16])), path == dir)
+		if err != nil {
+			release()
+			return nil, err
+		}
+		held = append(held, next)
+	}
+	return release, nil
+}

@@ -1,0 +1,58 @@
+package sys
+
+import (
+	"errors"
+	"io"
+	"math"
+
+	"golang.org/x/sys/unix"
+)
+
+// File is an open regular file. It is a bare descriptor because os.File costs
+// several system calls and a finalizer for each of many thousand small files.
+type File struct{ fd int }
+
+// Close releases the descriptor.
+func (f File) Close() error { return unix.Close(f.fd) }
+
+// ReadAt implements io.ReaderAt.
+func (f File) ReadAt(p []byte, off int64) (int, error) {
+	return transfer(unix.Pread, f.fd, p, off, io.EOF)
+}
+
+// WriteAt implements io.WriterAt.
+func (f File) WriteAt(p []byte, off int64) (int, error) {
+	return transfer(unix.Pwrite, f.fd, p, off, io.ErrShortWrite)
+}
+
+func transfer(call func(int, []byte, int64) (int, error), fd int, p []byte, off int64, stalled error) (int, error) {
+	done := 0
+	for done < len(p) {
+		n, err := call(fd, p[done:], off+int64(done))
+		switch {
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
+			return done, err
+		case n == 0:
+			return done, stalled
+		default:
+			done += n
+		}
+	}
+	return done, nil
+}
+
+// Truncate sets the file's length.
+func (f File) Truncate(size int64) error {
+	return retry(func() error { return unix.Ftruncate(f.fd, size) })
+}
+
+// NextData returns the first offset at or after off that is not known to lie
+// in a hole.
+func (f File) NextData(off int64) int64 {
+	next, err := unix.Seek(f.fd, off, unix.SEEK_DATA)
+	if errors.Is(err, unix.ENXIO) {
+		return math.MaxInt64
+	}
+	return max(next, off)
+}

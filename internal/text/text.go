@@ -1,0 +1,75 @@
+// Package text turns data into words that are safe to show on a terminal.
+package text
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// harmful is true of what a terminal would obey or reorder rather than show.
+func harmful(r rune) bool {
+	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+// Line escapes control characters, line ends among them, and invalid UTF-8.
+func Line(s string) string {
+	if utf8.ValidString(s) && !strings.ContainsFunc(s, harmful) {
+		return s
+	}
+	var b strings.Builder
+	for s != "" {
+		r, n := utf8.DecodeRuneInString(s)
+		if harmful(r) || r == utf8.RuneError && n == 1 {
+			quoted := strconv.QuoteToASCII(s[:n])
+			b.WriteString(quoted[1 : len(quoted)-1])
+		} else {
+			b.WriteString(s[:n])
+		}
+		s = s[n:]
+	}
+	return b.String()
+}
+
+// Name returns a path as it is, or quoted if it could be misread.
+func Name(path string) string {
+	if Line(path) != path || strings.HasPrefix(path, `"`) || strings.TrimSpace(path) != path {
+		return strconv.Quote(path)
+	}
+	return path
+}
+
+// JSON escapes the harmful characters that encoding/json leaves as they are.
+func JSON(encoded []byte) []byte {
+	out := make([]byte, 0, len(encoded))
+	for _, r := range string(encoded) {
+		if r > '~' && harmful(r) {
+			out = fmt.Appendf(out, `\u%04x`, r)
+		} else {
+			out = utf8.AppendRune(out, r)
+		}
+	}
+	return out
+}
+
+// Bytes returns a size such as "12 B" or "3.4 MiB".
+func Bytes(n int64) string {
+	if n < 1024 {
+		return fmt.Sprintf("%d B", n)
+	}
+	size, unit := float64(n)/1024, 0
+	for ; size >= 1023.95; unit++ {
+		size /= 1024
+	}
+	return fmt.Sprintf("%.1f %ciB", size, "KMGTPE"[unit])
+}
+
+// Count returns "1 file" or "2 files".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

@@ -1,0 +1,61 @@
+package vfs
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/afero"
+)
+
+// TempSuffix ends the name of a file that is still being written.
+const TempSuffix = ".tmp"
+
+// Sync makes the file or folder at path durable.
+func Sync(fsys afero.Fs, path string) error {
+	f, err := fsys.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+// MkdirAll makes a folder and its missing parents, durably.
+func MkdirAll(fsys afero.Fs, path string, perm fs.FileMode) error {
+	if _, err := fsys.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	parent := filepath.Dir(path)
+	if err := MkdirAll(fsys, parent, perm); err != nil {
+		return err
+	}
+	if err := fsys.Mkdir(path, perm); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return Sync(fsys, parent)
+}
+
+// Replace durably puts content at path. After a crash the file is wholly the
+// old one or wholly the new. The caller must exclude other writers.
+func Replace(fsys afero.Fs, path string, content io.Reader) error {
+	f, err := fsys.OpenFile(path+TempSuffix, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(f, content)
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+		_ = fsys.Remove(path + TempSuffix)
+		return err
+	}
+	return Publish(fsys, path)
+}
+
+// Publish durably renames a synced temporary file to path.
+func Publish(fsys afero.Fs, path string) error {
+	if err := fsys.Rename(path+TempSuffix, path); err != nil {
+		return err
+	}
+	return Sync(fsys, filepath.Dir(path))
+}

@@ -1,0 +1,95 @@
+package vfs
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/afero"
+)
+
+// Root is the path of a directory's top folder. All other paths inside a
+// directory are relative, clean and separated by slashes.
+const Root = "."
+
+// Join appends a name to a folder's path.
+func Join(folder, name string) string {
+	if folder == Root {
+		return name
+	}
+	return folder + "/" + name
+}
+
+// Split is the inverse of Join. Root splits into itself twice.
+func Split(path string) (folder, name string) {
+	i := strings.LastIndexByte(path, '/')
+	if i < 0 {
+		return Root, path
+	}
+	return path[:i], path[i+1:]
+}
+
+// Within returns path relative to folder, if it is that folder or lies below
+// it. Both must be clean, and both absolute or both relative.
+func Within(folder, path string) (string, bool) {
+	switch folder {
+	case path:
+		return Root, true
+	case Root:
+		return path, true
+	}
+	return strings.CutPrefix(path, strings.TrimSuffix(folder, "/")+"/")
+}
+
+// Canonical returns the one spelling of path that is absolute and free of
+// symlinks. The path need not exist.
+func Canonical(fsys afero.Fs, path string) (string, error) {
+	if !filepath.IsAbs(path) {
+		cwd, err := workingFolder(fsys)
+		if err != nil {
+			return "", err
+		}
+		path = cwd + "/" + path // not cleaned: ".." after a symlink depends on its target
+	}
+	const maxLinks = 40
+	links := 0
+	done, rest := "/", path
+	for rest != "" {
+		var name string
+		name, rest, _ = strings.Cut(rest, "/")
+		next := filepath.Join(done, name)
+		info, err := lstat(fsys, next)
+		if err != nil && !Gone(err) {
+			return "", err
+		}
+		if err != nil || info.Mode()&fs.ModeSymlink == 0 {
+			done = next
+			continue
+		}
+		if links++; links > maxLinks {
+			return "", &fs.PathError{Op: "resolve", Path: path, Err: syscall.ELOOP}
+		}
+		target, err := aferoDir{fsys, done}.Readlink(name)
+		if err != nil {
+			return "", err
+		}
+		if filepath.IsAbs(target) {
+			done = "/"
+		}
+		rest = target + "/" + rest
+	}
+	return done, nil
+}
+
+func workingFolder(fsys afero.Fs) (string, error) {
+	if _, inMemory := fsys.(*afero.MemMapFs); inMemory {
+		return "/", nil
+	}
+	cwd, err := filepath.Abs(".")
+	if errors.Is(err, fs.ErrNotExist) {
+		err = errors.New("the working folder no longer exists")
+	}
+	return cwd, err
+}
