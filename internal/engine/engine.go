@@ -1,0 +1,95 @@
+// Package engine is the working side of a store: its locks, the reading of
+// objects, and the order of writes that makes a commit durable. Package store
+// is its public face, and handlers build on it.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"sync/atomic"
+
+	"github.com/spf13/afero"
+
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/layout"
+	"github.com/ckpt/ckpt/internal/lock"
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/migrations"
+)
+
+// Engine is an open store. It holds no file, lock or fact between operations,
+// which is why any number of them see one truth.
+type Engine struct {
+	layout layout.Store
+	fs     afero.Fs // of the packs and caches
+	closed atomic.Bool
+}
+
+// Open makes the store in dir if there is none, and upgrades an older one. It
+// accepts a damaged store, which has to be open to be examined.
+func Open(ctx context.Context, dir string, fsys afero.Fs) (*Engine, error) {
+	if dir == "" {
+		return nil, errs.New(errs.ErrInvalid, "the store's path is empty")
+	}
+	path, err := vfs.Canonical(afero.NewOsFs(), dir)
+	if err != nil {
+		return nil, fmt.Errorf("open the store %s: %w", dir, err)
+	}
+	e := &Engine{layout: layout.Store(path), fs: fsys}
+	err = migrations.Run(ctx, path, fsys)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = e.create(ctx)
+	}
+	if _, newer := errors.AsType[*migrations.NewerError](err); newer {
+		return nil, err
+	}
+	if err != nil && !errors.Is(err, errs.ErrDamaged) {
+		return nil, fmt.Errorf("open the store %s: %w", dir, err)
+	}
+	return e, nil
+}
+
+// create makes a store, or finishes one whose making was cut off.
+func (e *Engine) create(ctx context.Context) error {
+	release, err := e.lock(ctx, lock.Exclusive)
+	if err != nil {
+		return err
+	}
+	defer release()
+	if _, err := os.Stat(e.layout.Format()); err == nil {
+		return nil // someone else was first
+	}
+	if found, _ := afero.ReadDir(e.fs, e.layout.Packs()); len(found) > 0 {
+		return nil // not new but damaged, as every operation will say
+	}
+	if _, err := os.Stat(e.layout.Database()); err != nil {
+		err = meta.New(e.layout, e.fs).Create(func(tx *meta.Tx) error {
+			tx.SetFormat(migrations.Current())
+			tx.NewGeneration()
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return e.layout.WriteFormat(migrations.Current())
+}
+
+// lock takes the store's lock. The lock folders hold nothing of value, so they
+// are simply made again if they are gone.
+func (e *Engine) lock(ctx context.Context, mode lock.Mode) (lock.Release, error) {
+	if err := vfs.MkdirAll(afero.NewOsFs(), e.layout.DirLocks(), 0o700); err != nil {
+		return nil, err
+	}
+	return lock.Acquire(ctx, e.layout.StoreLock(), mode)
+}
+
+// Path returns the store's canonical path.
+func (e *Engine) Path() string { return string(e.layout) }
+
+// Close refuses new operations. Those under way run to their end.
+func (e *Engine) Close() { e.closed.Store(true) }

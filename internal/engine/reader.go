@@ -1,0 +1,223 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"sync"
+	"syscall"
+
+	"github.com/oklog/ulid/v2"
+	"github.com/spf13/afero"
+
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/layout"
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/pack"
+)
+
+const (
+	maxOpenPacks = 64
+	maxLookups   = 16 << 10 // in one transaction, so that writers get their turn
+	maxRemember  = 256 << 10
+)
+
+// Reader reads objects, and checks each against its ID. It is an object.Loader.
+type Reader struct {
+	layout layout.Store
+	fs     afero.Fs
+	db     meta.DB
+
+	mu      sync.Mutex
+	located map[object.ID]meta.Location
+	sizes   map[ulid.ULID]int64
+	open    map[ulid.ULID]afero.File
+}
+
+func newReader(store layout.Store, fsys afero.Fs, db meta.DB) *Reader {
+	return &Reader{
+		layout:  store,
+		fs:      fsys,
+		db:      db,
+		located: make(map[object.ID]meta.Location),
+		sizes:   make(map[ulid.ULID]int64),
+		open:    make(map[ulid.ULID]afero.File),
+	}
+}
+
+func (r *Reader) close() {
+	for _, f := range r.open {
+		_ = f.Close()
+	}
+}
+
+// lookUp returns each object's place, which is zero if it has none.
+func (r *Reader) lookUp(ctx context.Context, ids []object.ID) ([]meta.Location, error) {
+	places := make([]meta.Location, 0, len(ids))
+	for part := range slices.Chunk(ids, maxLookups) {
+		err := r.db.View(ctx, func(tx *meta.Tx) error {
+			for _, id := range part {
+				at, _ := tx.Locate(id)
+				places = append(places, at)
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return places, nil
+}
+
+// Locate implements object.Loader.
+func (r *Reader) Locate(ctx context.Context, ids []object.ID) error {
+	r.mu.Lock()
+	if len(r.located) > maxRemember+len(ids) {
+		clear(r.located)
+	}
+	ids = slices.DeleteFunc(slices.Clone(ids), func(id object.ID) bool { return r.located[id].Length > 0 })
+	r.mu.Unlock()
+
+	places, err := r.lookUp(ctx, ids)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for i, at := range places {
+		r.located[ids[i]] = at
+	}
+	return err
+}
+
+// forget drops what is remembered of objects that were just written anew.
+func (r *Reader) forget(items []meta.Indexed) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for i := range items {
+		delete(r.located, items[i].ID)
+	}
+}
+
+// Holds reports for each object whether it is indexed, in a pack that exists
+// and is long enough. It reads none of them.
+func (r *Reader) Holds(ctx context.Context, ids []object.ID) ([]bool, error) {
+	places, err := r.lookUp(ctx, ids)
+	held := make([]bool, len(ids))
+	for i, at := range places {
+		held[i] = at.Length > 0 && at.Offset+at.Length <= r.PackSize(at.Pack)
+	}
+	return held, err
+}
+
+// PackSize returns the length of a pack's file, or zero if it cannot be found.
+func (r *Reader) PackSize(id ulid.ULID) int64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	size, ok := r.sizes[id]
+	if !ok {
+		if info, err := r.fs.Stat(r.layout.Pack(id)); err == nil {
+			size = info.Size()
+		}
+		r.sizes[id] = size
+	}
+	return size
+}
+
+var frames = sync.Pool{New: func() any { return new([]byte) }}
+
+// Read implements object.Loader.
+func (r *Reader) Read(ctx context.Context, id object.ID, buf []byte) ([]byte, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	r.mu.Lock()
+	at, ok := r.located[id]
+	r.mu.Unlock()
+	if !ok {
+		places, err := r.lookUp(ctx, []object.ID{id})
+		if err != nil {
+			return nil, err
+		}
+		at = places[0]
+	}
+	if at.Length == 0 {
+		return nil, errs.Damaged("object %s is missing", id)
+	}
+	frame := frames.Get().(*[]byte)
+	defer frames.Put(frame)
+	return r.ReadAt(meta.Indexed{ID: id, Location: at}, frame, buf)
+}
+
+// ReadAt returns the checked bytes of one copy of an object, and leaves its
+// coded form in frame. It may reuse buf.
+func (r *Reader) ReadAt(item meta.Indexed, frame *[]byte, buf []byte) ([]byte, error) {
+	path := r.layout.Pack(item.Pack)
+	*frame = slices.Grow((*frame)[:0], int(item.Length))[:item.Length]
+	switch err := r.readPack(item.Pack, *frame, item.Offset); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, errs.Damaged("pack %s is missing", path)
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, errs.Damaged("pack %s is cut short", path)
+	case errors.Is(err, syscall.EIO):
+		return nil, errs.Damaged("pack %s: %w", path, syscall.EIO)
+	case err != nil:
+		return nil, fmt.Errorf("read from the store: %w", err)
+	}
+	data, err := pack.DecodeFrame(*frame, buf)
+	if err != nil || object.Sum(data) != item.ID {
+		return nil, errs.Damaged("object %s in pack %s is corrupt", item.ID, path)
+	}
+	return data, nil
+}
+
+func (r *Reader) readPack(id ulid.ULID, p []byte, off int64) error {
+	f, kept, err := r.openPack(id)
+	if err != nil {
+		return err
+	}
+	if !kept {
+		defer f.Close()
+	}
+	if n, err := f.ReadAt(p, off); n < len(p) {
+		return err
+	}
+	return nil
+}
+
+func (r *Reader) openPack(id ulid.ULID) (f afero.File, kept bool, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if f, ok := r.open[id]; ok {
+		return f, true, nil
+	}
+	f, err = r.fs.Open(r.layout.Pack(id))
+	if kept = err == nil && len(r.open) < maxOpenPacks; kept {
+		r.open[id] = f
+	}
+	return f, kept, err
+}
+
+// HoldsFiles is Holds for all the objects of each file.
+func (r *Reader) HoldsFiles(ctx context.Context, files []*object.Entry) ([]bool, error) {
+	var ids []object.ID
+	var owners []int // of each ID
+	whole := make([]bool, len(files))
+	for i, file := range files {
+		err := object.Pieces(ctx, r, file, func(p object.Piece) error {
+			if p.Kind != object.Zeros {
+				ids, owners = append(ids, p.ID), append(owners, i)
+			}
+			return nil
+		})
+		if whole[i] = err == nil; err != nil && !errors.Is(err, errs.ErrDamaged) {
+			return nil, err
+		}
+	}
+	held, err := r.Holds(ctx, ids)
+	for n, ok := range held {
+		whole[owners[n]] = whole[owners[n]] && ok
+	}
+	return whole, err
+}

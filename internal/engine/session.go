@@ -1,0 +1,84 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	"github.com/spf13/afero"
+
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/layout"
+	"github.com/ckpt/ckpt/internal/lock"
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/progress"
+	"github.com/ckpt/ckpt/migrations"
+)
+
+// Session is one operation's hold on the store. While it lasts, no object is
+// collected or moved. It is safe for concurrent use.
+type Session struct {
+	Layout layout.Store
+	Fs     afero.Fs
+	DB     meta.DB
+	*Reader
+}
+
+type sessionKey struct{ engine *Engine }
+
+// Do runs op in a session that shares the store. Under the context that op is
+// given, Do joins that session: taking the lock twice would deadlock as soon as
+// someone waited for it in between.
+func (e *Engine) Do(ctx context.Context, op func(context.Context, *Session) error) error {
+	if s, ok := ctx.Value(sessionKey{e}).(*Session); ok {
+		return op(ctx, s)
+	}
+	return e.run(ctx, lock.Shared, func(ctx context.Context, s *Session) error {
+		if err := s.CheckFormat(); err != nil {
+			return err
+		}
+		return op(ctx, s)
+	})
+}
+
+// View runs fn in a session of one reading transaction.
+func (e *Engine) View(ctx context.Context, fn func(*meta.Tx) error) error {
+	return e.Do(ctx, func(ctx context.Context, s *Session) error { return s.DB.View(ctx, fn) })
+}
+
+func (e *Engine) run(ctx context.Context, mode lock.Mode, op func(context.Context, *Session) error) error {
+	if e.closed.Load() {
+		return errs.ErrClosed
+	}
+	ctx, stop := progress.Watch(ctx)
+	defer stop()
+	progress.Begin(ctx, "waiting", 0, 0)
+	release, err := e.lock(ctx, mode)
+	if err != nil {
+		return err
+	}
+	defer release()
+	db := meta.New(e.layout, e.fs)
+	s := &Session{Layout: e.layout, Fs: e.fs, DB: db, Reader: newReader(e.layout, e.fs, db)}
+	defer s.close()
+	return op(context.WithValue(ctx, sessionKey{e}, s), s)
+}
+
+// CheckFormat fails unless the store still has the current format: another
+// ckpt may have upgraded it since it was opened.
+func (s *Session) CheckFormat() error {
+	version, err := migrations.Version(string(s.Layout))
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return errs.Damaged("%s is missing", s.Layout.Format())
+	case err == nil && version != migrations.Current():
+		return errs.Damaged("format %d could not be upgraded when the store was opened", version)
+	}
+	return err
+}
+
+// LockDir waits until nobody works on the directory at a canonical path, on an
+// ancestor of it, or on a descendant.
+func (s *Session) LockDir(ctx context.Context, path string) (lock.Release, error) {
+	return lock.Subtree(ctx, s.Layout.DirLocks(), path)
+}

@@ -1,0 +1,47 @@
+// Package layout names the files of a store.
+package layout
+
+import (
+	"path/filepath"
+
+	"github.com/oklog/ulid/v2"
+)
+
+// PackSuffix ends the name of a finished pack.
+const PackSuffix = ".pack"
+
+// Store is the path of a store's folder.
+type Store string
+
+func (s Store) at(names ...string) string { return filepath.Join(string(s), filepath.Join(names...)) }
+
+// Format is the file that holds the format version. It is written last, so it
+// also marks the store as made.
+func (s Store) Format() string { return s.at("format") }
+
+// Database is the bbolt file.
+func (s Store) Database() string { return s.at("meta.db") }
+
+// Locks is the folder of all lock files.
+func (s Store) Locks() string { return s.at("locks") }
+
+// StoreLock is shared by every operation, and exclusive for maintenance.
+func (s Store) StoreLock() string { return s.at("locks", "store") }
+
+// DatabaseLock is held for the length of a transaction.
+func (s Store) DatabaseLock() string { return s.at("locks", "database") }
+
+// DirLocks is the folder of the directories' locks.
+func (s Store) DirLocks() string { return s.at("locks", "dirs") }
+
+// Packs is the folder of all packs.
+func (s Store) Packs() string { return s.at("packs") }
+
+// Pack is one finished pack.
+func (s Store) Pack(id ulid.ULID) string { return s.at("packs", id.String()+PackSuffix) }
+
+// Caches is the folder of the stat caches.
+func (s Store) Caches() string { return s.at("cache") }
+
+// Cache is one directory's stat cache.
+func (s Store) Cache(dir ulid.ULID) string { return s.at("cache", dir.String()) }

@@ -1,0 +1,180 @@
+// Package meta is the store's metadata: typed, checksummed records in bbolt.
+package meta
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io"
+	"io/fs"
+	"os"
+	"runtime/debug"
+
+	"github.com/spf13/afero"
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/layout"
+	"github.com/ckpt/ckpt/internal/lock"
+	"github.com/ckpt/ckpt/internal/sys"
+	"github.com/ckpt/ckpt/internal/vfs"
+)
+
+const (
+	pageSize = 4096
+	growth   = 64 << 10 // bbolt's default is to double the file
+)
+
+// DB reaches a store's database. bbolt shuts out every other user from Open to
+// Close, so the file is open only while a transaction runs, behind a fair lock.
+type DB struct {
+	store  layout.Store
+	commit func(commit func() error) error
+}
+
+// A filesystem that injects faults implements commitWrapper to take part in
+// commits, which do not pass through afero.
+type commitWrapper interface {
+	WrapCommit(commit func() error) error
+}
+
+// New returns the database of a store whose packs lie on packs.
+func New(store layout.Store, packs afero.Fs) DB {
+	db := DB{store: store, commit: func(commit func() error) error { return commit() }}
+	if w, ok := packs.(commitWrapper); ok {
+		db.commit = w.WrapCommit
+	}
+	return db
+}
+
+// Create puts a new database, filled by fill, in place of any that exists. It
+// appears whole or not at all. The caller holds the store exclusively.
+func (db DB) Create(fill func(*Tx) error) error {
+	temp := db.store.Database() + vfs.TempSuffix
+	if err := os.Remove(temp); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	err := db.transact(temp, true, os.OpenFile, func(tx *Tx) error {
+		for _, name := range buckets {
+			_, err := tx.tx.CreateBucket([]byte(name))
+			tx.fail(err)
+		}
+		return fill(tx)
+	})
+	if err != nil {
+		_ = os.Remove(temp)
+		return err
+	}
+	return vfs.Publish(afero.NewOsFs(), db.store.Database())
+}
+
+// View runs fn in a transaction that only reads.
+func (db DB) View(ctx context.Context, fn func(*Tx) error) error {
+	return db.run(ctx, lock.Shared, fn)
+}
+
+// Update runs fn in a transaction, and commits it durably if fn succeeds. An
+// error from the commit itself means "unknown": the changes may be visible.
+func (db DB) Update(ctx context.Context, fn func(*Tx) error) error {
+	return db.run(ctx, lock.Exclusive, fn)
+}
+
+func (db DB) run(ctx context.Context, mode lock.Mode, fn func(*Tx) error) error {
+	release, err := lock.Acquire(ctx, db.store.DatabaseLock(), mode)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return db.transact(db.store.Database(), mode == lock.Exclusive, openExisting, fn)
+}
+
+type opener func(path string, flag int, perm fs.FileMode) (*os.File, error)
+
+// transact contains what a corrupt file does to bbolt: panics, and faults on
+// its memory map.
+func (db DB) transact(path string, write bool, open opener, fn func(*Tx) error) (err error) {
+	var file *os.File
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			sys.Unlock(file) // bbolt's own lock, which a panic in Open leaks
+			_ = file.Close()
+			err = errs.Damaged("the database cannot be read: %v", cause)
+		}
+	}()
+	handle, err := bolt.Open(path, 0o600, &bolt.Options{
+		ReadOnly:     !write,
+		PageSize:     pageSize,
+		NoStatistics: true,
+		OpenFile: func(path string, flag int, perm fs.FileMode) (_ *os.File, err error) {
+			file, err = open(path, flag, perm)
+			return file, err
+		},
+	})
+	if err != nil {
+		return err
+	}
+	defer handle.Close()
+	handle.AllocSize = growth
+
+	raw, err := handle.Begin(write)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = raw.Rollback() }() // it fails only after a commit
+	tx := &Tx{tx: raw}
+	if err := fn(tx); tx.err == nil {
+		tx.err = err
+	}
+	if tx.err != nil || !write {
+		return tx.err
+	}
+	if err := db.commit(raw.Commit); err != nil {
+		return fmt.Errorf("commit to the database: %w", err)
+	}
+	return nil
+}
+
+// openExisting refuses what bbolt would quietly accept: it takes a missing or
+// empty file for a new database, and falls back to the previous commit when the
+// newest meta page has rotted.
+func openExisting(path string, flag int, perm fs.FileMode) (*os.File, error) {
+	file, err := os.OpenFile(path, flag&^os.O_CREATE, perm)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errs.Damaged("the database %s is missing", path)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for page := range int64(2) {
+		if err := checkMetaPage(file, page); err != nil {
+			_ = file.Close()
+			return nil, err
+		}
+	}
+	return file, nil
+}
+
+func checkMetaPage(file *os.File, page int64) error {
+	const (
+		pageHeader = 16
+		pagesAt    = 40 // where the number of pages in use is kept
+		checksumAt = 56
+	)
+	var m [checksumAt + 8]byte
+	_, err := file.ReadAt(m[:], page*pageSize+pageHeader)
+	if err == nil {
+		sum := fnv.New64a()
+		sum.Write(m[:checksumAt])
+		if sum.Sum64() != binary.NativeEndian.Uint64(m[checksumAt:]) {
+			return errs.Damaged("the database %s has a corrupt header", file.Name())
+		}
+		_, err = file.ReadAt(m[:1], int64(binary.NativeEndian.Uint64(m[pagesAt:]))*pageSize-1)
+	}
+	if errors.Is(err, io.EOF) {
+		return errs.Damaged("the database %s is cut short", file.Name())
+	}
+	return err
+}

@@ -1,0 +1,137 @@
+package meta
+
+import (
+	"bytes"
+	"encoding/json"
+	"iter"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/wire"
+)
+
+type bucket string
+
+// The buckets. docs/format.md gives their keys and values.
+const (
+	settings    bucket = "settings"
+	dirs        bucket = "dirs"
+	paths       bucket = "paths"
+	checkpoints bucket = "checkpoints"
+	ids         bucket = "ids"
+	tags        bucket = "tags"
+	discarded   bucket = "discarded"
+	objects     bucket = "objects"
+	packs       bucket = "packs"
+	intents     bucket = "intents"
+	undos       bucket = "undos"
+	plans       bucket = "plans"
+)
+
+var buckets = []bucket{settings, dirs, paths, checkpoints, ids, tags, discarded, objects, packs, intents, undos, plans}
+
+// Tx is a transaction. Its methods return no errors: the first damage that one
+// meets fails the whole transaction, whatever its function goes on to return.
+type Tx struct {
+	tx  *bolt.Tx
+	err error
+}
+
+func (tx *Tx) fail(err error) {
+	if tx.err == nil {
+		tx.err = err
+	}
+}
+
+func (tx *Tx) corrupt(b bucket) {
+	tx.fail(errs.Damaged("the database has a corrupt record among its %s", b))
+}
+
+// open returns nil only for a corrupt file. The panic that follows is contained.
+func (tx *Tx) open(b bucket) *bolt.Bucket { return tx.tx.Bucket([]byte(b)) }
+
+// unseal checks a record at a cursor, and reports false past either end.
+func (tx *Tx) unseal(b bucket, key, sealed []byte) ([]byte, bool) {
+	if key == nil {
+		return nil, false
+	}
+	value, ok := wire.Unseal(key, sealed)
+	if !ok {
+		tx.corrupt(b)
+	}
+	return value, ok
+}
+
+// get returns a value that is valid until the transaction ends.
+func (tx *Tx) get(b bucket, key []byte) ([]byte, bool) {
+	cursor := tx.open(b).Cursor()
+	found, sealed := cursor.Seek(key)
+	value, ok := tx.unseal(b, found, sealed)
+	if bytes.Equal(found, key) {
+		return value, ok
+	}
+	// A record whose key has rotted lies next to where the search ends, so a
+	// miss counts only between two sound neighbours.
+	before, sealed := cursor.Prev()
+	tx.unseal(b, before, sealed)
+	return nil, false
+}
+
+// scan yields the records whose keys start with prefix, in order.
+func (tx *Tx) scan(b bucket, prefix []byte) iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		tx.get(b, prefix) // checks the record before the first
+		cursor := tx.open(b).Cursor()
+		for key, sealed := cursor.Seek(prefix); ; key, sealed = cursor.Next() {
+			value, ok := tx.unseal(b, key, sealed)
+			if !ok || !bytes.HasPrefix(key, prefix) || !yield(key, value) {
+				return
+			}
+		}
+	}
+}
+
+// put takes value over.
+func (tx *Tx) put(b bucket, key, value []byte) {
+	tx.fail(tx.open(b).Put(key, wire.Seal(key, value)))
+}
+
+func (tx *Tx) delete(b bucket, key []byte) { tx.fail(tx.open(b).Delete(key)) }
+
+func getJSON[V any](tx *Tx, b bucket, key []byte) (v V, ok bool) {
+	if value, ok := tx.get(b, key); ok {
+		return decodeJSON[V](tx, b, value), true
+	}
+	return v, false
+}
+
+// mustGetJSON reads a record that another one points to.
+func mustGetJSON[V any](tx *Tx, b bucket, key []byte) V {
+	v, ok := getJSON[V](tx, b, key)
+	if !ok {
+		tx.corrupt(b)
+	}
+	return v
+}
+
+func allJSON[V any](tx *Tx, b bucket) []V {
+	var all []V
+	for _, value := range tx.scan(b, nil) {
+		all = append(all, decodeJSON[V](tx, b, value))
+	}
+	return all
+}
+
+func decodeJSON[V any](tx *Tx, b bucket, value []byte) (v V) {
+	if json.Unmarshal(value, &v) != nil {
+		tx.corrupt(b)
+	}
+	return v
+}
+
+func putJSON[V any](tx *Tx, b bucket, key []byte, v V) {
+	value, err := json.Marshal(v)
+	tx.fail(err)
+	tx.put(b, key, value)
+}

@@ -1,0 +1,108 @@
+// Package migrations knows the versions of the store's format, and the steps
+// between them.
+//
+// Every operation on a store first brings it to the current version, so a
+// program needs this package only to tell which version a store has. Versions
+// only rise: a store that a newer ckpt has written is refused, and not touched.
+package migrations
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/afero"
+
+	"github.com/ckpt/ckpt/internal/layout"
+	"github.com/ckpt/ckpt/internal/lock"
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/vfs"
+)
+
+// A step takes a store from one version to the next. A crash may cut it off at
+// any point, and it is then run again, so it must accept its own partial work.
+type step func(ctx context.Context, store layout.Store, packs afero.Fs) error
+
+// steps[i] leads from version i+1 to version i+2. Only ever append.
+var steps []step
+
+// Current returns the format version that this ckpt reads and writes.
+func Current() int { return len(steps) + 1 }
+
+// NewerError says that a store needs a newer ckpt.
+type NewerError struct {
+	Store   string // the store's folder
+	Version int    // its format version
+}
+
+func (e *NewerError) Error() string {
+	return fmt.Sprintf("the store %s has format %d, but this ckpt reads only formats up to %d", e.Store, e.Version, Current())
+}
+
+// Version returns the format version of the store in dir, and changes nothing.
+// The error is a [*NewerError] if the version is above [Current], and matches
+// [io/fs.ErrNotExist] if there is no store.
+func Version(dir string) (int, error) {
+	version, err := layout.Store(dir).ReadFormat()
+	if version > Current() {
+		err = &NewerError{Store: dir, Version: version}
+	}
+	return version, err
+}
+
+// Run brings the store in dir, whose packs lie on packs, to the current
+// version. It waits until nobody else uses the store. Before each step it
+// copies the database to meta.db.format-N, where N is the version it leaves.
+// After an error or a crash, the next call goes on with the step that failed.
+func Run(ctx context.Context, dir string, packs afero.Fs) error {
+	if version, err := Version(dir); err != nil || version == Current() {
+		return err
+	}
+	store := layout.Store(dir)
+	release, err := lock.Acquire(ctx, store.StoreLock(), lock.Exclusive)
+	if err != nil {
+		return err
+	}
+	defer release()
+	for {
+		// Asked again under the lock: another ckpt may have had it first.
+		version, err := Version(dir)
+		if err != nil || version == Current() {
+			return err
+		}
+		if err := advance(ctx, store, packs, version); err != nil {
+			return fmt.Errorf("upgrade the store %s from format %d: %w", dir, version, err)
+		}
+	}
+}
+
+func advance(ctx context.Context, store layout.Store, packs afero.Fs, from int) error {
+	if err := backUp(store, from); err != nil {
+		return err
+	}
+	if err := steps[from-1](ctx, store, packs); err != nil {
+		return err
+	}
+	err := meta.New(store, packs).Update(ctx, func(tx *meta.Tx) error {
+		tx.SetFormat(from + 1)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return store.WriteFormat(from + 1)
+}
+
+// backUp keeps an earlier copy: that one was made before the step first ran.
+func backUp(store layout.Store, version int) error {
+	path := fmt.Sprintf("%s.format-%d", store.Database(), version)
+	if _, err := os.Stat(path); err == nil {
+		return nil
+	}
+	db, err := os.Open(store.Database())
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return vfs.Replace(afero.NewOsFs(), path, db)
+}

@@ -1,0 +1,122 @@
+package store
+
+import (
+	"context"
+	"slices"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/internal/engine"
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/meta"
+)
+
+// edit commits the update of a directory's history that fill works out.
+func (s *Store) edit(ctx context.Context, dir string, fill func(*meta.Tx, *meta.Update) error) error {
+	return s.engine().Do(ctx, func(ctx context.Context, session *engine.Session) error {
+		release, err := session.LockDir(ctx, dir)
+		if err != nil {
+			return err
+		}
+		defer release()
+		var update *meta.Update
+		err = session.DB.View(ctx, func(tx *meta.Tx) error {
+			own, _ := tx.DirAt(dir)
+			update = own.Next()
+			return fill(tx, update)
+		})
+		if err != nil {
+			return err
+		}
+		return session.Update(ctx, update, nil)
+	})
+}
+
+// own returns a checkpoint that must belong to dir.
+func own(tx *meta.Tx, dir meta.Dir, id ulid.ULID) (meta.Checkpoint, error) {
+	rec, err := tx.Require(id)
+	if err == nil && rec.Dir != dir.ID {
+		err = &OtherDirError{describe(tx, rec)}
+	}
+	return rec, err
+}
+
+// TagOptions adjusts [Store.Tag].
+type TagOptions struct {
+	// Force moves a tag that names another checkpoint.
+	Force bool
+}
+
+// Tag names a checkpoint of dir. A name that is taken gives [ErrExists].
+func (s *Store) Tag(ctx context.Context, dir, name string, id ulid.ULID, opts TagOptions) error {
+	if err := meta.CheckTag(name); err != nil {
+		return err
+	}
+	return s.edit(ctx, dir, func(tx *meta.Tx, u *meta.Update) error {
+		u.Tag = map[string]ulid.ULID{name: id}
+		if _, err := own(tx, u.Dir, id); err != nil || opts.Force {
+			return err
+		}
+		return tx.CheckTagFree(u.Dir.ID, name, id)
+	})
+}
+
+// Untag removes a tag of dir. The checkpoint stays.
+func (s *Store) Untag(ctx context.Context, dir, name string) error {
+	return s.edit(ctx, dir, func(tx *meta.Tx, u *meta.Update) error {
+		if _, ok := tx.Tag(u.Dir.ID, name); !ok {
+			return errs.New(errs.ErrNotFound, "%s has no tag %q", dir, name)
+		}
+		u.Untag = []string{name}
+		return nil
+	})
+}
+
+// Discard forgets checkpoints of dir, with their tags: all of them, or on an
+// error none. If the head is among them, its nearest surviving ancestor becomes
+// the head. Discarding the safety checkpoint of the latest rollback leaves
+// nothing to undo.
+func (s *Store) Discard(ctx context.Context, dir string, ids ...ulid.ULID) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	return s.edit(ctx, dir, func(tx *meta.Tx, u *meta.Update) error { return planDiscard(tx, u, ids) })
+}
+
+func planDiscard(tx *meta.Tx, u *meta.Update, ids []ulid.ULID) error {
+	intents, tags := tx.Intents(), tx.Tags(u.Dir.ID)
+	doomed := make(map[ulid.ULID]bool, len(ids))
+	for _, id := range ids {
+		rec, err := own(tx, u.Dir, id)
+		if err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(intents, func(in meta.Intent) bool { return in.Target == id || in.Safety == id }); i >= 0 {
+			return errs.New(errs.ErrInUse, "an unfinished %s in %s needs checkpoint %d", intents[i].Action, intents[i].Path, rec.Number)
+		}
+		if !doomed[id] {
+			doomed[id] = true
+			u.Discard, u.Untag = append(u.Discard, id), append(u.Untag, tags[id]...)
+		}
+	}
+	if doomed[u.Dir.Head] {
+		u.Dir.Head = nextHead(tx, u.Dir, doomed)
+	}
+	return nil
+}
+
+// nextHead falls back on the newest checkpoint where the ancestors run out. A
+// safety checkpoint is never chosen: it holds what someone wanted rid of.
+func nextHead(tx *meta.Tx, dir meta.Dir, doomed map[ulid.ULID]bool) ulid.ULID {
+	for rec, ok := tx.Checkpoint(dir.Head); ok; rec, ok = tx.Checkpoint(rec.Parent) {
+		if !doomed[rec.ID] {
+			return rec.ID
+		}
+	}
+	for rec := range tx.History(dir.ID) {
+		if !doomed[rec.ID] && Kind(rec.Kind) != Safety {
+			return rec.ID
+		}
+	}
+	return ulid.ULID{}
+}

@@ -1,0 +1,108 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/meta"
+)
+
+// Resolve returns the checkpoint of dir that ref names. A REF is a number, an
+// ID or its last eight characters in any case, a tag, or "@" for the head. Any
+// of them may be followed by "~N" for its N-th ancestor.
+//
+// The ID of another directory's checkpoint gives an [*OtherDirError].
+func (s *Store) Resolve(ctx context.Context, dir, ref string) (cp Checkpoint, err error) {
+	name, back, err := splitRef(ref)
+	if err != nil {
+		return cp, err
+	}
+	err = s.engine().View(ctx, func(tx *meta.Tx) error {
+		own, _ := tx.DirAt(dir)
+		rec, err := resolveName(tx, own, name)
+		for ; err == nil && back > 0; back-- {
+			rec, err = parentOf(tx, rec)
+		}
+		if err != nil {
+			return err
+		}
+		if rec.Dir != own.ID {
+			return &OtherDirError{describe(tx, rec)}
+		}
+		cp = describe(tx, rec)
+		return nil
+	})
+	return cp, err
+}
+
+func splitRef(ref string) (name string, back uint64, err error) {
+	name, count, found := strings.Cut(ref, "~")
+	if found && count == "" {
+		return name, 1, nil
+	}
+	if found {
+		if back, err = strconv.ParseUint(count, 10, 64); err != nil {
+			return "", 0, errs.New(errs.ErrNotFound, "%q names no checkpoint: '~' must be followed by a number", ref)
+		}
+	}
+	return name, back, nil
+}
+
+func parentOf(tx *meta.Tx, child meta.Checkpoint) (meta.Checkpoint, error) {
+	parent, ok := tx.Checkpoint(child.Parent)
+	switch {
+	case ok:
+		return parent, nil
+	case child.Parent.IsZero():
+		return parent, errs.New(errs.ErrNotFound, "checkpoint %d has no parent", child.Number)
+	}
+	return parent, errs.New(errs.ErrNotFound, "the parent of checkpoint %d was discarded", child.Number)
+}
+
+// resolveName tries every reading of name, since eight characters can be a
+// number or a tag as well as a short ID.
+func resolveName(tx *meta.Tx, dir meta.Dir, name string) (meta.Checkpoint, error) {
+	var found []meta.Checkpoint
+	add := func(rec meta.Checkpoint, ok bool) {
+		if ok && !slices.ContainsFunc(found, func(f meta.Checkpoint) bool { return f.ID == rec.ID }) {
+			found = append(found, rec)
+		}
+	}
+	if name == "@" {
+		add(tx.Checkpoint(dir.Head))
+	}
+	if number, err := strconv.ParseUint(name, 10, 64); err == nil {
+		add(tx.Numbered(dir.ID, number))
+	}
+	if id, ok := tx.Tag(dir.ID, name); ok {
+		add(tx.Checkpoint(id))
+	}
+	if id, err := ulid.ParseStrict(name); err == nil {
+		add(tx.Checkpoint(id))
+	}
+	if id, err := ulid.ParseStrict(strings.Repeat("0", ulid.EncodedSize-shortIDLength) + name); err == nil {
+		for _, rec := range tx.EndingLike(id) {
+			add(rec, true)
+		}
+	}
+
+	switch {
+	case len(found) == 1:
+		return found[0], nil
+	case len(found) > 1:
+		fits := make([]string, len(found))
+		for i, rec := range found {
+			fits[i] = fmt.Sprintf("%s (number %d)", rec.ID, rec.Number)
+		}
+		return meta.Checkpoint{}, errs.New(errs.ErrAmbiguous, "%q is ambiguous: it fits %s", name, strings.Join(fits, " and "))
+	case name == "@":
+		return meta.Checkpoint{}, errs.New(errs.ErrNotFound, "%s has no current checkpoint", dir.Path)
+	}
+	return meta.Checkpoint{}, errs.New(errs.ErrNotFound, "%s has no checkpoint %q", dir.Path, name)
+}

@@ -1,0 +1,56 @@
+// Package store keeps the checkpoints of any number of directories: their
+// records in bbolt transactions, and their content, deduplicated, in packs.
+// A handler such as [github.com/ckpt/ckpt/fsdir] makes and restores
+// them.
+//
+// A [Store] holds no lock and remembers nothing between calls. Any number of
+// goroutines, Stores and processes may use one folder, and each sees a change
+// as soon as the call that made it has returned.
+//
+// Where a method takes a directory, it wants the path that the store knows:
+// absolute and free of symlinks, as in [Checkpoint.Dir].
+package store
+
+import (
+	"context"
+
+	"github.com/spf13/afero"
+
+	"github.com/ckpt/ckpt/internal/engine"
+)
+
+// Store is an open store. It is safe for concurrent use.
+type Store engine.Engine
+
+func (s *Store) engine() *engine.Engine { return (*engine.Engine)(s) }
+
+// Option changes how [Open] works.
+type Option func(*options)
+
+type options struct{ fs afero.Fs }
+
+// WithFs keeps the packs on fs, under the store's path. The database and the
+// locks always lie in the real folder.
+func WithFs(fs afero.Fs) Option { return func(o *options) { o.fs = fs } }
+
+// Open opens the store in dir. It makes one if there is none, and upgrades one
+// of an older format. A newer format gives a
+// [*github.com/ckpt/ckpt/migrations.NewerError]. Damage is reported by
+// the calls that meet it, not by Open.
+func Open(dir string, opts ...Option) (*Store, error) {
+	o := options{fs: afero.NewOsFs()}
+	for _, opt := range opts {
+		opt(&o)
+	}
+	e, err := engine.Open(context.Background(), dir, o.fs)
+	return (*Store)(e), err
+}
+
+// Path returns the store's folder.
+func (s *Store) Path() string { return s.engine().Path() }
+
+// Close makes later calls fail with [ErrClosed]. Calls under way run to their end.
+func (s *Store) Close() error {
+	s.engine().Close()
+	return nil
+}
