@@ -1,0 +1,186 @@
+package fsdir
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/ckpt/ckpt/internal/engine"
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/githead"
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/progress"
+	"github.com/ckpt/ckpt/internal/scan"
+	"github.com/ckpt/ckpt/internal/scope"
+	"github.com/ckpt/ckpt/internal/statcache"
+	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/store"
+)
+
+// excludedListed is how many excluded paths a record names. Its trees have all.
+const excludedListed = 50
+
+type captureOptions struct {
+	scope  *scope.Scope
+	need   func(path string) (scan.Need, error)
+	dry    bool // store nothing
+	force  bool
+	rehash bool
+}
+
+// capture is the directory's present state, written but not yet committed.
+type capture struct {
+	*scan.Snapshot
+	op      *operation
+	writer  *engine.Writer
+	partial bool
+}
+
+// capture scans the directory. The caller must close the result.
+func (op *operation) capture(ctx context.Context, opts captureOptions) (*capture, error) {
+	c := &capture{op: op, writer: op.session.NewWriter(), partial: opts.scope != nil}
+	req := &scan.Request{
+		Fs: op.fs, Dir: op.path, Store: op.store.Path(), Scope: opts.scope, Need: opts.need,
+		Cache: new(statcache.Cache), Forest: op.forest,
+	}
+	if !opts.rehash {
+		req.Cache = statcache.Load(op.session.Fs, op.session.Layout.Cache(op.dir.ID))
+	}
+	if !opts.force {
+		req.Limits, req.Seen = op.limits, func(path string, file *object.Entry) bool { return op.seen(ctx, path, file) }
+	}
+	if !opts.dry {
+		req.NewSink = func() scan.Sink { return c.writer.NewBatch() }
+		if op.packLost || !req.Cache.Vouches(op.stamp()) {
+			req.Confirm = func(files []*object.Entry) ([]bool, error) { return op.session.HoldsFiles(ctx, files) }
+		}
+	}
+
+	err := op.refuseVast(opts)
+	if err == nil {
+		c.Snapshot, err = scan.Run(ctx, req)
+	}
+	if err != nil {
+		c.close()
+		return nil, op.captureError(err)
+	}
+	for _, warning := range c.Warnings {
+		op.warn("%s", warning)
+	}
+	return c, nil
+}
+
+func (op *operation) captureError(err error) error {
+	switch {
+	case errors.Is(err, ErrTooLarge):
+		return fmt.Errorf("%s is %v: %w", op.path, ErrTooLarge, err)
+	case vfs.Gone(err) && !op.exists(op.path):
+		return errs.New(errs.ErrNotFound, "the directory %s does not exist", op.path)
+	}
+	return fmt.Errorf("save %s: %w", op.path, err)
+}
+
+// refuseVast refuses the two directories that are far more often a slip than meant.
+func (op *operation) refuseVast(opts captureOptions) error {
+	if opts.force || !opts.scope.In() {
+		return nil
+	}
+	if op.path == "/" {
+		return errs.New(ErrTooLarge, "it is the root of the filesystem")
+	}
+	if home, err := os.UserHomeDir(); err == nil {
+		if home, _ = vfs.Canonical(op.fs, home); home == op.path {
+			return errs.New(ErrTooLarge, "it is the home directory")
+		}
+	}
+	return nil
+}
+
+func (op *operation) seen(ctx context.Context, path string, file *object.Entry) bool {
+	if op.head == nil {
+		return false
+	}
+	held, err := op.forest.Find(ctx, op.head.Root.Entry(), path)
+	return err == nil && held.Type == object.File && held.Size == file.Size && held.Mtime == file.Mtime
+}
+
+func (op *operation) stamp() statcache.Stamp {
+	return statcache.Stamp{Generation: op.generation, Version: op.dir.Version}
+}
+
+func (c *capture) close() { c.writer.Close() }
+
+// sinceHead counts the files that differ from the head, and reports whether the
+// capture holds, or fails to hold, anything that the head does not.
+func (c *capture) sinceHead(ctx context.Context) (files int, differs bool, err error) {
+	all := c.Counts.Files + c.Counts.Symlinks
+	if c.op.head == nil {
+		return all, true, nil
+	}
+	pairs, err := c.op.forest.Diff(ctx, c.op.head.Root.Entry(), &c.Root, nil)
+	if errors.Is(err, errs.ErrDamaged) {
+		// All the more reason to make this checkpoint.
+		c.op.warn("checkpoint %d cannot be read: %v", c.op.head.Number, err)
+		return all, true, nil
+	}
+	for _, p := range pairs {
+		if p.Old.Skipped() != p.New.Skipped() || (p.Old.Held() || p.New.Held()) && !p.Old.Same(p.New) {
+			differs = true
+		}
+		if isChange(p) && (p.Old.Leaf() || p.New.Leaf()) {
+			files++
+		}
+	}
+	return files, differs, err
+}
+
+// describe adds the capture to an update as the directory's next checkpoint.
+func (c *capture) describe(u *meta.Update, kind store.Kind, message string, changed int) *meta.Checkpoint {
+	u.Dir.Last++
+	git := githead.Read(c.op.fs, c.op.path)
+	rec := meta.Checkpoint{
+		ID: meta.NewID(), Dir: u.Dir.ID, Number: u.Dir.Last, Parent: u.Dir.Head, Created: time.Now().UTC(),
+		Kind: string(kind), Message: meta.Text(message), Root: meta.RootOf(&c.Root), Partial: c.partial,
+		Counts: c.Counts, Branch: meta.Text(git.Branch), Commit: meta.Text(git.Commit),
+	}
+	rec.Counts.Changed = changed
+	excluded := 0
+	for _, o := range c.LeftOut {
+		if !o.Skipped() {
+			if excluded++; excluded > excludedListed {
+				continue
+			}
+		}
+		rec.LeftOut = append(rec.LeftOut, meta.Omission{
+			Path: meta.Text(o.Path), Reason: o.Reason.String(), Detail: meta.Text(o.Detail), Skipped: o.Skipped(),
+		})
+	}
+	if kind != store.Safety {
+		u.Dir.Head = rec.ID
+	}
+	u.Add = append(u.Add, rec)
+	return &u.Add[len(u.Add)-1]
+}
+
+// commit makes the capture's objects durable, with an update if there is one.
+// Only then may the stat cache name them.
+func (c *capture) commit(ctx context.Context, u *meta.Update, also func(*meta.Tx)) error {
+	progress.Begin(ctx, "syncing", 0, 0)
+	revision := make(chan *statcache.Revision, 1)
+	go func() { revision <- c.Revision() }() // while the commit waits for the disk
+	err := c.writer.Commit(ctx, u, also)
+	next := <-revision
+	if err != nil {
+		return err
+	}
+	if u != nil {
+		c.op.dir = u.Dir
+	}
+	if !c.partial {
+		next.Save(c.op.session.Fs, c.op.session.Layout.Cache(c.op.dir.ID), c.op.stamp())
+	}
+	return nil
+}

@@ -1,0 +1,180 @@
+package fsdir
+
+import (
+	"context"
+	"path/filepath"
+
+	"github.com/oklog/ulid/v2"
+	"github.com/spf13/afero"
+
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/plan"
+	"github.com/ckpt/ckpt/internal/rules"
+	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/store"
+)
+
+// change is a rollback, an undo or a fork, from its plan to its result. They
+// differ only in how they come to the plan.
+type change struct {
+	*operation
+	intent  meta.Intent
+	purpose string // for the messages of its checkpoints
+	within  string
+	force   bool
+
+	present *capture // nil if the directory does not exist
+	current *object.Entry
+	plan    *plan.Plan
+}
+
+func (op *operation) newChange(action string, target ulid.ULID, keepTimes bool) *change {
+	return &change{operation: op, current: new(object.Entry), intent: meta.Intent{
+		ID: meta.NewID(), Path: meta.Text(op.path), Action: action, Phase: meta.Staging, Target: target, KeepTimes: keepTimes,
+	}}
+}
+
+// change plans and, unless dry, carries out a change of dir.
+func (h *Handler) change(ctx context.Context, dir string, dry bool, planner func(context.Context, *operation) (*change, error)) (RollbackResult, error) {
+	var res RollbackResult
+	err := h.on(ctx, dir, access(!dry), func(ctx context.Context, op *operation) error {
+		c, err := planner(ctx, op)
+		if c != nil && c.present != nil {
+			defer c.present.close()
+		}
+		if err == nil {
+			err = c.checkWithin()
+		}
+		if err == nil && !dry {
+			err = c.carryOut(ctx)
+		}
+		if err == nil {
+			res = c.result()
+		}
+		res.DryRun, res.Recovered, res.Warnings = dry, op.recovered, op.warnings
+		return err
+	})
+	return res, err
+}
+
+func (c *change) capture(ctx context.Context, opts captureOptions) (err error) {
+	if !c.exists(c.path) {
+		return nil
+	}
+	if c.present, err = c.operation.capture(ctx, opts); err == nil {
+		c.current = &c.present.Root
+	}
+	return err
+}
+
+func (c *change) request() *plan.Request {
+	return &plan.Request{
+		Forest: c.forest, Loader: c.session, Current: c.current, KeepTimes: c.intent.KeepTimes,
+		ReadFile: func(path string) (content []byte) {
+			path = filepath.Join(c.path, path)
+			if info, err := c.fs.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() <= rules.MaxFileSize {
+				content, _ = afero.ReadFile(c.fs, path)
+			}
+			return content
+		},
+	}
+}
+
+func (c *change) checkWithin() error {
+	if c.within == "" {
+		return nil
+	}
+	folder, err := c.inside(c.within)
+	if err != nil {
+		return err
+	}
+	var outside []string
+	for i := range c.plan.Steps {
+		step := &c.plan.Steps[i]
+		if _, ok := vfs.Within(folder[0], step.Path); !ok && reported(step) {
+			outside = append(outside, step.Path)
+		}
+	}
+	if len(outside) > 0 {
+		return errs.New(ErrOutsideFolder, "this would change paths of %s outside %s: %s", c.path, folder[0], some(outside))
+	}
+	return nil
+}
+
+// carryOut follows the five steps of docs/format.md. The first two, the scan and
+// the plan, are done.
+func (c *change) carryOut(ctx context.Context) error {
+	if c.plan.Steps.Idle() {
+		return c.closeIdle(ctx)
+	}
+	if err := c.open(ctx); err != nil {
+		return err
+	}
+	return c.run(ctx)
+}
+
+// closeIdle ends a change that finds nothing to do. It needs no safety
+// checkpoint and is not logged, but a whole rollback still moves the head.
+func (c *change) closeIdle(ctx context.Context) error {
+	if c.present == nil || c.intent.Action == forkAction {
+		return nil
+	}
+	if c.intent.Result != "" || c.dir.Head == c.intent.Target {
+		return c.present.commit(ctx, nil, nil)
+	}
+	c.dir.Head = c.intent.Target
+	return c.present.commit(ctx, nil, func(tx *meta.Tx) { tx.PutDir(c.dir) })
+}
+
+// open commits the safety checkpoint and the intent in one transaction.
+func (c *change) open(ctx context.Context) error {
+	record := func(tx *meta.Tx) {
+		tx.PutIntent(c.intent)
+		tx.PutPlan(c.intent.ID, c.plan.Steps.Encode())
+	}
+	if c.present == nil || c.intent.Action == forkAction {
+		return c.session.Update(ctx, nil, record)
+	}
+	changed, _, err := c.present.sinceHead(ctx)
+	if err != nil {
+		return err
+	}
+	update := c.dir.Next()
+	c.intent.Safety = c.present.describe(update, store.Safety, "before "+c.purpose, changed).ID
+	return c.present.commit(ctx, update, record)
+}
+
+func (c *change) result() RollbackResult {
+	res := RollbackResult{
+		Dir: c.path, Action: c.intent.Action, Target: c.intent.Target, Safety: c.intent.Safety, Head: c.dir.Head,
+		Changes: []Change{}, Left: notes(c.plan.Left), Kept: notes(c.plan.Kept),
+	}
+	for i := range c.plan.Steps {
+		if step := &c.plan.Steps[i]; reported(step) {
+			res.Changes = append(res.Changes, changeOf(step.Path, &step.Old, &step.New))
+		}
+	}
+	var vanished []string
+	for _, note := range c.plan.Vanished {
+		vanished = append(vanished, note.Path)
+	}
+	if len(vanished) > 0 {
+		c.warn("gone from the disk, and left out of the checkpoint, so not restored: %s", some(vanished))
+	}
+	return res
+}
+
+// reported passes over a folder whose time alone is set.
+func reported(step *plan.Step) bool {
+	return !step.Idle && (step.New.Type != object.Folder || !step.Old.Same(&step.New))
+}
+
+func notes(planned []plan.Note) []Note {
+	var all []Note
+	for _, note := range planned {
+		all = append(all, Note(note))
+	}
+	return all
+}

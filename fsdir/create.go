@@ -1,0 +1,113 @@
+package fsdir
+
+import (
+	"context"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/store"
+)
+
+// CreateOptions adjusts [Handler.Create].
+type CreateOptions struct {
+	// Message is at most 16 KiB.
+	Message string
+	// Tags must not name other checkpoints, unless Force is set.
+	Tags []string
+	// Labels are at most 64, with keys of 128 bytes and values of 4 KiB.
+	Labels map[string]string
+	// Automatic gives the checkpoint the kind [store.Automatic].
+	Automatic bool
+	// IfChanged returns the head, with Tags added, if the directory still
+	// matches it. A new modification time alone is no change.
+	IfChanged bool
+	// Rehash reads every file, whatever its stat says.
+	Rehash bool
+	// Force lifts [ErrTooLarge], and moves Tags.
+	Force bool
+}
+
+// CreateResult is a checkpoint, and what happened on the way to it. A path that
+// could not be saved is no error: see Counts.Skipped and LeftOut.
+type CreateResult struct {
+	store.Checkpoint
+	// Unchanged says that IfChanged found the head to be enough.
+	Unchanged bool `json:"unchanged"`
+	// Recovered are the interrupted rollbacks that had to be settled first.
+	Recovered []RollbackResult `json:"recovered,omitempty"`
+	Warnings  []string         `json:"warnings,omitempty"`
+}
+
+// Create saves the present state of dir and makes it the head. Once it has
+// returned, the checkpoint survives a crash or a power cut.
+func (h *Handler) Create(ctx context.Context, dir string, opts CreateOptions) (CreateResult, error) {
+	var res CreateResult
+	if err := opts.check(); err != nil {
+		return res, err
+	}
+	err := h.on(ctx, dir, writing, func(ctx context.Context, op *operation) error {
+		id, err := op.create(ctx, opts)
+		res.Recovered, res.Warnings = op.recovered, op.warnings
+		if err != nil {
+			return err
+		}
+		res.Unchanged = op.head != nil && op.head.ID == id
+		res.Checkpoint, err = h.store.Get(context.WithoutCancel(ctx), id)
+		return err
+	})
+	return res, err
+}
+
+func (opts *CreateOptions) check() error {
+	for _, tag := range opts.Tags {
+		if err := meta.CheckTag(tag); err != nil {
+			return err
+		}
+	}
+	return meta.CheckDescription(opts.Message, opts.Labels)
+}
+
+func (op *operation) create(ctx context.Context, opts CreateOptions) (id ulid.ULID, err error) {
+	now, err := op.capture(ctx, captureOptions{force: opts.Force, rehash: opts.Rehash})
+	if err != nil {
+		return id, err
+	}
+	defer now.close()
+	changed, differs, err := now.sinceHead(ctx)
+	if err != nil {
+		return id, err
+	}
+
+	update := op.dir.Next()
+	switch {
+	case differs || !opts.IfChanged:
+		kind := store.Manual
+		if opts.Automatic {
+			kind = store.Automatic
+		}
+		now.describe(update, kind, opts.Message, changed).Labels = opts.Labels
+	case len(opts.Tags) == 0:
+		return op.head.ID, now.commit(ctx, nil, nil)
+	}
+	if err := op.tagHead(ctx, update, opts); err != nil {
+		return id, err
+	}
+	return update.Dir.Head, now.commit(ctx, update, nil)
+}
+
+func (op *operation) tagHead(ctx context.Context, u *meta.Update, opts CreateOptions) error {
+	if len(opts.Tags) == 0 {
+		return nil
+	}
+	u.Tag = make(map[string]ulid.ULID)
+	return op.session.DB.View(ctx, func(tx *meta.Tx) error {
+		for _, tag := range opts.Tags {
+			if err := tx.CheckTagFree(u.Dir.ID, tag, u.Dir.Head); err != nil && !opts.Force {
+				return err
+			}
+			u.Tag[tag] = u.Dir.Head
+		}
+		return nil
+	})
+}

@@ -1,0 +1,44 @@
+package fsdir
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/ckpt/ckpt/internal/scan"
+	"github.com/ckpt/ckpt/internal/text"
+)
+
+// These come on top of the errors of package store. None of them leaves a trace.
+var (
+	// ErrTooLarge refuses the root folder, the home directory, or a directory
+	// past the limits of [WithLimits]. The Force options lift it.
+	ErrTooLarge = scan.ErrTooLarge
+	// ErrNothingToUndo means that no rollback of the directory is on record.
+	ErrNothingToUndo = errors.New("there is no rollback to undo")
+	// ErrOutsideFolder means that a rollback would have reached past its Within option.
+	ErrOutsideFolder = errors.New("paths outside the allowed folder would change")
+)
+
+// ConflictError names the paths whose later changes an undo would overwrite.
+// Nothing was changed.
+type ConflictError struct {
+	Paths []string
+}
+
+func (e *ConflictError) Error() string {
+	return fmt.Sprintf("%s changed since: %s", text.Count(len(e.Paths), "path"), some(e.Paths))
+}
+
+// some names the first few of paths.
+func some(paths []string) string {
+	const shown = 10
+	var names []string
+	for _, path := range paths[:min(len(paths), shown)] {
+		names = append(names, text.Name(path))
+	}
+	if len(paths) > shown {
+		names = append(names, fmt.Sprintf("and %d more", len(paths)-shown))
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,102 @@
+// Package fsdir checkpoints a directory and rolls it back, in place.
+//
+// A checkpoint holds every byte, mode, owner, time, symlink, hard link and hole
+// in the directory, whatever git ignores. It leaves out version control's own
+// folders and what .ckptignore files name.
+//
+// A rollback first saves what it will replace, so that [Handler.Undo] can bring
+// it back, and never removes what it could not save. If its process dies, the
+// next call that writes to the directory finishes it.
+//
+// Errors match those of package store. Use [store.ReportProgress] to watch a call.
+package fsdir
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/oklog/ulid/v2"
+	"github.com/spf13/afero"
+
+	"github.com/ckpt/ckpt/internal/engine"
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/scan"
+	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/store"
+)
+
+// Handler works on directories through one store. It keeps no state of its own,
+// so any number may exist, and each is safe for concurrent use.
+//
+// Its methods take a directory by any spelling: relative paths and symlinks
+// resolve to one identity.
+type Handler struct {
+	store  *store.Store
+	engine *engine.Engine
+	fs     afero.Fs
+	limits scan.Limits
+}
+
+// Option changes how a [Handler] works.
+type Option func(*Handler)
+
+// WithFs finds the directories on fs, not on the real disk.
+func WithFs(fs afero.Fs) Option { return func(h *Handler) { h.fs = fs } }
+
+// WithLimits sets how many entries a directory may have, and how many bytes of
+// new content one checkpoint may bring, before [ErrTooLarge]. The defaults are
+// 2 million and 20 GiB. Zero is no limit.
+func WithLimits(entries, newBytes int64) Option {
+	return func(h *Handler) { h.limits = scan.Limits{Entries: entries, NewBytes: newBytes} }
+}
+
+// New returns a handler that keeps its checkpoints in st.
+func New(st *store.Store, opts ...Option) *Handler {
+	h := &Handler{
+		store:  st,
+		engine: (*engine.Engine)(st),
+		fs:     afero.NewOsFs(),
+		limits: scan.Limits{Entries: 2_000_000, NewBytes: 20 << 30},
+	}
+	for _, opt := range opts {
+		opt(h)
+	}
+	return h
+}
+
+// identify returns the path by which the store knows a directory.
+func (h *Handler) identify(dir string) (string, error) {
+	if dir == "" {
+		return "", errs.New(errs.ErrInvalid, "the directory's path is empty")
+	}
+	path, err := vfs.Canonical(h.fs, dir)
+	if err != nil {
+		return "", fmt.Errorf("find the directory %s: %w", dir, err)
+	}
+	if info, err := h.fs.Stat(path); err == nil && !info.IsDir() {
+		return "", errs.New(errs.ErrInvalid, "%s is not a directory", path)
+	}
+	if _, inside := vfs.Within(h.store.Path(), path); inside {
+		return "", errs.New(errs.ErrInvalid, "%s is part of the store, which must be kept apart from what it saves", path)
+	}
+	return path, nil
+}
+
+// List returns a directory's checkpoints, newest first.
+func (h *Handler) List(ctx context.Context, dir string) ([]store.Checkpoint, error) {
+	path, err := h.identify(dir)
+	if err != nil {
+		return nil, err
+	}
+	return h.store.List(ctx, store.ListOptions{Dir: path})
+}
+
+// Discard forgets one of a directory's checkpoints, as [store.Store.Discard]
+// does. The directory itself is not touched.
+func (h *Handler) Discard(ctx context.Context, dir string, id ulid.ULID) error {
+	path, err := h.identify(dir)
+	if err != nil {
+		return err
+	}
+	return h.store.Discard(ctx, path, id)
+}

@@ -1,0 +1,68 @@
+package fsdir
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+
+	"github.com/ckpt/ckpt/internal/githead"
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/rules"
+	"github.com/ckpt/ckpt/internal/vfs"
+)
+
+// Location is a directory as the store knows it.
+type Location struct {
+	// Dir is absolute and free of symlinks.
+	Dir string `json:"dir"`
+	// Repository says that Dir is the root of a repository.
+	Repository bool `json:"repository"`
+	// Unfinished says that a rollback in, above or below Dir is under way or
+	// was cut off. See [Handler.Recover].
+	Unfinished bool `json:"unfinished"`
+}
+
+// LocateOptions adjusts [Handler.Locate].
+type LocateOptions struct {
+	// Exact takes the folder as it is, and looks no higher.
+	Exact bool
+}
+
+// Locate returns the directory that someone working in folder means: the
+// nearest one at or above it that has had a checkpoint, or else the root of the
+// enclosing repository, or else folder itself. The search does not leave a
+// linked git worktree, which no directory above it would hold.
+func (h *Handler) Locate(ctx context.Context, folder string, opts LocateOptions) (Location, error) {
+	start, err := h.identify(folder)
+	if err != nil {
+		return Location{}, err
+	}
+	candidates := []string{start}
+	for path := start; !opts.Exact && path != "/" && !githead.IsLinkedWorktree(h.fs, path); {
+		path = filepath.Dir(path)
+		candidates = append(candidates, path)
+	}
+	var at Location
+	err = h.engine.View(ctx, func(tx *meta.Tx) error {
+		found := slices.IndexFunc(candidates, func(path string) bool {
+			_, known := tx.DirAt(path)
+			return known
+		})
+		if found < 0 {
+			found = max(slices.IndexFunc(candidates, h.isRepository), 0)
+		}
+		at = Location{Dir: candidates[found], Repository: h.isRepository(candidates[found])}
+		at.Unfinished = len(h.unfinished(tx, at.Dir)) > 0
+		return nil
+	})
+	return at, err
+}
+
+func (h *Handler) isRepository(path string) bool {
+	return slices.ContainsFunc(rules.Repositories, func(name string) bool { return h.exists(filepath.Join(path, name)) })
+}
+
+func (h *Handler) exists(path string) bool {
+	_, err := h.fs.Stat(path)
+	return !vfs.Gone(err)
+}

@@ -1,0 +1,176 @@
+package fsdir
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/internal/engine"
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/store"
+)
+
+// packsChecked bounds how many packs each operation makes sure are still there.
+const packsChecked = 128
+
+// operation is one call's work on one directory, whose lock it holds.
+type operation struct {
+	*Handler
+	session *engine.Session
+	forest  *object.Forest
+	path    string
+
+	dir        meta.Dir
+	head       *meta.Checkpoint // nil if there is none
+	generation ulid.ULID
+	intents    []meta.Intent // in, above or below the directory
+	packLost   bool
+
+	recovered []RollbackResult
+	warnings  []string
+}
+
+type access bool
+
+const (
+	reading access = false
+	writing access = true
+)
+
+// on runs fn with the directory locked. For writing, every unfinished rollback
+// that overlaps it is settled first.
+func (h *Handler) on(ctx context.Context, dir string, mode access, fn func(context.Context, *operation) error) error {
+	path, err := h.identify(dir)
+	if err != nil {
+		return err
+	}
+	return h.engine.Do(ctx, func(ctx context.Context, session *engine.Session) error {
+		var recovered []RollbackResult
+		for {
+			var blocking string
+			err := h.locked(ctx, session, path, func(op *operation) error {
+				if len(op.intents) > 0 && mode == writing {
+					blocking = string(op.intents[0].Path)
+					return nil
+				}
+				if len(op.intents) > 0 {
+					op.warn("a rollback in %s was cut off; the next checkpoint or rollback will finish it", op.intents[0].Path)
+				}
+				op.recovered = recovered
+				return fn(ctx, op)
+			})
+			if err != nil || blocking == "" {
+				return err
+			}
+			// That takes another directory's lock, so ours had to go first.
+			results, err := h.settle(ctx, session, blocking)
+			if err != nil {
+				return err
+			}
+			recovered = append(recovered, results...)
+		}
+	})
+}
+
+func (h *Handler) locked(ctx context.Context, session *engine.Session, path string, fn func(*operation) error) error {
+	release, err := session.LockDir(ctx, path)
+	if err != nil {
+		return err
+	}
+	defer release()
+	op := &operation{Handler: h, session: session, forest: object.NewForest(session), path: path}
+	var packs []meta.Pack
+	err = session.DB.View(ctx, func(tx *meta.Tx) error {
+		op.dir, _ = tx.DirAt(path)
+		if head, ok := tx.Checkpoint(op.dir.Head); ok {
+			op.head = &head
+		}
+		op.generation, op.intents, packs = tx.Generation(), h.unfinished(tx, path), tx.Packs(packsChecked)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, p := range packs {
+		if !op.packLost && session.PackSize(p.ID) < p.Size {
+			op.packLost = true
+			op.warn("%v: pack %s is missing or cut short", errs.ErrDamaged, session.Layout.Pack(p.ID))
+		}
+	}
+	return fn(op)
+}
+
+// unfinished returns the open intents that overlap path. One of another
+// directory that is missing is passed over: that may only be renamed or unmounted.
+func (h *Handler) unfinished(tx *meta.Tx, path string) []meta.Intent {
+	var overlapping []meta.Intent
+	for _, in := range tx.Intents() {
+		_, below := vfs.Within(path, string(in.Path))
+		_, above := vfs.Within(string(in.Path), path)
+		if below && above || (below || above) && h.exists(string(in.Path)) {
+			overlapping = append(overlapping, in)
+		}
+	}
+	return overlapping
+}
+
+func (op *operation) warn(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(op.warnings, warning) {
+		op.warnings = append(op.warnings, warning)
+	}
+}
+
+// record returns a checkpoint of any directory.
+func (op *operation) record(ctx context.Context, id ulid.ULID) (rec meta.Checkpoint, err error) {
+	err = op.session.DB.View(ctx, func(tx *meta.Tx) error {
+		rec, err = tx.Require(id)
+		return err
+	})
+	return rec, err
+}
+
+// own returns a checkpoint that must be this directory's.
+func (op *operation) own(ctx context.Context, id ulid.ULID) (meta.Checkpoint, error) {
+	rec, err := op.record(ctx, id)
+	if err != nil || rec.Dir == op.dir.ID {
+		return rec, err
+	}
+	other, err := op.store.Get(ctx, id)
+	if err != nil {
+		return rec, err
+	}
+	return rec, &store.OtherDirError{Checkpoint: other}
+}
+
+// inside turns paths, absolute or relative to the directory, into clean
+// relative ones. A symlink in last place names itself.
+func (op *operation) inside(paths ...string) ([]string, error) {
+	var relative []string
+	for _, given := range paths {
+		path := filepath.Clean(given)
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(op.path, path)
+		}
+		rel, ok := vfs.Within(op.path, path)
+		// The way to the directory itself may lead through symlinks.
+		for prefix := path; !ok && prefix != "/"; prefix = filepath.Dir(prefix) {
+			if resolved, err := vfs.Canonical(op.fs, prefix); err == nil && resolved == op.path {
+				rel, ok = vfs.Within(prefix, path)
+			}
+		}
+		if given == "" {
+			return nil, errs.New(errs.ErrInvalid, "a path is empty")
+		}
+		if !ok {
+			return nil, errs.New(errs.ErrInvalid, "%s is outside the directory %s", given, op.path)
+		}
+		relative = append(relative, rel)
+	}
+	return relative, nil
+}

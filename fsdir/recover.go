@@ -1,0 +1,88 @@
+package fsdir
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ckpt/ckpt/internal/apply"
+	"github.com/ckpt/ckpt/internal/engine"
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/plan"
+	"github.com/ckpt/ckpt/internal/vfs"
+)
+
+// Recover settles the interrupted rollbacks of dir, its ancestors and its
+// descendants, as every call that writes to dir does first. One that had begun
+// to change files is finished, and any other is dropped. A path that someone
+// has edited since keeps the edit, and is named in Left.
+func (h *Handler) Recover(ctx context.Context, dir string) ([]RollbackResult, error) {
+	var results []RollbackResult
+	err := h.on(ctx, dir, writing, func(_ context.Context, op *operation) error {
+		results = op.recovered
+		return nil
+	})
+	return results, err
+}
+
+// settle closes the open intent of the directory at path, if it still has one.
+// With the directory's lock in hand, an open intent is always a dead one.
+func (h *Handler) settle(ctx context.Context, session *engine.Session, path string) (results []RollbackResult, err error) {
+	err = h.locked(ctx, session, path, func(op *operation) error {
+		for _, intent := range op.intents {
+			if string(intent.Path) != path {
+				continue
+			}
+			res, err := op.settle(ctx, intent)
+			if err != nil {
+				return fmt.Errorf("finish the interrupted %s of %s: %w", intent.Action, path, err)
+			}
+			results = append(results, res)
+		}
+		return nil
+	})
+	return results, err
+}
+
+func (op *operation) settle(ctx context.Context, intent meta.Intent) (RollbackResult, error) {
+	steps, err := op.steps(ctx, intent)
+	if err != nil {
+		return RollbackResult{}, err
+	}
+	c := &change{operation: op, intent: intent, plan: &plan.Plan{Steps: steps}}
+	ctx = context.WithoutCancel(ctx)
+	dropped := intent.Phase == meta.Staging || !op.exists(op.path)
+	if dropped {
+		err = c.drop(ctx)
+		c.plan.Steps = nil
+	} else {
+		err = c.withJob(func(_ vfs.Dir, job *apply.Job) error { return c.resume(ctx, job) })
+	}
+	res := c.result()
+	res.Dropped, res.Warnings = dropped, op.warnings
+	return res, err
+}
+
+func (c *change) resume(ctx context.Context, job *apply.Job) error {
+	if err := job.Resume(ctx, c.intent.Phase == meta.Restaging); err != nil {
+		return err
+	}
+	if err := c.mark(ctx, meta.Restaging); err != nil {
+		return err
+	}
+	if err := job.Stage(ctx); err != nil {
+		return err
+	}
+	return c.apply(ctx, job)
+}
+
+// steps returns the plan of an open or logged intent.
+func (op *operation) steps(ctx context.Context, intent meta.Intent) (steps plan.Steps, err error) {
+	err = op.session.DB.View(ctx, func(tx *meta.Tx) error {
+		if steps, err = plan.Decode(tx.Plan(intent.ID)); err != nil {
+			return errs.Damaged("the plan of %s %s: %w", intent.Action, intent.ID, err)
+		}
+		return nil
+	})
+	return steps, err
+}

@@ -1,0 +1,175 @@
+package fsdir
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/githead"
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/plan"
+	"github.com/ckpt/ckpt/internal/scan"
+	"github.com/ckpt/ckpt/internal/scope"
+	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/internal/vfs"
+)
+
+// RollbackOptions adjusts [Handler.Rollback]. Its paths are absolute, or
+// relative to the directory.
+type RollbackOptions struct {
+	// Paths limits the rollback to these, and all below them.
+	Paths []string
+	// Leave is neither saved nor touched.
+	Leave []string
+	// Within refuses, with [ErrOutsideFolder], to change a path outside this folder.
+	Within string
+	// DryRun returns what would be done, and changes and stores nothing.
+	DryRun bool
+	// KeepTimes gives every path its recorded time. By default a rewritten file
+	// gets the present time, so that build tools notice, unless git ignores it.
+	KeepTimes bool
+	// Force lifts [ErrTooLarge].
+	Force bool
+}
+
+// RollbackResult says what a rollback, an undo or a fork did. A path that could
+// not be changed is no error: see Left.
+type RollbackResult struct {
+	Dir string `json:"dir"`
+	// Action is "rollback", "undo" or "fork".
+	Action string `json:"action"`
+	DryRun bool   `json:"dry_run"`
+	// Target is the checkpoint that was restored from.
+	Target ulid.ULID `json:"target"`
+	// Safety is the checkpoint of what was replaced. It is zero if nothing was.
+	Safety ulid.ULID `json:"safety,omitzero"`
+	// Head is the directory's head afterwards.
+	Head ulid.ULID `json:"head,omitzero"`
+	// Changes are in path order, a folder before what it holds.
+	Changes []Change `json:"changes"`
+	// Left should have changed, but could not be saved or changed safely.
+	Left []Note `json:"left,omitempty"`
+	// Kept differs from the target and stays by rule, such as a new .git.
+	Kept []Note `json:"kept,omitempty"`
+	// Dropped marks a recovered rollback that was given up, not finished: it had
+	// not begun to change the directory, or the directory is gone.
+	Dropped bool `json:"dropped,omitempty"`
+	// Recovered are the interrupted rollbacks that had to be settled first.
+	Recovered []RollbackResult `json:"recovered,omitempty"`
+	Warnings  []string         `json:"warnings,omitempty"`
+}
+
+// Rollback makes dir what it was at one of its checkpoints, touching only the
+// paths that differ. If dir is gone, it is made again.
+//
+// It either fails before it has changed anything, or completes: once it has
+// begun it ignores ctx, and after a crash or a failing disk the next call that
+// writes to dir finishes it.
+func (h *Handler) Rollback(ctx context.Context, dir string, id ulid.ULID, opts RollbackOptions) (RollbackResult, error) {
+	return h.change(ctx, dir, opts.DryRun, func(ctx context.Context, op *operation) (*change, error) {
+		return op.planRollback(ctx, id, opts)
+	})
+}
+
+func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts RollbackOptions) (*change, error) {
+	target, err := op.own(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	only, err := op.inside(opts.Paths...)
+	if err != nil {
+		return nil, err
+	}
+	leave, err := op.inside(opts.Leave...)
+	if err != nil {
+		return nil, err
+	}
+	if slices.Contains(leave, vfs.Root) {
+		return nil, errs.New(errs.ErrInvalid, "to leave the whole directory is to roll nothing back")
+	}
+	if slices.Contains(only, vfs.Root) {
+		only = nil
+	}
+
+	c := op.newChange("rollback", target.ID, opts.KeepTimes)
+	c.purpose, c.within, c.force = fmt.Sprintf("rollback to %d", target.Number), opts.Within, opts.Force
+	if len(only) > 0 {
+		c.purpose = fmt.Sprintf("rollback of %s to %d", some(only), target.Number)
+	}
+	if len(only) > 0 || target.Partial {
+		c.intent.Result = meta.Text("after " + c.purpose)
+	}
+	for _, path := range leave {
+		c.intent.Leave = append(c.intent.Leave, meta.Text(path))
+	}
+
+	root, in := target.Root.Entry(), scope.New(only, leave)
+	err = c.capture(ctx, captureOptions{scope: in, dry: opts.DryRun, force: opts.Force, need: func(path string) (scan.Need, error) {
+		wanted, err := op.forest.Find(ctx, root, path)
+		if err != nil {
+			return scan.NeedNothing, err
+		}
+		return needFor(wanted), nil
+	}})
+	if err != nil {
+		return c, err
+	}
+	for _, path := range only {
+		if err := op.checkNamed(ctx, path, c.current, &target); err != nil {
+			return c, err
+		}
+	}
+	req := c.request()
+	req.Target, req.Scope, req.ObeyRules = root, in, true
+	if c.plan, err = plan.Build(ctx, req); err != nil {
+		return c, fmt.Errorf("read checkpoint %d: %w", target.Number, err)
+	}
+	if len(only) == 0 {
+		op.warnIfGitMoved(&target)
+	}
+	return c, nil
+}
+
+// needFor says how much of an excluded path stands in the way of wanted.
+func needFor(wanted *object.Entry) scan.Need {
+	switch {
+	case wanted.Leaf():
+		return scan.NeedAll
+	case wanted.Type == object.Folder:
+		return scan.NeedEntry
+	}
+	return scan.NeedNothing
+}
+
+// checkNamed refuses a path for which the rollback could only do nothing.
+func (op *operation) checkNamed(ctx context.Context, path string, current *object.Entry, target *meta.Checkpoint) error {
+	wanted, err := op.forest.Find(ctx, target.Root.Entry(), path)
+	if err != nil || wanted.Held() {
+		return err
+	}
+	if wanted.Type == object.Omitted {
+		return errs.New(errs.ErrNotFound, "checkpoint %d left out %s: %s", target.Number, text.Name(path), wanted.Detail)
+	}
+	found, err := op.forest.Find(ctx, current, path)
+	if err == nil && found.Type == object.Absent {
+		err = errs.New(errs.ErrNotFound, "%s is neither in checkpoint %d nor on the disk", text.Name(path), target.Number)
+	}
+	return err
+}
+
+func (op *operation) warnIfGitMoved(target *meta.Checkpoint) {
+	then := githead.Head{Branch: string(target.Branch), Commit: string(target.Commit)}
+	now := githead.Read(op.fs, op.path)
+	if then == now || then == (githead.Head{}) || now == (githead.Head{}) {
+		return
+	}
+	name := func(h githead.Head) string {
+		return fmt.Sprintf("%s at %.12s", cmp.Or(h.Branch, "detached"), cmp.Or(h.Commit, "no commit"))
+	}
+	op.warn("git's HEAD has moved from %s to %s; a rollback changes files, never git's history", name(then), name(now))
+}

@@ -1,0 +1,69 @@
+package fsdir
+
+import (
+	"context"
+
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/plan"
+	"github.com/ckpt/ckpt/internal/scan"
+)
+
+// UndoOptions adjusts [Handler.Undo].
+type UndoOptions struct {
+	// Within and DryRun are as in [RollbackOptions].
+	Within string
+	DryRun bool
+	// Force goes on in spite of a [*ConflictError] or [ErrTooLarge]. What it
+	// overwrites is saved first, as always.
+	Force bool
+}
+
+// Undo reverses what the latest rollback of dir changed, whatever the rules now
+// exclude, and keeps later work on other paths. It is itself a rollback, so a
+// second Undo is a redo.
+func (h *Handler) Undo(ctx context.Context, dir string, opts UndoOptions) (RollbackResult, error) {
+	return h.change(ctx, dir, opts.DryRun, func(ctx context.Context, op *operation) (*change, error) {
+		return op.planUndo(ctx, opts)
+	})
+}
+
+func (op *operation) planUndo(ctx context.Context, opts UndoOptions) (*change, error) {
+	var last meta.Intent
+	var found bool
+	err := op.session.DB.View(ctx, func(tx *meta.Tx) error {
+		last, found = tx.Logged(op.dir.ID)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if !found {
+		return nil, ErrNothingToUndo
+	}
+	made, err := op.steps(ctx, last)
+	if err != nil {
+		return nil, err
+	}
+	back := made.Reversed()
+
+	c := op.newChange("undo", last.Safety, last.KeepTimes)
+	c.purpose, c.within, c.force = "undo", opts.Within, opts.Force
+	c.intent.Result, c.intent.Leave = "after undo", last.Leave
+	err = c.capture(ctx, captureOptions{scope: back.Scope(), dry: opts.DryRun, force: opts.Force, need: func(path string) (scan.Need, error) {
+		if step := back.Find(path); step != nil {
+			return max(needFor(&step.New), scan.NeedEntry), nil
+		}
+		return scan.NeedNothing, nil
+	}})
+	if err != nil {
+		return c, err
+	}
+	var conflicts []string
+	if c.plan, conflicts, err = plan.Replay(ctx, back, c.request()); err != nil {
+		return c, err
+	}
+	if len(conflicts) > 0 && !opts.Force {
+		return c, &ConflictError{Paths: conflicts}
+	}
+	return c, nil
+}

@@ -1,0 +1,154 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/plan"
+	"github.com/ckpt/ckpt/internal/scan"
+	"github.com/ckpt/ckpt/internal/sys"
+	"github.com/ckpt/ckpt/internal/vfs"
+)
+
+// Apply moves the staged content into place, and makes the result durable.
+func (j *Job) Apply(ctx context.Context) error {
+	if err := j.removeOld(ctx); err != nil {
+		return err
+	}
+	if err := j.inOrder(j.selectSteps(makesFolder), atPath((*worker).makeFolder)); err != nil {
+		return err
+	}
+	if err := j.inParallel(ctx, "restoring", j.selectSteps(placesLeaf), atPath((*worker).place)); err != nil {
+		return err
+	}
+	if err := j.removeStaging(); err != nil {
+		return err
+	}
+	if err := j.inOrder(deepestFirst(j.folders()), ifPresent((*worker).finishFolder)); err != nil {
+		return err
+	}
+	return j.syncMany(ctx, j.changedFolders(), ifPresent((*worker).syncFolder))
+}
+
+func removesLeaf(s *plan.Step) bool { return s.Old.Leaf() && !s.New.Leaf() }
+func removesFolder(s *plan.Step) bool {
+	return s.Old.Type == object.Folder && s.New.Type != object.Folder
+}
+
+func makesFolder(s *plan.Step) bool {
+	return s.Old.Type != object.Folder && s.New.Type == object.Folder && s.Path != vfs.Root
+}
+
+// removeOld comes before anything is added, so that a name is free again when
+// its type changes, or only its case on a filesystem that ignores case.
+func (j *Job) removeOld(ctx context.Context) error {
+	if err := j.inOrder(j.folders(), ifPresent((*worker).openFolder)); err != nil {
+		return err
+	}
+	if err := j.inParallel(ctx, "removing", j.selectSteps(removesLeaf), ifPresent((*worker).removeLeaf)); err != nil {
+		return err
+	}
+	return j.inOrder(deepestFirst(j.selectSteps(removesFolder)), ifPresent(
+		func(_ *worker, _ int, parent vfs.Dir, name string) error { return parent.Rmdir(name) }))
+}
+
+func (w *worker) removeLeaf(i int, parent vfs.Dir, name string) error {
+	st, err := parent.Lstat(name)
+	switch {
+	case err != nil:
+		return err
+	case st.Kind == sys.Folder && w.steps[i].New.Type == object.Folder:
+		return nil
+	case st.Kind == sys.Folder:
+		return fs.ErrExist
+	}
+	if err := parent.Move(name, w.staging, spare(i)); err != nil {
+		return w.blameStaging(err)
+	}
+	return w.discardDisplaced(i, spare(i))
+}
+
+func (w *worker) makeFolder(_ int, parent vfs.Dir, name string) error {
+	err := parent.Mkdir(name)
+	if errors.Is(err, fs.ErrExist) {
+		if st, statErr := parent.Lstat(name); statErr != nil || st.Kind == sys.Folder {
+			return statErr
+		}
+	}
+	return err
+}
+
+func (w *worker) place(i int, parent vfs.Dir, name string) error {
+	if w.states[i] == inPlace {
+		return w.changeInPlace(i, parent, name)
+	}
+	if !w.steps[i].Old.Leaf() {
+		if err := w.staging.Move(slot(i), parent, name); !errors.Is(err, fs.ErrExist) {
+			return w.blameStaging(err)
+		}
+	}
+	displaced, err := w.swap(slot(i), spare(i), parent, name)
+	if displaced != "" {
+		if err := w.discardDisplaced(i, displaced); err != nil {
+			return err
+		}
+	}
+	return w.blameStaging(err)
+}
+
+// blameStaging keeps a staging folder that a clean-up has removed from passing
+// for a path that is gone. The job stops, and can be resumed.
+func (j *Job) blameStaging(err error) error {
+	if vfs.Gone(err) {
+		if _, err := j.root.Lstat(j.stagingName); vfs.Gone(err) {
+			return errors.New("the staging folder was removed")
+		}
+	}
+	return err
+}
+
+// swap puts an entry of the staging folder at name. It returns the name in
+// staging of whatever was there, even with an error.
+func (w *worker) swap(from, spare string, parent vfs.Dir, name string) (displaced string, err error) {
+	st, err := parent.Lstat(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", w.staging.Move(from, parent, name)
+	case err != nil:
+		return "", err
+	case st.Kind == sys.Folder:
+		return "", fs.ErrExist
+	}
+	if err := w.staging.Exchange(from, parent, name); err == nil {
+		return from, nil
+	} else if !errors.Is(err, errors.ErrUnsupported) {
+		return "", err
+	}
+	if err := parent.Move(name, w.staging, spare); err != nil {
+		return "", err
+	}
+	return spare, w.staging.Move(from, parent, name)
+}
+
+func (w *worker) changeInPlace(i int, parent vfs.Dir, name string) error {
+	step := &w.steps[i]
+	found, err := scan.Observe(parent, name, &w.splitter, nil)
+	if err != nil {
+		return err
+	}
+	if !expected(step, &found) {
+		return fs.ErrExist
+	}
+	setTime := step.SetTime && step.New.Mtime != found.Mtime
+	if err := setAttributes(parent, name, &step.New, setTime, &sys.Stat{UID: found.UID, GID: found.GID}); err != nil {
+		return err
+	}
+	return parent.Sync(name)
+}
+
+// expected reports whether found is a file or symlink that the store holds.
+func expected(step *plan.Step, found *object.Entry) bool {
+	return found.Leaf() && (found.SameMode(&step.Old) || found.SameMode(&step.New))
+}

@@ -1,0 +1,255 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strconv"
+	"syscall"
+
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/plan"
+	"github.com/ckpt/ckpt/internal/sys"
+	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/internal/vfs"
+)
+
+// slot is the name in staging of a step's new content, and after an exchange of
+// its old. spare is where the old goes when there is no exchange.
+func slot(i int) string  { return strconv.Itoa(i) }
+func spare(i int) string { return slot(i) + ".old" }
+
+func placesLeaf(s *plan.Step) bool { return !s.Idle && s.New.Leaf() }
+
+// Stage writes all new content into the staging folder, checked and durable.
+// Until Apply, Drop leaves the directory as it was.
+func (j *Job) Stage(ctx context.Context) error {
+	if err := j.openStaging(); err != nil {
+		return fmt.Errorf("make a staging folder: %w", err)
+	}
+	// All that is made in the folder starts with the folder's owner.
+	born, err := j.staging.Lstat(vfs.Root)
+	if err != nil {
+		return err
+	}
+	if err := j.inOrder(j.selectSteps(attributesOnly), ifPresent((*worker).chooseInPlace)); err != nil {
+		return err
+	}
+	steps := slices.DeleteFunc(j.selectSteps(placesLeaf), func(i int) bool { return j.states[i] == inPlace })
+
+	var writes, links []int
+	var content []object.ID
+	leaders := make(map[string]int) // of hard-link groups
+	for _, i := range steps {
+		e := &j.steps[i].New
+		if _, ok := leaders[e.Group]; ok && e.Group != "" {
+			links = append(links, i)
+			continue
+		}
+		leaders[e.Group], writes, content = i, append(writes, i), append(content, e.ID)
+	}
+	if err := j.loader.Locate(ctx, content); err != nil {
+		return err
+	}
+	write := func(w *worker, i int) error { return w.stageFailed(i, w.stage(ctx, i, &born)) }
+	if err := j.inParallel(ctx, "staging", writes, write); err != nil {
+		return err
+	}
+	err = j.inOrder(links, func(w *worker, i int) error {
+		leader := leaders[j.steps[i].New.Group]
+		if j.states[leader] != left && j.steps[leader].New.SameMode(&j.steps[i].New) {
+			if err := j.staging.Link(slot(leader), slot(i)); !cannotLink(err) {
+				return w.stageFailed(i, err)
+			}
+		}
+		return write(w, i)
+	})
+	if err != nil {
+		return err
+	}
+	return j.syncStaging(ctx, steps)
+}
+
+func cannotLink(err error) bool {
+	return errors.Is(err, errors.ErrUnsupported) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EMLINK)
+}
+
+func (j *Job) openStaging() error {
+	if j.staging != nil {
+		return nil
+	}
+	if err := j.inOrder([]int{0}, atPath((*worker).openFolder)); err != nil {
+		return err
+	}
+	if err := j.root.Mkdir(j.stagingName); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return j.enterStaging()
+}
+
+func (j *Job) enterStaging() error {
+	staging, err := j.root.Enter(j.stagingName)
+	if err == nil {
+		j.staging = staging
+	}
+	return err
+}
+
+func attributesOnly(s *plan.Step) bool {
+	return !s.Idle && s.New.Type == object.File && s.Old.SameContent(&s.New) && s.Old.Group == "" && s.New.Group == ""
+}
+
+// chooseInPlace spares a file a copy, unless its inode has a name outside the
+// directory that would change with it.
+func (w *worker) chooseInPlace(i int, parent vfs.Dir, name string) error {
+	st, err := parent.Lstat(name)
+	if err == nil && st.Kind == sys.Regular && st.Links <= 1 {
+		w.states[i] = inPlace
+	}
+	return err
+}
+
+// stageFailed ends the job, except where that would be of no use: the
+// filesystem will never take the entry, or there is no way back any more.
+func (j *Job) stageFailed(i int, err error) error {
+	switch {
+	case err == nil:
+	case errors.Is(err, errors.ErrUnsupported):
+		j.leave(i, "this filesystem cannot hold it")
+	case j.resuming && errors.Is(err, errs.ErrDamaged):
+		j.leave(i, err.Error())
+	default:
+		return fmt.Errorf("restore %s: %w", text.Name(j.steps[i].Path), err)
+	}
+	return nil
+}
+
+func (w *worker) stage(ctx context.Context, i int, born *sys.Stat) (err error) {
+	step := &w.steps[i]
+	if step.New.Type == object.Symlink {
+		err = w.staging.Symlink(step.New.Target, slot(i))
+	} else {
+		err = w.writeFile(ctx, slot(i), &step.New)
+	}
+	// Resume leaves only slots that it has checked.
+	if err != nil && (!w.resuming || !errors.Is(err, fs.ErrExist)) {
+		return err
+	}
+	return setAttributes(w.staging, slot(i), &step.New, step.SetTime, born)
+}
+
+func (w *worker) writeFile(ctx context.Context, name string, e *object.Entry) error {
+	f, err := w.staging.Create(name)
+	if err != nil {
+		return err
+	}
+	err = w.joiner.Join(ctx, e, e.Sparse, func(data []byte, off int64) error {
+		if e.Sparse {
+			return writeSparse(f, data, off)
+		}
+		_, err := f.WriteAt(data, off)
+		return err
+	})
+	if err == nil && e.Sparse {
+		err = f.Truncate(e.Size)
+	}
+	return errors.Join(err, f.Close())
+}
+
+// writeSparse leaves a hole for each disk block that would hold only zeros.
+func writeSparse(f vfs.File, data []byte, off int64) error {
+	const block = 4096
+	for len(data) > 0 {
+		run, next := 0, 0 // the data to write, and where to go on
+		for run == next && next < len(data) {
+			next = min(run+block-int((off+int64(run))%block), len(data))
+			if !object.AllZero(data[run:next]) {
+				run = next
+			}
+		}
+		if _, err := f.WriteAt(data[:run], off); err != nil {
+			return err
+		}
+		data, off = data[next:], off+int64(next)
+	}
+	return nil
+}
+
+// setAttributes gives an entry its owner where the process may, then its mode,
+// which a change of owner can clear, and its time.
+func setAttributes(d vfs.Dir, name string, e *object.Entry, setTime bool, now *sys.Stat) error {
+	if e.UID != now.UID || e.GID != now.GID {
+		err := d.Chown(name, e.UID, e.GID)
+		if mayNotChown(err) {
+			err = d.Chown(name, now.UID, e.GID)
+		}
+		if err != nil && !mayNotChown(err) {
+			return err
+		}
+	}
+	if e.Type == object.File || e.Type == object.Folder && e.Perm != now.Perm {
+		if err := d.Chmod(name, e.Perm); err != nil {
+			return err
+		}
+	}
+	if !setTime {
+		return nil
+	}
+	return d.Chtime(name, e.Mtime)
+}
+
+// mayNotChown includes EINVAL, for an owner that a user namespace does not map.
+func mayNotChown(err error) bool {
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported)
+}
+
+func (j *Job) syncStaging(ctx context.Context, steps []int) error {
+	err := j.syncMany(ctx, steps, func(_ *worker, i int) error {
+		if j.states[i] == left || j.steps[i].New.Type != object.File {
+			return nil
+		}
+		return j.stageFailed(i, j.staging.Sync(slot(i)))
+	})
+	if err != nil {
+		return err
+	}
+	if err := j.staging.Sync(vfs.Root); err != nil {
+		return err
+	}
+	return j.root.Sync(vfs.Root)
+}
+
+// removeStaging is for when it holds nothing that the store lacks.
+func (j *Job) removeStaging() error {
+	if j.staging == nil {
+		if err := j.enterStaging(); vfs.Gone(err) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	names, err := j.staging.Names()
+	for i := 0; i < len(names) && err == nil; i++ {
+		err = j.staging.Remove(names[i])
+	}
+	if err != nil {
+		return err
+	}
+	j.Close()
+	return j.root.Rmdir(j.stagingName)
+}
+
+// Drop takes back all that Stage did. It must not follow Apply.
+func (j *Job) Drop() error {
+	if err := j.removeStaging(); err != nil {
+		return err
+	}
+	j.states[0] = left
+	if err := j.inOrder([]int{0}, atPath((*worker).finishFolder)); err != nil {
+		return err
+	}
+	return j.root.Sync(vfs.Root)
+}

@@ -1,0 +1,80 @@
+// Package githead reads where a git checkout stands, without running git.
+package githead
+
+import (
+	"bufio"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/afero"
+)
+
+// Head is what git's HEAD names. Either part may be empty: on a detached head,
+// on a branch without commits, or where refs are kept in a reftable.
+type Head struct{ Branch, Commit string }
+
+// Read returns the head of the checkout whose root is dir.
+func Read(fsys afero.Fs, dir string) Head {
+	gitDir, commonDir := locate(fsys, dir)
+	head := firstLine(fsys, gitDir, "HEAD")
+	ref, symbolic := strings.CutPrefix(head, "ref: ")
+	if !symbolic {
+		return Head{Commit: head}
+	}
+	if !filepath.IsLocal(ref) || ref == "refs/heads/.invalid" {
+		return Head{}
+	}
+	commit := firstLine(fsys, commonDir, ref)
+	if commit == "" {
+		packed := findLine(fsys, filepath.Join(commonDir, "packed-refs"), " "+ref)
+		commit, _, _ = strings.Cut(packed, " ")
+	}
+	return Head{Branch: strings.TrimPrefix(ref, "refs/heads/"), Commit: commit}
+}
+
+// IsLinkedWorktree tells the root of a linked worktree from that of a
+// submodule, whose .git is also a file.
+func IsLinkedWorktree(fsys afero.Fs, dir string) bool {
+	gitDir, commonDir := locate(fsys, dir)
+	return gitDir != commonDir
+}
+
+func locate(fsys afero.Fs, dir string) (gitDir, commonDir string) {
+	gitDir = filepath.Join(dir, ".git")
+	if target, ok := strings.CutPrefix(firstLine(fsys, dir, ".git"), "gitdir: "); ok {
+		gitDir = from(dir, target)
+		return gitDir, from(gitDir, firstLine(fsys, gitDir, "commondir"))
+	}
+	return gitDir, gitDir
+}
+
+func from(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
+func firstLine(fsys afero.Fs, dir, name string) string {
+	return findLine(fsys, filepath.Join(dir, name), "")
+}
+
+// findLine returns a file's first line that ends in suffix, or nothing.
+func findLine(fsys afero.Fs, path, suffix string) string {
+	info, err := fsys.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	f, err := fsys.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	for lines := bufio.NewScanner(io.LimitReader(f, info.Size())); lines.Scan(); {
+		if line := lines.Text(); strings.HasSuffix(line, suffix) {
+			return line
+		}
+	}
+	return ""
+}
