@@ -1,0 +1,38 @@
+version: "2"
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - errorlint
+    - gocritic
+    - misspell
+    - nolintlint
+    - revive
+    - testifylint
+    - unconvert
+    - unparam
+    - usetesting
+  settings:
+    errcheck:
+      # Only for handles that were read, whose Close cannot lose anything.
+      exclude-functions:
+        - (io.Closer).Close
+        - (*os.File).Close
+        - (github.com/spf13/afero.File).Close
+        - (*go.etcd.io/bbolt.DB).Close
+        - (*github.com/ckpt/ckpt/store.Store).Close
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+formatters:
+  enable:
+    - gofmt
+    - goimports
+  settings:
+    goimports:
+      local-prefixes:
+        - github.com/ckpt/ckpt
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,26 @@
+GO ?= go
+GOLANGCI_LINT ?= golangci-lint
+MIN_COVERAGE = 90
+
+.PHONY: build install test lint cross bench
+
+build:
+	CGO_ENABLED=0 $(GO) build -trimpath -o bin/ckpt ./cmd/ckpt
+
+install:
+	CGO_ENABLED=0 $(GO) install -trimpath ./cmd/ckpt
+
+# All tests, under the race detector. Fails below MIN_COVERAGE percent.
+test:
+	GO=$(GO) .ci/test $(MIN_COVERAGE)
+
+lint:
+	$(GOLANGCI_LINT) run ./...
+
+cross:
+	for target in linux/amd64 linux/arm64 darwin/amd64 darwin/arm64; do \
+		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} $(GO) build ./... || exit 1; \
+	done
+
+bench: build
+	$(GO) test ./internal/bench -run '^$$' -bench . -benchtime 1x -timeout 2h -ckpt $(CURDIR)/bin/ckpt $(BENCHFLAGS)

@@ -1,0 +1,163 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/store"
+)
+
+// app is what the commands share: global flags, the store, and the terminal.
+type app struct {
+	*console
+	storeFlag, dirFlag string
+	json               bool
+
+	ran     bool // the command line was understood
+	partial bool // a path was unreadable or left
+
+	store   *store.Store
+	handler *fsdir.Handler
+	fsdir.Location
+	working string // the working folder, if it lies in Dir
+}
+
+func newApp() *app { return &app{console: newConsole(os.Stdout, os.Stderr)} }
+
+type action func(ctx context.Context, args []string) error
+
+// onStore adapts a command that needs the store.
+func (a *app) onStore(do action) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		a.ran = true
+		for _, name := range []string{"store", "dir"} {
+			// Most likely a variable that was never set.
+			if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+				return usagef("--%s is empty", name)
+			}
+		}
+		if err := a.open(); err != nil {
+			return err
+		}
+		defer a.store.Close()
+		return do(a.showProgress(cmd.Context()), args)
+	}
+}
+
+// onDir adapts a command that needs the directory too.
+func (a *app) onDir(do action) func(*cobra.Command, []string) error {
+	return a.onStore(func(ctx context.Context, args []string) error {
+		if err := a.locate(ctx); err != nil {
+			return err
+		}
+		a.nameDir()
+		return do(ctx, args)
+	})
+}
+
+func (a *app) storePath() (string, error) {
+	if a.storeFlag != "" {
+		return a.storeFlag, nil
+	}
+	if path := os.Getenv("CKPT_STORE"); path != "" {
+		return path, nil
+	}
+	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
+		return filepath.Join(state, "ckpt"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", withHint(errors.New("there is no place for the store: $HOME is not set"), hintOtherStore)
+	}
+	return filepath.Join(home, ".local", "state", "ckpt"), nil
+}
+
+const hintOtherStore = "choose a folder that you can write with --store DIR or CKPT_STORE"
+
+func (a *app) open() error {
+	path, err := a.storePath()
+	if err != nil {
+		return err
+	}
+	if a.store, err = store.Open(path); err != nil {
+		return withHint(err, hintOtherStore)
+	}
+	a.handler = fsdir.New(a.store)
+	return nil
+}
+
+func (a *app) locate(ctx context.Context) (err error) {
+	if a.dirFlag != "" {
+		a.Location, err = a.handler.Locate(ctx, a.dirFlag, fsdir.LocateOptions{Exact: true})
+	} else {
+		a.Location, err = a.handler.Locate(ctx, ".", fsdir.LocateOptions{})
+	}
+	// The working folder may be gone, which matters only without --dir.
+	if cwd, err := os.Getwd(); err == nil {
+		cwd, _ = filepath.EvalSymlinks(cwd)
+		if _, inside := vfs.Within(a.Dir, cwd); inside {
+			a.working = cwd
+		}
+	}
+	return err
+}
+
+func (a *app) nameDir() {
+	if a.working != a.Dir {
+		a.say("directory: %s", text.Name(a.Dir))
+	}
+}
+
+// paths makes arguments absolute. They are relative to the working folder if
+// that lies in the directory, and otherwise to the directory.
+func (a *app) paths(args []string) []string {
+	paths := make([]string, len(args))
+	for i, arg := range args {
+		if paths[i] = arg; arg != "" && !filepath.IsAbs(arg) {
+			paths[i] = filepath.Join(a.working, arg)
+		}
+	}
+	return paths
+}
+
+// within returns the folder that a rollback must not reach beyond: a directory
+// that was only guessed may be far larger than the user has in mind.
+func (a *app) within() string {
+	if a.dirFlag != "" || a.Repository {
+		return ""
+	}
+	return a.working
+}
+
+// recoverFirst settles an interrupted rollback before a REF is read, since that
+// moves the head.
+func (a *app) recoverFirst(ctx context.Context) ([]fsdir.RollbackResult, error) {
+	if !a.Unfinished {
+		return nil, nil
+	}
+	results, err := a.handler.Recover(ctx, a.Dir)
+	a.reportRecovered(results)
+	return results, err
+}
+
+func (a *app) warnIfUnfinished() {
+	if a.Unfinished {
+		a.warn("a rollback here is under way or was cut off; the next create or rollback will finish it")
+	}
+}
+
+// result prints a command's result: v with --json, and else what plain prints.
+func result[V any](a *app, v V, plain func()) error {
+	if a.json {
+		return printJSON(a.console, v)
+	}
+	plain()
+	return nil
+}

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/store"
+)
+
+func (a *app) createCommand() *cobra.Command {
+	var opts fsdir.CreateOptions
+	var labels []string
+	cmd := &cobra.Command{
+		Use:   "create",
+		Short: "Save the directory as a new checkpoint",
+		Long: `Save the directory as a new checkpoint, and print its id.
+
+Everything is saved, also what git ignores, except .git and its like, folders
+marked by CACHEDIR.TAG, and what .ckptignore files name.`,
+		Example: `  ckpt create -m "before the refactor"
+  id=$(ckpt create --tag green --label job=nightly)
+  ckpt create --if-changed`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: a.onDir(func(ctx context.Context, _ []string) (err error) {
+			if opts.Labels, err = parseLabels(labels); err != nil {
+				return err
+			}
+			res, err := a.handler.Create(ctx, a.Dir, opts)
+			a.reportRecovered(res.Recovered)
+			a.warn(res.Warnings...)
+			if err != nil {
+				err = hintIf(err, fsdir.ErrTooLarge, "name what you do not need in .ckptignore, or add --force")
+				return hintIf(err, store.ErrExists, "no checkpoint was made; choose another tag, or move it with --force")
+			}
+			a.reportCreated(res)
+			return result(a, res, func() { a.print("%s", res.ID) })
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&opts.Message, "message", "m", "", "describe the checkpoint with `MSG`")
+	flags.StringArrayVar(&opts.Tags, "tag", nil, "tag it with `NAME`; may be repeated")
+	flags.StringArrayVar(&labels, "label", nil, "attach the label `K=V`; may be repeated")
+	flags.BoolVar(&opts.IfChanged, "if-changed", false, "print the head's id instead if nothing has changed")
+	flags.BoolVar(&opts.Rehash, "rehash", false, "read every file, even if its size and times are unchanged")
+	flags.BoolVar(&opts.Force, "force", false, "go past the size limits, and move a tag that is taken")
+	return cmd
+}
+
+func parseLabels(args []string) (map[string]string, error) {
+	labels := make(map[string]string)
+	for _, arg := range args {
+		key, value, ok := strings.Cut(arg, "=")
+		if !ok {
+			return nil, usagef("--label %q is not of the form K=V", arg)
+		}
+		if earlier, twice := labels[key]; twice && earlier != value {
+			return nil, usagef("--label %q is given twice", key)
+		}
+		labels[key] = value
+	}
+	return labels, nil
+}
+
+// reportCreated always names what was skipped. What is excluded it names on a
+// directory's first checkpoint, and when the user stands in it.
+func (a *app) reportCreated(res fsdir.CreateResult) {
+	first, named := res.Parent.IsZero() && !res.Unchanged, 0
+	for _, o := range res.LeftOut {
+		_, standsIn := vfs.Within(filepath.Join(a.Dir, o.Path), a.working)
+		switch {
+		case o.Skipped:
+			a.partial = true
+			a.say("skipped %s: %s", text.Name(o.Path), o.Detail)
+		case standsIn:
+			named++
+			a.warn(fmt.Sprintf("the working folder is not saved: %s is left out (%s)", text.Name(o.Path), o.Detail))
+		case first:
+			named++
+			a.say("left out %s: %s", text.Name(o.Path), o.Detail)
+		}
+	}
+	if more := res.Counts.Excluded - named; first && more > 0 {
+		a.say("left out %d more", more)
+	}
+	if res.Unchanged {
+		a.say("nothing has changed since checkpoint %d", res.Number)
+		return
+	}
+	n := res.Counts
+	a.say("checkpoint %d: %s, %s, %d changed", res.Number, text.Count(n.Files+n.Symlinks, "file"), text.Bytes(n.Bytes), n.Changed)
+}

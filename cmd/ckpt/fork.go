@@ -1,0 +1,38 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/store"
+)
+
+func (a *app) forkCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "fork REF NEW_DIR",
+		Short: "Copy a checkpoint into a new directory",
+		Long: `Copy a checkpoint into a new or empty directory, and print that one's path.
+An id works from anywhere. The copy lacks what checkpoints leave out, such as .git.`,
+		Example: `  ckpt fork @ ../experiment
+  ckpt fork 7K2QW9XM /tmp/rescued`,
+		Args:              cobra.ExactArgs(2),
+		ValidArgsFunction: a.completeRefs(firstArg, cobra.ShellCompDirectiveFilterDirs),
+		RunE: a.onDir(func(ctx context.Context, args []string) error {
+			a.warnIfUnfinished()
+			source, err := a.resolveAnywhere(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			res, err := a.handler.Fork(ctx, source.ID, args[1])
+			a.reportRecovered(res.Recovered)
+			if err != nil {
+				return hintIf(err, store.ErrExists, "choose a new or empty directory")
+			}
+			a.reportNotes(res)
+			a.say("fork of checkpoint %d: %s", source.Number, tally(res))
+			return result(a, res, func() { a.print("%s", text.Name(res.Dir)) })
+		}),
+	}
+}

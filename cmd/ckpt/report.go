@@ -1,0 +1,105 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/text"
+)
+
+// listed is how many lines of one kind are shown where the rest is only noise.
+const listed = 20
+
+// reportChange prints what a rollback or an undo did. what names it.
+func (a *app) reportChange(res fsdir.RollbackResult, what string) error {
+	err := result(a, res, func() {
+		shown := res.Changes
+		if !res.DryRun && isTerminal(a.stdout) {
+			shown = shown[:min(len(shown), listed)]
+		}
+		for _, change := range shown {
+			a.print("%-8s %s", change.Status, changedPath(change))
+		}
+		if more := len(res.Changes) - len(shown); more > 0 {
+			a.print("and %d more", more)
+		}
+	})
+	a.reportNotes(res)
+	switch {
+	case len(res.Changes) == 0:
+		a.say("%s: nothing %s", what, pick(len(res.Left) == 0, "to change", "could be changed"))
+	case res.DryRun:
+		a.say("%s, dry run: %s; nothing was changed", what, tally(res))
+	default:
+		a.say("%s: %s", what, tally(res))
+		a.say("to take that back: ckpt undo%s", a.repeatedFlags())
+	}
+	return err
+}
+
+func pick(first bool, a, b string) string {
+	if first {
+		return a
+	}
+	return b
+}
+
+// repeatedFlags returns the global flags that a follow-up command needs too.
+func (a *app) repeatedFlags() (flags string) {
+	if a.dirFlag != "" {
+		flags += " --dir " + shellWord(a.dirFlag)
+	}
+	if a.storeFlag != "" {
+		flags += " --store " + shellWord(a.storeFlag)
+	}
+	return flags
+}
+
+func changedPath(change fsdir.Change) string {
+	return text.Name(change.Path + pick(change.Type == fsdir.Folder, "/", ""))
+}
+
+func tally(res fsdir.RollbackResult) string {
+	counts := make(map[fsdir.Status]int)
+	for _, change := range res.Changes {
+		counts[change.Status]++
+	}
+	var parts []string
+	for _, status := range []fsdir.Status{fsdir.Added, fsdir.Modified, fsdir.Removed} {
+		if counts[status] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[status], status))
+		}
+	}
+	if len(res.Left) > 0 {
+		parts = append(parts, fmt.Sprintf("%d left", len(res.Left)))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "no change")
+}
+
+// reportNotes names every path that was left, and some of those kept by rule.
+func (a *app) reportNotes(res fsdir.RollbackResult) {
+	for _, note := range res.Kept[:min(len(res.Kept), listed)] {
+		a.say("kept %s: %s", text.Name(note.Path), note.Reason)
+	}
+	if more := len(res.Kept) - listed; more > 0 {
+		a.say("kept %d more; --json lists them", more)
+	}
+	for _, note := range res.Left {
+		a.partial = true
+		a.say("left %s: %s", text.Name(note.Path), note.Reason)
+	}
+	a.warn(res.Warnings...)
+}
+
+func (a *app) reportRecovered(results []fsdir.RollbackResult) {
+	for _, res := range results {
+		a.reportNotes(res)
+		if res.Dropped {
+			a.say("dropped an interrupted %s of %s, which had left no change there", res.Action, text.Name(res.Dir))
+		} else {
+			a.say("finished an interrupted %s of %s: %s", res.Action, text.Name(res.Dir), tally(res))
+		}
+	}
+}

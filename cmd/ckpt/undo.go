@@ -1,0 +1,45 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/text"
+)
+
+func (a *app) undoCommand() *cobra.Command {
+	var opts fsdir.UndoOptions
+	cmd := &cobra.Command{
+		Use:   "undo",
+		Short: "Take back the latest rollback",
+		Long: `Take back what the latest rollback changed, and keep later work on other paths.
+A second undo is a redo. To take back your own edits, use 'ckpt rollback'.`,
+		Example: `  ckpt undo --dry-run
+  ckpt undo`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: a.onDir(func(ctx context.Context, _ []string) error {
+			opts.Within = a.within()
+			res, err := a.handler.Undo(ctx, a.Dir, opts)
+			a.reportRecovered(res.Recovered)
+			if conflict, ok := errors.AsType[*fsdir.ConflictError](err); ok {
+				for _, path := range conflict.Paths {
+					a.say("changed since the rollback: %s", text.Name(path))
+				}
+				return withHint(errors.New("undo would overwrite later changes, so nothing was changed"),
+					"add --force to go on; those changes are saved first")
+			}
+			if err != nil {
+				err = hintIf(err, fsdir.ErrTooLarge, "add --force to save it all the same")
+				return hintIf(err, fsdir.ErrNothingToUndo, "to go back to the last checkpoint, run: ckpt rollback")
+			}
+			return a.reportChange(res, "undo")
+		}),
+	}
+	cmd.Flags().BoolVar(&opts.DryRun, "dry-run", false, "show what would change, and change nothing")
+	cmd.Flags().BoolVar(&opts.Force, "force", false, "go on even if the paths have changed since")
+	return cmd
+}
