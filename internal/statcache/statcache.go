@@ -122,9 +122,9 @@ func (f *Folder) Content(i int, st *sys.Stat) (id object.ID, ok bool) {
 	return id, true
 }
 
-func matches(print string, st *sys.Stat) bool {
+func matches(recorded string, st *sys.Stat) bool {
 	var buf [printSize]byte
-	return print == string(appendPrint(buf[:0], st))
+	return recorded == string(appendPrint(buf[:0], st))
 }
 
 func appendPrint(b []byte, st *sys.Stat) []byte {

@@ -22,7 +22,7 @@ func Unprivileged(t *testing.T) bool {
 		return true
 	}
 	// The test binary and t.TempDir lie in folders that only root may enter.
-	home, err := os.MkdirTemp("", "ckpt-nobody-")
+	home, err := os.MkdirTemp("", "ckpt-nobody-") //nolint:usetesting // see above
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(home) })
 	require.NoError(t, os.Chown(home, Nobody, Nobody))
