@@ -52,6 +52,9 @@ func statOf(info fs.FileInfo, err error) (sys.Stat, error) {
 	if err != nil {
 		return sys.Stat{}, err
 	}
+	if st, ok := info.Sys().(sys.Stat); ok {
+		return st, nil
+	}
 	mode, mtime := info.Mode(), info.ModTime()
 	st := sys.Stat{
 		Perm:      PermOf(mode),

@@ -1,0 +1,158 @@
+package fsdir_test
+
+import (
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/testkit"
+	"github.com/ckpt/ckpt/internal/testkit/faultfs"
+	"github.com/ckpt/ckpt/store"
+)
+
+// interrupted returns a directory whose rollback died at the n-th operation of
+// that name, and the state that it was on its way to.
+func interrupted(t *testing.T, name string, n int64) (f *fixture, target fsdir.CreateResult, want testkit.Tree) {
+	f, disk := onFaultFs(t)
+	for _, path := range []string{"a", "b", "c", "sub/d"} {
+		f.Write(path, "good")
+	}
+	want, target = f.Tree(), f.save()
+	for _, path := range []string{"a", "b", "c", "junk"} {
+		f.Write(path, "bad")
+	}
+	f.Remove("sub/d")
+
+	var dead atomic.Bool
+	die := at(name, n, func() error { dead.Store(true); return nil })
+	disk.Before = func(op faultfs.Op) error {
+		if _ = die(op); dead.Load() {
+			return syscall.EIO
+		}
+		return nil
+	}
+	_, err := f.h.Rollback(t.Context(), f.Path, target.ID, fsdir.RollbackOptions{})
+	require.Error(t, err)
+	disk.Before = nil
+	return f, target, want
+}
+
+func TestWhoeverWritesNextFinishesAnInterruptedRollback(t *testing.T) {
+	for _, next := range []string{".", "..", "sub"} {
+		f, target, want := interrupted(t, "exchange", 2)
+		cp, err := f.h.Create(t.Context(), f.At(next), fsdir.CreateOptions{})
+		require.NoError(t, err)
+		require.Len(t, cp.Recovered, 1)
+		require.Equal(t, target.ID, cp.Recovered[0].Head)
+		require.Equal(t, want, f.Tree())
+		f.undo()
+		require.Equal(t, "bad", f.Read("junk"))
+	}
+}
+
+func TestReadingOnlyWarnsOfAnInterruptedRollback(t *testing.T) {
+	f, target, _ := interrupted(t, "exchange", 2)
+	before := f.Tree()
+	at, err := f.h.Locate(t.Context(), f.At("sub"), fsdir.LocateOptions{})
+	require.NoError(t, err)
+	require.Equal(t, fsdir.Location{Dir: f.Path, Unfinished: true}, at)
+	require.Contains(t, f.rollback(target, fsdir.RollbackOptions{DryRun: true}).Warnings[0], "was cut off")
+	require.ErrorIs(t, f.h.Discard(t.Context(), f.Path, target.ID), store.ErrInUse)
+	require.Equal(t, before, f.Tree())
+}
+
+func TestARollbackThatHadNotBegunIsDropped(t *testing.T) {
+	f, _, _ := interrupted(t, "commit", commitApplying)
+	results, err := f.h.Recover(t.Context(), f.Path)
+	require.NoError(t, err)
+	require.True(t, results[0].Dropped)
+	require.Equal(t, "bad", f.Read("a"))
+	require.Len(t, f.Tree(), 6, "no staging is left")
+}
+
+func TestAnEditAfterTheCrashIsKeptAndNamed(t *testing.T) {
+	for _, commit := range []string{"committed", "commit"} { // before any step, and after all
+		f, _, want := interrupted(t, commit, map[string]int64{"committed": commitApplying, "commit": commitResult}[commit])
+		edited := []string{"a", "junk", "sub/d"}
+		for _, path := range edited {
+			f.Write(path, "mine")
+			want[path] = "-rw-r--r-- mine"
+		}
+		f.Chmod("sub", 0o711)
+		want["sub"] = "drwx--x--x "
+		results, err := f.h.Recover(t.Context(), f.Path)
+		require.NoError(t, err)
+		require.Equal(t, edited, pathsOf(results[0].Left))
+		require.Equal(t, want, f.Tree())
+	}
+}
+
+func (f *fixture) staging() string {
+	for path := range f.Tree() {
+		if strings.HasPrefix(path, ".ckpt-staging-") && !strings.Contains(path, "/") {
+			return path
+		}
+	}
+	require.Fail(f.t, "there is no staging folder")
+	return ""
+}
+
+func TestRecoveryStagesAgainIfStagingWasCleanedAway(t *testing.T) {
+	f, _, want := interrupted(t, "exchange", 1)
+	f.Remove(f.staging())
+	f.save()
+	require.Equal(t, want, f.Tree())
+}
+
+func TestRecoveryUsesStagedCopiesIfTheStoreHasLostItsOwn(t *testing.T) {
+	f, _, want := interrupted(t, "exchange", 1)
+	f.Remove(f.staging() + "/1")
+	require.NoError(t, f.Fs.RemoveAll(f.st.Path()+"/packs"))
+	results, err := f.h.Recover(t.Context(), f.Path)
+	require.NoError(t, err)
+	require.Equal(t, []string{"a"}, pathsOf(results[0].Left))
+	want["a"] = "-rw-r--r-- bad"
+	require.Equal(t, want, f.Tree())
+}
+
+func TestRecoveryNeitherPlacesNorDeletesStrangeFilesInStaging(t *testing.T) {
+	f, _, _ := interrupted(t, "exchange", 1)
+	f.Write(f.staging()+"/1", "rot")
+	f.Write(f.staging()+"/notes", "mine")
+	results, err := f.h.Recover(t.Context(), f.Path)
+	require.NoError(t, err)
+	require.Equal(t, "good", f.Read("a"))
+	var kept []string
+	for _, note := range results[0].Left {
+		kept = append(kept, f.Read(note.Reason[strings.Index(note.Reason, "ckpt-kept-"):]))
+	}
+	require.ElementsMatch(t, []string{"rot", "mine"}, kept)
+}
+
+func TestAnInterruptedRollbackOfAMissingDirectoryWaitsForIt(t *testing.T) {
+	f, target, want := interrupted(t, "exchange", 2)
+	f.Remove(".")
+	results, err := f.h.Recover(t.Context(), f.At(".."))
+	require.NoError(t, err)
+	require.Empty(t, results)
+
+	require.True(t, f.back(target).Recovered[0].Dropped)
+	require.Equal(t, want, f.Tree())
+}
+
+func TestARollbackStopsIfItsStagingIsRemovedUnderIt(t *testing.T) {
+	f, disk := onFaultFs(t)
+	f.Write("a", "good")
+	want, cp := f.Tree(), f.save()
+	f.Write("a", "bad")
+	f.Write("junk", "bad")
+	disk.Before = at("committed", commitApplying, func() error { f.Remove(f.staging()); return nil })
+	_, err := f.h.Rollback(t.Context(), f.Path, cp.ID, fsdir.RollbackOptions{})
+	require.ErrorContains(t, err, "the staging folder was removed")
+	f.save()
+	require.Equal(t, want, f.Tree())
+}
