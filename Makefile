@@ -2,13 +2,16 @@ GO ?= go
 GOLANGCI_LINT ?= golangci-lint
 MIN_COVERAGE = 90
 
-.PHONY: build install test lint cross bench
+.PHONY: build install demo test lint cross bench
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/ckpt ./cmd/ckpt
 
 install:
 	CGO_ENABLED=0 $(GO) install -trimpath ./cmd/ckpt
+
+demo: build
+	PATH="$(CURDIR)/bin:$$PATH" docs/demo.sh
 
 # All tests, under the race detector. Fails below MIN_COVERAGE percent.
 test:
