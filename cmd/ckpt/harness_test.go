@@ -1,0 +1,181 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ckpt/ckpt/internal/layout"
+	"github.com/ckpt/ckpt/internal/lock"
+	"github.com/ckpt/ckpt/internal/sys"
+	"github.com/ckpt/ckpt/internal/testkit"
+	"github.com/ckpt/ckpt/store"
+)
+
+// patience only turns a hang into a failure.
+const patience = 5 * time.Minute
+
+// harness runs ckpt as a process of its own, in an empty directory, with a home
+// and a store that belong to one test.
+type harness struct {
+	t     *testing.T
+	ctx   context.Context
+	dir   testkit.Dir
+	store testkit.Dir // made by the first command
+	env   []string
+}
+
+func newHarness(t *testing.T) *harness {
+	dir := testkit.TempDir(t)
+	env, err := environment(filepath.Dir(dir.Path))
+	require.NoError(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	t.Cleanup(cancel)
+	return &harness{t: t, ctx: ctx, dir: dir, store: dir.Sub("../store"), env: env}
+}
+
+// outcome is how a process ended. The code is -1 if a signal killed it.
+type outcome struct {
+	stdout, stderr string
+	code           int
+}
+
+// run carries out one command line.
+func (h *harness) run(args ...string) outcome {
+	h.t.Helper()
+	return h.start(args...).wait()
+}
+
+// exits runs a command line that must end with code.
+func (h *harness) exits(code int, args ...string) outcome {
+	h.t.Helper()
+	out := h.run(args...)
+	require.Equal(h.t, code, out.code, "ckpt %q\n%s%s", args, out.stdout, out.stderr)
+	return out
+}
+
+// create makes a checkpoint, and returns its id.
+func (h *harness) create(args ...string) string {
+	h.t.Helper()
+	return strings.TrimSpace(h.exits(0, append([]string{"create"}, args...)...).stdout)
+}
+
+// list returns the directory's checkpoints, newest first.
+func (h *harness) list() []store.Checkpoint {
+	h.t.Helper()
+	return decode[[]store.Checkpoint](h.t, h.exits(0, "list", "--json"))
+}
+
+func decode[V any](t *testing.T, out outcome) (v V) {
+	t.Helper()
+	require.NoError(t, json.Unmarshal([]byte(out.stdout), &v), "%s%s", out.stdout, out.stderr)
+	return v
+}
+
+// lockDir makes every command that would write to the directory wait.
+func (h *harness) lockDir() lock.Release {
+	release, err := lock.Subtree(h.ctx, layout.Store(h.store.Path).DirLocks(), h.dir.Path)
+	require.NoError(h.t, err)
+	return release
+}
+
+// process is a ckpt that has been started. It does not outlive its test.
+type process struct {
+	h              *harness
+	cmd            *exec.Cmd
+	stdout, stderr strings.Builder
+	ended          chan struct{}
+	err            error
+}
+
+func (h *harness) start(args ...string) *process {
+	h.t.Helper()
+	return h.startOn(nil, nil, args...)
+}
+
+// startOn sends stdout and stderr to files. What goes to nil is captured.
+func (h *harness) startOn(stdout, stderr *os.File, args ...string) *process {
+	h.t.Helper()
+	p := &process{h: h, cmd: exec.CommandContext(h.ctx, "ckpt", args...), ended: make(chan struct{})}
+	p.cmd.Dir, p.cmd.Env = h.dir.Path, h.env
+	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
+	if stdout != nil {
+		p.cmd.Stdout = stdout
+	}
+	if stderr != nil {
+		p.cmd.Stderr = stderr
+	}
+	require.NoError(h.t, p.cmd.Start())
+	go func() {
+		defer close(p.ended)
+		p.err = p.cmd.Wait()
+	}()
+	h.t.Cleanup(func() { <-p.ended })
+	return p
+}
+
+func (p *process) wait() outcome {
+	p.h.t.Helper()
+	<-p.ended
+	require.NoError(p.h.t, p.h.ctx.Err(), "%q hangs", p.cmd.Args)
+	if _, exited := errors.AsType[*exec.ExitError](p.err); !exited {
+		require.NoError(p.h.t, p.err)
+	}
+	return outcome{p.stdout.String(), p.stderr.String(), p.cmd.ProcessState.ExitCode()}
+}
+
+// signal does nothing to a process that has ended.
+func (p *process) signal(sig os.Signal) {
+	if err := p.cmd.Process.Signal(sig); !errors.Is(err, os.ErrProcessDone) {
+		require.NoError(p.h.t, err)
+	}
+}
+
+// until waits for an event, and returns false if the process ends first.
+func (p *process) until(happened func() bool) bool {
+	for !happened() {
+		select {
+		case <-p.ended:
+			return false
+		case <-time.After(time.Millisecond):
+		}
+	}
+	return true
+}
+
+// untilQueued waits until a process stands at the gate of a directory's lock.
+func (p *process) untilQueued() {
+	p.h.t.Helper()
+	queued := p.until(func() bool { return len(p.h.heldLocks("dirs/*.gate")) > 0 })
+	if !queued {
+		require.Fail(p.h.t, "it did not wait for the lock", p.wait().stderr)
+	}
+}
+
+// heldLocks returns those of the store's lock files that match and are held.
+func (h *harness) heldLocks(pattern string) (held []string) {
+	paths, err := filepath.Glob(filepath.Join(layout.Store(h.store.Path).Locks(), pattern))
+	require.NoError(h.t, err)
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			continue
+		}
+		f, err := sys.OpenLockFile(path)
+		require.NoError(h.t, err)
+		free, err := f.TryLock(true)
+		f.Close()
+		require.NoError(h.t, err)
+		if !free {
+			held = append(held, path)
+		}
+	}
+	return held
+}

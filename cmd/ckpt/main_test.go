@@ -1,0 +1,78 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+	"golang.org/x/sys/unix"
+
+	"github.com/ckpt/ckpt/internal/rules"
+	"github.com/ckpt/ckpt/internal/testkit"
+)
+
+// TestMain puts this binary on the PATH as ckpt, so that the processes that
+// tests start have the race detector and count towards coverage.
+func TestMain(m *testing.M) {
+	testscript.Main(isolated{m}, map[string]func(){"ckpt": main})
+}
+
+// isolated keeps the test process itself from the real home and store.
+type isolated struct{ *testing.M }
+
+func (m isolated) Run() int {
+	root, err := os.MkdirTemp("", "ckpt-test-")
+	if err != nil {
+		panic(err)
+	}
+	defer func() { _ = os.RemoveAll(root) }()
+	for _, variable := range places(root) {
+		name, value, _ := strings.Cut(variable, "=")
+		if err := os.Setenv(name, value); err != nil {
+			panic(err)
+		}
+	}
+	return m.M.Run()
+}
+
+// places points every variable that can choose a store below root.
+func places(root string) []string {
+	return []string{
+		"HOME=" + filepath.Join(root, "home"),
+		"XDG_STATE_HOME=" + filepath.Join(root, "state"),
+		"CKPT_STORE=" + filepath.Join(root, "store"),
+	}
+}
+
+// environment returns all the variables of a ckpt process that works below root.
+func environment(root string) ([]string, error) {
+	// ckpt would take such a repository for its directory, and roll that back.
+	for dir := root; dir != "/"; {
+		dir = filepath.Dir(dir)
+		for _, name := range rules.Repositories {
+			if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
+				return nil, fmt.Errorf("the temporary folder lies in the repository %s: set TMPDIR", dir)
+			}
+		}
+	}
+	// Without halt_on_error, a race changes no exit code but 0.
+	env := append(places(root), "GORACE=atexit_sleep_ms=0 halt_on_error=1 "+os.Getenv("GORACE"))
+	if testing.CoverMode() != "" {
+		env = append(env, "GOCOVERDIR="+coverDir(root))
+	}
+	return env, os.Mkdir(filepath.Join(root, "home"), 0o755)
+}
+
+// coverDir falls back on root, since a process that cannot leave its coverage
+// data says so on stderr.
+func coverDir(root string) string {
+	for _, name := range []string{testkit.CoverEnv, "GOCOVERDIR"} {
+		if dir := os.Getenv(name); unix.Access(dir, unix.W_OK) == nil {
+			return dir
+		}
+	}
+	return root
+}
