@@ -76,7 +76,9 @@ func (op *operation) capture(ctx context.Context, opts captureOptions) (*capture
 func (op *operation) captureError(err error) error {
 	switch {
 	case errors.Is(err, ErrTooLarge):
-		return fmt.Errorf("%s is too large to checkpoint: %w", op.path, err)
+		return fmt.Errorf("refusing to save %s: %w", op.path, err)
+	case errors.Is(err, errs.ErrDamaged):
+		return err
 	case vfs.Gone(err) && !op.exists(op.path):
 		return errs.New(errs.ErrNotFound, "the directory %s does not exist", op.path)
 	}

@@ -27,17 +27,20 @@ marked by CACHEDIR.TAG, and what .ckptignore files name.`,
 		Example: `  ckpt create -m "before the refactor"
   id=$(ckpt create --tag green --label job=nightly)
   ckpt create --if-changed`,
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.onDir(func(ctx context.Context, _ []string) (err error) {
-			if opts.Labels, err = parseLabels(labels); err != nil {
-				return err
+		Args: func(_ *cobra.Command, args []string) (err error) {
+			if len(args) > 0 {
+				return usagef("create takes no arguments; give a message with -m, and a directory with --dir")
 			}
+			opts.Labels, err = parseLabels(labels)
+			return err
+		},
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: a.onDir(func(ctx context.Context, _ []string) error {
 			res, err := a.handler.Create(ctx, a.Dir, opts)
 			a.reportRecovered(res.Recovered)
 			a.warn(res.Warnings...)
 			if err != nil {
-				err = hintIf(err, fsdir.ErrTooLarge, "name what you do not need in .ckptignore, or add --force")
+				err = hintIf(err, fsdir.ErrTooLarge, "choose a smaller directory, leave more out with .ckptignore, or add --force")
 				return hintIf(err, store.ErrExists, "no checkpoint was made; choose another tag, or move it with --force")
 			}
 			a.reportCreated(res)

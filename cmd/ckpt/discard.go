@@ -19,11 +19,14 @@ func (a *app) discardCommand() *cobra.Command {
 		Long:  "Forget checkpoints, with their tags. This cannot be undone. The directory is not touched.",
 		Example: `  ckpt discard 3 4
   ckpt discard --all`,
-		ValidArgsFunction: a.completeRefs(func(int) bool { return true }, cobra.ShellCompDirectiveNoFileComp),
-		RunE: a.onDir(func(ctx context.Context, refs []string) error {
+		Args: func(_ *cobra.Command, refs []string) error {
 			if all == (len(refs) > 0) {
 				return usagef("give either one or more REFs, or --all")
 			}
+			return nil
+		},
+		ValidArgsFunction: a.completeRefs(func(int) bool { return true }, cobra.ShellCompDirectiveNoFileComp),
+		RunE: a.onDir(func(ctx context.Context, refs []string) error {
 			doomed, err := a.resolveAll(ctx, refs)
 			if err != nil {
 				return err

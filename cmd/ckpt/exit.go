@@ -54,7 +54,8 @@ func hintIf(err, kind error, hint string) error {
 // finish tells the user how the command ended, and returns its exit code.
 func (a *app) finish(cmd *cobra.Command, err error) int {
 	if writeErr := a.close(); err == nil && writeErr != nil {
-		err = fmt.Errorf("the command is done, but its result could not be written: %w", writeErr)
+		a.say("ckpt: the command is done, but its result could not be written: %v", writeErr)
+		return exitFailed
 	}
 	_, usage := errors.AsType[usageError](err)
 	switch {
@@ -93,7 +94,7 @@ func (a *app) hintFor(err error) string {
 	}
 	switch {
 	case errors.Is(err, store.ErrDamaged):
-		return "other checkpoints may be sound: see 'ckpt list'"
+		return "other checkpoints may still be sound"
 	case errors.Is(err, store.ErrAmbiguous):
 		return "give the whole id"
 	case errors.Is(err, store.ErrInUse):

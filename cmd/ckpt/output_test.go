@@ -94,6 +94,9 @@ func TestEveryCommandHasAGroupAndHelpWithExamples(t *testing.T) {
 	t.Parallel()
 	h := newHarness(t)
 	for _, cmd := range newApp().rootCommand().Commands() {
+		if cmd.Name() == "help" || cmd.Name() == "completion" {
+			continue // cobra's own
+		}
 		assert.True(t, cmd.GroupID != "" || cmd.Name() == "version", "%s is in no group", cmd.Name())
 		out := h.exits(0, cmd.Name(), "--help")
 		assert.Regexp(t, "\nExamples:\n  ckpt "+cmd.Name(), out.stdout)
@@ -149,5 +152,21 @@ func TestFullDiskHintsAtFreeingSpace(t *testing.T) {
 	t.Parallel()
 	for _, cause := range []error{syscall.ENOSPC, syscall.EDQUOT} {
 		assert.Contains(t, newApp().hintFor(fmt.Errorf("write a pack: %w", cause)), "free some space")
+	}
+}
+
+func TestAResultThatCannotBeWrittenDoesNotInviteARepeat(t *testing.T) {
+	t.Parallel()
+	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
+	if err != nil {
+		t.Skip("there is no /dev/full")
+	}
+	defer full.Close()
+	h := newHarness(t)
+	for _, args := range [][]string{{"create"}, {"--help"}, {"completion", "bash"}} {
+		out := h.startOn(full, nil, args...).wait()
+		assert.Equal(t, 1, out.code, args)
+		assert.Contains(t, out.stderr, "the command is done")
+		assert.NotContains(t, out.stderr, "again")
 	}
 }

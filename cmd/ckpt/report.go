@@ -64,7 +64,9 @@ func changedPath(change fsdir.Change) string {
 func tally(res fsdir.RollbackResult) string {
 	counts := make(map[fsdir.Status]int)
 	for _, change := range res.Changes {
-		counts[change.Status]++
+		if change.Path != "." || res.Action != "fork" {
+			counts[change.Status]++
+		}
 	}
 	var parts []string
 	for _, status := range []fsdir.Status{fsdir.Added, fsdir.Modified, fsdir.Removed} {

@@ -22,6 +22,7 @@ func run(ctx context.Context, args []string) int {
 }
 
 func (a *app) rootCommand() *cobra.Command {
+	var version bool
 	root := &cobra.Command{
 		Use:   "ckpt",
 		Short: "Undo for the directories that agents and scripts work in",
@@ -35,10 +36,17 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 done but some paths were left,
 		Example: `  ckpt create -m "before the agent"   save the directory
   ckpt rollback                       go back to that
   ckpt undo                           take the rollback back`,
-		Version:       currentVersion().Version,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if version {
+				return a.printVersion(cmd, args)
+			}
+			return cmd.Help()
+		},
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetOut(writerFunc(a.write))
+	root.Flags().BoolVar(&version, "version", false, "print the version")
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.storeFlag, "store", "", "keep checkpoints in `DIR` (default $CKPT_STORE, or ~/.local/state/ckpt)")
 	flags.StringVar(&a.dirFlag, "dir", "", "work on exactly `DIR` (default: the nearest known one, or the repository)")
@@ -50,7 +58,32 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 done but some paths were left,
 	addGroup(root, groupSave, "Save and go back:", a.createCommand(), a.rollbackCommand(), a.undoCommand(), a.forkCommand())
 	addGroup(root, groupHistory, "Manage checkpoints:", a.listCommand(), a.tagCommand(), a.discardCommand())
 	root.AddCommand(a.versionCommand())
+	refuseUnknownTopics(root)
 	return root
+}
+
+type writerFunc func([]byte)
+
+func (write writerFunc) Write(p []byte) (int, error) {
+	write(p)
+	return len(p), nil
+}
+
+// refuseUnknownTopics makes wrong usage of cobra's own commands an error too.
+func refuseUnknownTopics(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Args = func(_ *cobra.Command, topic []string) error {
+				_, _, err := root.Find(topic)
+				return err
+			}
+		case "completion":
+			cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+		}
+	}
 }
 
 func addGroup(root *cobra.Command, id, title string, commands ...*cobra.Command) {

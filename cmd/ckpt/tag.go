@@ -28,13 +28,28 @@ func (a *app) tagCommand() *cobra.Command {
 		Example: `  ckpt tag green             name the head
   ckpt tag --force green 12  move the name to checkpoint 12
   ckpt tag --delete green`,
-		Args:              cobra.MaximumNArgs(2),
-		ValidArgsFunction: a.completeRefs(func(position int) bool { return position == 1 || remove }, cobra.ShellCompDirectiveNoFileComp),
-		RunE: a.onDir(func(ctx context.Context, args []string) error {
-			a.warnIfUnfinished()
+		Args: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case remove && len(args) != 1:
 				return usagef("--delete takes exactly one NAME")
+			case opts.Force && len(args) == 0:
+				return usagef("--force needs a NAME")
+			}
+			return cobra.MaximumNArgs(2)(cmd, args)
+		},
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+			if !remove {
+				return a.completeRefs(func(position int) bool { return position == 1 }, cobra.ShellCompDirectiveNoFileComp)(cmd, args, typed)
+			}
+			var tags []cobra.Completion
+			for _, cp := range a.checkpointsToComplete(cmd.Context()) {
+				tags = append(tags, cp.Tags...)
+			}
+			return tags, cobra.ShellCompDirectiveNoFileComp
+		},
+		RunE: a.onDir(func(ctx context.Context, args []string) error {
+			a.warnIfUnfinished()
+			switch {
 			case remove:
 				return a.deleteTag(ctx, args[0])
 			case len(args) == 0:

@@ -30,10 +30,12 @@ func (a *app) versionCommand() *cobra.Command {
 		Example:           "  ckpt version --json",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(*cobra.Command, []string) error {
-			a.ran = true
-			v := currentVersion()
-			return result(a, v, func() { a.print("ckpt %s, store format %d, %s", v.Version, v.Format, v.Go) })
-		},
+		RunE:              a.printVersion,
 	}
+}
+
+func (a *app) printVersion(*cobra.Command, []string) error {
+	a.ran = true
+	v := currentVersion()
+	return result(a, v, func() { a.print("ckpt %s, store format %d, %s", v.Version, v.Format, v.Go) })
 }

@@ -41,7 +41,10 @@ func Open(ctx context.Context, dir string, fsys afero.Fs) (*Engine, error) {
 	}
 	e := &Engine{layout: layout.Store(path), fs: fsys}
 	err = migrations.Run(ctx, path, fsys)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errs.ErrDamaged) {
+		if e.layout.Foreign() {
+			return nil, errs.New(errs.ErrInvalid, "%s is not a store, and is not empty", dir)
+		}
 		err = e.create(ctx)
 	}
 	if _, newer := errors.AsType[*migrations.NewerError](err); newer {

@@ -2,6 +2,7 @@
 package layout
 
 import (
+	"os"
 	"path/filepath"
 
 	"github.com/oklog/ulid/v2"
@@ -14,6 +15,23 @@ const PackSuffix = ".pack"
 type Store string
 
 func (s Store) at(names ...string) string { return filepath.Join(string(s), filepath.Join(names...)) }
+
+// Foreign reports whether the folder holds someone else's files, and no sign of
+// a store. The store's lock is the first file that a store gets.
+func (s Store) Foreign() bool {
+	entries, _ := os.ReadDir(string(s))
+	foreign := false
+	for _, entry := range entries {
+		switch name := entry.Name(); {
+		case s.at(name) == s.Database(), s.at(name) == s.Packs():
+			return false
+		case s.at(name) != s.Locks() && s.at(name) != s.Format() && name != "lost+found" && name[0] != '.':
+			foreign = true
+		}
+	}
+	_, err := os.Stat(s.StoreLock())
+	return foreign && err != nil
+}
 
 // Format is the file that holds the format version. It is written last, so it
 // also marks the store as made.
