@@ -73,8 +73,8 @@ func (s *Store) Untag(ctx context.Context, dir, name string) error {
 }
 
 // Discard forgets checkpoints of dir, with their tags: all of them, or on an
-// error none. If the head is among them, its nearest surviving ancestor becomes
-// the head. Discarding the safety checkpoint of the latest rollback leaves
+// error none. If the head is among them, its parent, or else the closest earlier
+// checkpoint, becomes the head. Discarding the safety checkpoint of the latest rollback leaves
 // nothing to undo.
 func (s *Store) Discard(ctx context.Context, dir string, ids ...ulid.ULID) error {
 	if len(ids) == 0 {
@@ -105,18 +105,23 @@ func planDiscard(tx *meta.Tx, u *meta.Update, ids []ulid.ULID) error {
 	return nil
 }
 
-// nextHead falls back on the newest checkpoint where the ancestors run out. A
-// safety checkpoint is never chosen: it holds what someone wanted rid of.
-func nextHead(tx *meta.Tx, dir meta.Dir, doomed map[ulid.ULID]bool) ulid.ULID {
+// nextHead follows the head's ancestors. Where they run out it takes the closest
+// earlier checkpoint, or else the closest later one; but never a safety
+// checkpoint, which holds what someone wanted rid of.
+func nextHead(tx *meta.Tx, dir meta.Dir, doomed map[ulid.ULID]bool) (next ulid.ULID) {
+	var oldest uint64
 	for rec, ok := tx.Checkpoint(dir.Head); ok; rec, ok = tx.Checkpoint(rec.Parent) {
-		if !doomed[rec.ID] {
+		if oldest = rec.Number; !doomed[rec.ID] {
 			return rec.ID
 		}
 	}
 	for rec := range tx.History(dir.ID) {
-		if !doomed[rec.ID] && Kind(rec.Kind) != Safety {
-			return rec.ID
+		if doomed[rec.ID] || Kind(rec.Kind) == Safety {
+			continue
+		}
+		if next = rec.ID; rec.Number < oldest {
+			break
 		}
 	}
-	return ulid.ULID{}
+	return next
 }

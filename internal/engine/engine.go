@@ -40,12 +40,14 @@ func Open(ctx context.Context, dir string, fsys afero.Fs) (*Engine, error) {
 		return nil, fmt.Errorf("open the store %s: %w", dir, err)
 	}
 	e := &Engine{layout: layout.Store(path), fs: fsys}
-	err = migrations.Run(ctx, path, fsys)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errs.ErrDamaged) {
+	if _, err = migrations.Version(path); errors.Is(err, fs.ErrNotExist) || errors.Is(err, errs.ErrDamaged) {
 		if e.layout.Foreign() {
 			return nil, errs.New(errs.ErrInvalid, "%s is not a store, and is not empty", dir)
 		}
 		err = e.create(ctx)
+	}
+	if version, _ := migrations.Version(path); err == nil && version > 0 {
+		err = migrations.Run(ctx, path, fsys)
 	}
 	if _, newer := errors.AsType[*migrations.NewerError](err); newer {
 		return nil, err
@@ -69,17 +71,23 @@ func (e *Engine) create(ctx context.Context) error {
 	if found, _ := afero.ReadDir(e.fs, e.layout.Packs()); len(found) > 0 {
 		return nil // not new but damaged, as every operation will say
 	}
-	if _, err := os.Stat(e.layout.Database()); err != nil {
-		err = meta.New(e.layout, e.fs).Create(func(tx *meta.Tx) error {
-			tx.SetFormat(migrations.Current())
+	db, version := meta.New(e.layout, e.fs), migrations.Current()
+	if _, err = os.Stat(e.layout.Database()); err == nil {
+		err = db.View(ctx, func(tx *meta.Tx) error {
+			version = tx.Format()
+			return nil
+		})
+	} else {
+		err = db.Create(func(tx *meta.Tx) error {
+			tx.SetFormat(version)
 			tx.NewGeneration()
 			return nil
 		})
-		if err != nil {
-			return err
-		}
 	}
-	return e.layout.WriteFormat(migrations.Current())
+	if err != nil {
+		return err
+	}
+	return e.layout.WriteFormat(version)
 }
 
 // lock takes the store's lock. The lock folders hold nothing of value, so they

@@ -57,6 +57,7 @@ func Decode(data []byte) (Steps, error) {
 		s.Old.Read(&r)
 		s.New.Read(&r)
 		r.Require(filepath.IsLocal(s.Path) && filepath.Clean(s.Path) == s.Path && (s.Path == vfs.Root) == (len(steps) == 0))
+		r.Require(len(steps) == 0 || object.ComparePaths(steps[len(steps)-1].Path, s.Path) < 0)
 		steps = append(steps, s)
 	}
 	if r.Require(len(steps) > 0); r.Err() != nil {

@@ -101,7 +101,7 @@ func (c *Cache) Folder(path string) Folder {
 	f.Names, f.files = both[:n:n], both[n:]
 	for i := range n {
 		f.Names[i], f.files[i] = r.Text(), r.Text()
-		r.Require(object.ValidName(f.Names[i]))
+		r.Require(object.ValidName(f.Names[i]) && (i == 0 || f.Names[i-1] < f.Names[i]))
 	}
 	if r.Err() != nil {
 		return Folder{}

@@ -1,6 +1,7 @@
 package vfs
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -151,7 +152,12 @@ func (d aferoDir) Move(name string, to Dir, newName string) error {
 	return d.fs.Rename(d.at(name), to.(aferoDir).at(newName))
 }
 
-func (d aferoDir) Remove(name string) error { return d.fs.Remove(d.at(name)) }
+func (d aferoDir) Remove(name string) error {
+	if st, err := d.Lstat(name); err != nil || st.Kind == sys.Folder {
+		return cmp.Or(err, error(syscall.EISDIR))
+	}
+	return d.fs.Remove(d.at(name))
+}
 
 func (d aferoDir) Rmdir(name string) error {
 	sub, err := d.Enter(name)
@@ -168,7 +174,7 @@ func (d aferoDir) Rmdir(name string) error {
 }
 
 func (d aferoDir) Chmod(name string, perm uint32) error {
-	return d.fs.Chmod(d.at(name), ModeOf(perm))
+	return d.unlessSymlink(name, func(path string) error { return d.fs.Chmod(path, ModeOf(perm)) })
 }
 
 func (d aferoDir) Chown(name string, uid, gid uint32) error {
