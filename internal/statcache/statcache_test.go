@@ -124,7 +124,7 @@ func TestFileIsRewrittenBeforeItGrowsFarPastItsContent(t *testing.T) {
 	c := newCacheFile(t)
 	var names []string
 	for i := range 200 {
-		names = append(names, fmt.Sprint("file", i))
+		names = append(names, fmt.Sprintf("file%03d", i))
 	}
 	folders := records{"steady": record(1, "a")}
 	for id := range byte(12) {
