@@ -17,7 +17,7 @@ import (
 )
 
 // packsChecked bounds how many packs each operation makes sure are still there.
-const packsChecked = 128
+const packsChecked = 64
 
 // operation is one call's work on one directory, whose lock it holds.
 type operation struct {

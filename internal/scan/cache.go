@@ -17,7 +17,7 @@ func (s *Snapshot) setClock(began int64, local bool) {
 	}
 	// A server's clock may lag ours, but not the newest time that it has handed
 	// out. That was learnt during the listings, so it says nothing for them.
-	for f := range s.files() {
+	for f := range s.files(everyFolder) {
 		s.filesSettled = max(s.filesSettled, min(f.stat().Ctime, began))
 	}
 }
@@ -41,7 +41,7 @@ func (s *Snapshot) confirmCached() error {
 	}
 	var files []file
 	var entries []*object.Entry
-	for f := range s.files() {
+	for f := range s.files(everyFolder) {
 		if f.entry().ID != (object.ID{}) {
 			files, entries = append(files, f), append(entries, f.entry())
 		}
@@ -63,10 +63,14 @@ func (s *Snapshot) Revision() *statcache.Revision {
 	revision := s.req.Cache.Revise()
 	var record statcache.Record
 	for _, f := range s.folders {
+		if f.asCached {
+			revision.Keep(f.path)
+			continue
+		}
 		record = record.Begin(settled(&f.stat, s.foldersSettled), f.entry.ID, len(f.entries))
 		for i := range f.entries {
 			var st *sys.Stat
-			if f.entries[i].Type == object.File {
+			if f.entries[i].Held() {
 				st = settled(&f.stats[i], s.filesSettled)
 			}
 			record = record.Add(f.entries[i].Name, st, &f.entries[i].ID)

@@ -88,8 +88,13 @@ type folder struct {
 	stat    sys.Stat
 	entries object.Tree // one for each name listed; absent if it has since vanished
 	stats   []sys.Stat
-	unread  []int     // files whose content is not known yet
-	cached  object.ID // the tree that it had last time
+	unread  []int // files whose content is not known yet
+
+	parent   *folder
+	cached   object.ID // the tree that its record in the cache names
+	expected object.ID // the tree that its parent's record names
+	// asCached says that every entry is as the record has it, so the tree is too.
+	asCached bool
 }
 
 // Run scans a directory.

@@ -18,7 +18,7 @@ func (s *Snapshot) groupHardLinks() {
 		perm     uint32
 	}
 	first := make(map[inode]file)
-	for f := range s.files() {
+	for f := range s.files(func(f *folder) bool { return !f.asCached }) {
 		if f.stat().Links < 2 {
 			continue
 		}
@@ -40,12 +40,17 @@ func (s *Snapshot) seal(ctx context.Context) error {
 	sink := s.newSink()
 	var encoded []byte
 	for _, f := range slices.Backward(s.folders) {
-		tree := f.tree()
-		encoded = tree.Append(encoded[:0])
-		id := object.Sum(encoded)
+		tree := s.tally(f)
+		id := f.cached
+		if !f.asCached || s.req.Confirm != nil {
+			f.asCached, encoded = false, tree.Append(encoded[:0])
+			id = object.Sum(encoded)
+		}
 		f.entry.ID = id
 		s.req.Forest.Add(id, tree)
-		s.tally(f.path, tree)
+		if f.parent != nil && id != f.expected {
+			f.parent.asCached = false
+		}
 		if id == f.cached && s.req.Confirm == nil {
 			continue
 		}
@@ -57,18 +62,16 @@ func (s *Snapshot) seal(ctx context.Context) error {
 	return sink.Flush(ctx)
 }
 
-func (f *folder) tree() object.Tree {
+// tally counts a folder's entries, and returns those that are there.
+func (s *Snapshot) tally(f *folder) object.Tree {
+	vanished := false
 	for i := range f.entries {
-		if f.entries[i].Type == object.Absent {
-			return slices.DeleteFunc(slices.Clone(f.entries), func(e object.Entry) bool { return e.Type == object.Absent })
-		}
-	}
-	return f.entries
-}
-
-func (s *Snapshot) tally(path string, tree object.Tree) {
-	for i := range tree {
-		switch e := &tree[i]; {
+		e := &f.entries[i]
+		// A subfolder can turn out to be left out after its parent was visited.
+		f.asCached = f.asCached && e.Held()
+		switch {
+		case e.Type == object.Absent:
+			vanished = true
 		case e.Type == object.File:
 			s.Counts.Files++
 			s.Counts.Bytes += e.Size
@@ -78,10 +81,14 @@ func (s *Snapshot) tally(path string, tree object.Tree) {
 			s.Counts.Symlinks++
 		case e.Skipped():
 			s.Counts.Skipped++
-			s.LeftOut = append(s.LeftOut, Omission{vfs.Join(path, e.Name), e})
+			s.LeftOut = append(s.LeftOut, Omission{vfs.Join(f.path, e.Name), e})
 		case e.Reason != object.Unnamed:
 			s.Counts.Excluded++
-			s.LeftOut = append(s.LeftOut, Omission{vfs.Join(path, e.Name), e})
+			s.LeftOut = append(s.LeftOut, Omission{vfs.Join(f.path, e.Name), e})
 		}
 	}
+	if !vanished {
+		return f.entries
+	}
+	return slices.DeleteFunc(slices.Clone(f.entries), func(e object.Entry) bool { return e.Type == object.Absent })
 }

@@ -3,13 +3,12 @@ package scan
 import (
 	"context"
 	"fmt"
+	"iter"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/ckpt/ckpt/internal/githead"
 	"github.com/ckpt/ckpt/internal/object"
@@ -17,7 +16,6 @@ import (
 	"github.com/ckpt/ckpt/internal/progress"
 	"github.com/ckpt/ckpt/internal/rules"
 	"github.com/ckpt/ckpt/internal/scope"
-	"github.com/ckpt/ckpt/internal/statcache"
 	"github.com/ckpt/ckpt/internal/sys"
 	"github.com/ckpt/ckpt/internal/vfs"
 )
@@ -30,12 +28,16 @@ const (
 // walker is the first pass. Each folder is the work of one goroutine.
 type walker struct {
 	*Snapshot
-	group  *errgroup.Group
 	phase  *progress.Phase
 	device uint64
 	store  string // the store's path inside the directory, if it is
 	count  atomic.Int64
 	mu     sync.Mutex // guards folders and Warnings
+}
+
+type job struct {
+	folder *folder
+	in     setting
 }
 
 // setting is what a folder inherits.
@@ -56,14 +58,19 @@ func (s *Snapshot) walk(ctx context.Context, root vfs.Dir) error {
 		return err
 	}
 	s.Root = entryOf("", &st)
-	group, running := errgroup.WithContext(ctx)
-	group.SetLimit(parallel.Width())
-	w := &walker{Snapshot: s, group: group, phase: progress.Begin(ctx, "scanning", 0, 0), device: st.Dev}
+	w := &walker{Snapshot: s, phase: progress.Begin(ctx, "scanning", 0, 0), device: st.Dev}
 	w.store, _ = vfs.Within(s.req.Dir, s.req.Store)
-	group.Go(func() error {
-		return w.visit(running, root, &folder{path: vfs.Root, entry: &s.Root, stat: st}, setting{scope: s.req.Scope})
+	top := job{&folder{path: vfs.Root, entry: &s.Root, stat: st}, setting{scope: s.req.Scope}}
+	err = parallel.Tree(ctx, top, func(jobs iter.Seq[job], spawn func(job)) error {
+		cursor := vfs.NewCursor(root)
+		defer cursor.Close()
+		for job := range jobs {
+			if err := w.visit(cursor, job.folder, job.in, spawn); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
-	err = group.Wait()
 	if w.count.Load() > s.req.Limits.entries() {
 		return s.tooManyEntries()
 	}
@@ -75,14 +82,21 @@ func (s *Snapshot) walk(ctx context.Context, root vfs.Dir) error {
 	return err
 }
 
-func (w *walker) visit(ctx context.Context, d vfs.Dir, f *folder, in setting) error {
-	if err := ctx.Err(); err != nil {
-		return err
+func (w *walker) visit(cursor *vfs.Cursor, f *folder, in setting, spawn func(job)) error {
+	if in.depth > object.MaxDepth {
+		omit(f.entry, object.TooDeep, fmt.Sprintf("over %d folders deep", object.MaxDepth))
+		return nil
 	}
-	cached := w.req.Cache.Folder(f.path)
-	names, err := list(d, f, &cached)
+	d, err := cursor.Folder(f.path)
 	if err != nil {
 		return giveUp(f.entry, err)
+	}
+	cached := w.req.Cache.Folder(f.path)
+	names := cached.Names
+	if f.asCached = cached.Unchanged(&f.stat); !f.asCached {
+		if names, err = list(d); err != nil {
+			return giveUp(f.entry, err)
+		}
 	}
 	if reason, detail := w.marked(d, f.path, names, &in); reason != 0 {
 		if keep, err := w.exclude(f.path, f.entry, reason, detail, &in); !keep {
@@ -101,33 +115,32 @@ func (w *walker) visit(ctx context.Context, d vfs.Dir, f *folder, in setting) er
 	}
 
 	f.stats = make([]sys.Stat, len(names))
-	next := 0 // of the cached names, which are sorted too
+	in.depth++
 	for i, name := range names {
-		f.entries[i].Name = name
-		if err := w.examine(ctx, d, f, i, in); err != nil {
+		e, below := &f.entries[i], in
+		e.Name = name
+		if err := w.examine(d, f, i, &below); err != nil {
 			return err
 		}
-		if f.stats[i].Kind != sys.Regular || f.entries[i].Type != object.File {
-			continue
+		id, known := cached.Lookup(name, &f.stats[i])
+		switch e.Type {
+		case object.File:
+			if e.ID = id; !known {
+				f.unread = append(f.unread, i)
+			}
+			known = known && f.stats[i].Links < 2 // its group depends on other folders
+		case object.Folder:
+			spawn(job{&folder{path: vfs.Join(f.path, name), entry: e, stat: f.stats[i], parent: f, expected: id}, below})
+		case object.Symlink:
+		case object.Absent, object.Omitted:
+			known = false
 		}
-		for next < len(cached.Names) && cached.Names[next] < name {
-			next++
-		}
-		known := next < len(cached.Names) && cached.Names[next] == name
-		if known {
-			f.entries[i].ID, known = cached.Content(next, &f.stats[i])
-		}
-		if !known {
-			f.unread = append(f.unread, i)
-		}
+		f.asCached = f.asCached && known
 	}
 	return nil
 }
 
-func list(d vfs.Dir, f *folder, cached *statcache.Folder) ([]string, error) {
-	if cached.Unchanged(&f.stat) {
-		return cached.Names, nil
-	}
+func list(d vfs.Dir) ([]string, error) {
 	names, err := d.Names()
 	slices.Sort(names)
 	return slices.Compact(names), err // a name that moves during a listing can come twice
@@ -188,8 +201,9 @@ func (w *walker) exclude(path string, e *object.Entry, reason object.Reason, det
 	return true, nil
 }
 
-// examine fills in a folder's i-th entry, all but a file's content.
-func (w *walker) examine(ctx context.Context, d vfs.Dir, f *folder, i int, in setting) (err error) {
+// examine fills in a folder's i-th entry, all but its content, and turns in into
+// what that inherits.
+func (w *walker) examine(d vfs.Dir, f *folder, i int, in *setting) (err error) {
 	e, st := &f.entries[i], &f.stats[i]
 	if in.scope = in.scope.Child(e.Name); in.scope.Out() {
 		omit(e, object.Unnamed, "not among the paths that were named")
@@ -212,18 +226,14 @@ func (w *walker) examine(ctx context.Context, d vfs.Dir, f *folder, i int, in se
 		reason, detail = in.reason, in.detail
 	}
 	if reason != 0 {
-		if keep, err := w.exclude(vfs.Join(f.path, e.Name), e, reason, detail, &in); !keep {
+		if keep, err := w.exclude(vfs.Join(f.path, e.Name), e, reason, detail, in); !keep {
 			return err
 		}
 	}
-
 	if e.Type == object.Symlink {
 		if e.Target, err = d.Readlink(e.Name); err != nil {
 			return giveUp(e, err)
 		}
-	}
-	if e.Type == object.Folder {
-		return w.descend(ctx, d, &folder{path: vfs.Join(f.path, e.Name), entry: e, stat: *st}, in)
 	}
 	return nil
 }
@@ -242,24 +252,4 @@ func (w *walker) offLimits(folder, name string, st *sys.Stat) (object.Reason, st
 		return object.Store, "ckpt's store"
 	}
 	return 0, ""
-}
-
-// descend hands a subfolder to an idle worker, or else visits it itself.
-func (w *walker) descend(ctx context.Context, parent vfs.Dir, f *folder, in setting) error {
-	if in.depth++; in.depth > object.MaxDepth {
-		omit(f.entry, object.TooDeep, fmt.Sprintf("over %d folders deep", object.MaxDepth))
-		return nil
-	}
-	d, err := parent.Enter(f.entry.Name)
-	if err != nil {
-		return giveUp(f.entry, err)
-	}
-	visit := func() error {
-		defer d.Close()
-		return w.visit(ctx, d, f, in)
-	}
-	if w.group.TryGo(visit) {
-		return nil
-	}
-	return visit()
 }

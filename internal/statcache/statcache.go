@@ -8,9 +8,11 @@ package statcache
 
 import (
 	"encoding/binary"
+	"io"
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"unsafe"
 
 	"github.com/oklog/ulid/v2"
@@ -44,7 +46,7 @@ type Cache struct {
 
 // Load reads as much of a cache as is sound.
 func Load(fsys afero.Fs, path string) *Cache {
-	data, err := afero.ReadFile(fsys, path)
+	data, err := readFile(fsys, path)
 	c := &Cache{records: make(map[string]string), size: len(data)}
 	for len(data) >= lengthSize {
 		end := lengthSize + int(binary.LittleEndian.Uint32(data))
@@ -55,6 +57,22 @@ func Load(fsys afero.Fs, path string) *Cache {
 	}
 	c.sound = err == nil && len(data) == 0
 	return c
+}
+
+// readFile touches no more memory than it fills, unlike afero.ReadFile.
+func readFile(fsys afero.Fs, path string) ([]byte, error) {
+	f, err := fsys.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	data := make([]byte, info.Size())
+	n, err := io.ReadFull(f, data)
+	return data[:n], err
 }
 
 func (c *Cache) addSegment(sealed []byte) bool {
@@ -89,6 +107,7 @@ type Folder struct {
 	Names []string // sorted; all that the folder held, excluded ones too
 	print string
 	files []string // for each name: nothing, or its print and its content's ID
+	next  int      // the first of Names that Lookup has not passed
 }
 
 // Folder returns the record of the folder at path, or an empty one.
@@ -112,9 +131,16 @@ func (c *Cache) Folder(path string) Folder {
 // Unchanged reports whether Names is still the folder's listing.
 func (f *Folder) Unchanged(st *sys.Stat) bool { return matches(f.print, st) }
 
-// Content returns the ID of the file at Names[i], if it is unchanged.
-func (f *Folder) Content(i int, st *sys.Stat) (id object.ID, ok bool) {
-	file := f.files[i]
+// Lookup returns the ID that an entry had, if its stat is unchanged. Names must
+// be asked for in order.
+func (f *Folder) Lookup(name string, st *sys.Stat) (id object.ID, ok bool) {
+	for f.next < len(f.Names) && f.Names[f.next] < name {
+		f.next++
+	}
+	if f.next == len(f.Names) || f.Names[f.next] != name {
+		return id, false
+	}
+	file := f.files[f.next]
 	if len(file) != printSize+len(id) || !matches(file[:printSize], st) {
 		return id, false
 	}
@@ -128,7 +154,8 @@ func matches(recorded string, st *sys.Stat) bool {
 }
 
 func appendPrint(b []byte, st *sys.Stat) []byte {
-	b = binary.LittleEndian.AppendUint32(b, uint32(st.Kind)<<16|st.Perm)
+	b = wire.AppendFlags(append(b, byte(st.Kind)), st.Allocated < st.Size)
+	b = binary.LittleEndian.AppendUint16(b, uint16(st.Perm))
 	for _, v := range [...]uint64{uint64(st.Size), uint64(st.Mtime), uint64(st.Ctime), st.Dev, st.Ino} {
 		b = binary.LittleEndian.AppendUint64(b, v)
 	}
@@ -169,13 +196,18 @@ type Revision struct {
 // Revise starts a revision, to which every folder of the directory must be put.
 func (c *Cache) Revise() *Revision { return &Revision{old: c} }
 
+// Keep puts a folder's record as it was.
+func (r *Revision) Keep(path string) {
+	r.kept, r.live = append(r.kept, path), r.live+len(path)+len(r.old.records[path])
+}
+
 // Put copies a folder's record.
 func (r *Revision) Put(path string, record Record) {
-	r.live += len(path) + len(record)
 	if r.old.records[path] == string(record) {
-		r.kept = append(r.kept, path)
+		r.Keep(path)
 		return
 	}
+	r.live += len(path) + len(record)
 	r.changed = binary.AppendUvarint(wire.AppendString(r.changed, path), uint64(len(record)))
 	r.changed = append(r.changed, record...)
 }
@@ -194,6 +226,7 @@ func (r *Revision) Save(fsys afero.Fs, path string, stamp Stamp) {
 	segment = append(segment, r.changed...)
 	flag := os.O_APPEND
 	if !appending {
+		segment = slices.Grow(segment, r.live+r.live/16)
 		for _, folder := range r.kept {
 			segment = wire.AppendString(wire.AppendString(segment, folder), r.old.records[folder])
 		}

@@ -61,7 +61,7 @@ func TestAnyChangeOfStatHidesWhatIsCached(t *testing.T) {
 	folder := c.load().Folder(".")
 	require.Equal(t, []string{"a", "\xff"}, folder.Names)
 	require.True(t, folder.Unchanged(&stat))
-	id, ok := folder.Content(1, &stat)
+	id, ok := folder.Lookup(folder.Names[1], &stat)
 	require.True(t, ok)
 	require.Equal(t, object.ID{7}, id)
 
@@ -76,7 +76,7 @@ func TestAnyChangeOfStatHidesWhatIsCached(t *testing.T) {
 	} {
 		changed := stat
 		change(&changed)
-		_, ok := folder.Content(1, &changed)
+		_, ok := folder.Lookup(folder.Names[1], &changed)
 		require.False(t, ok || folder.Unchanged(&changed), name)
 	}
 }
@@ -87,7 +87,7 @@ func TestRecordWithoutAStatMatchesNothing(t *testing.T) {
 
 	folder := c.load().Folder(".")
 	require.Equal(t, []string{"racy"}, folder.Names)
-	_, ok := folder.Content(0, &sys.Stat{})
+	_, ok := folder.Lookup(folder.Names[0], &sys.Stat{})
 	require.False(t, ok || folder.Unchanged(&sys.Stat{}))
 }
 
@@ -203,7 +203,7 @@ func FuzzLoad(f *testing.F) {
 			folder := c.load().Folder(".")
 			for i, name := range folder.Names {
 				require.True(t, object.ValidName(name), "%q", name)
-				folder.Content(i, &stat)
+				folder.Lookup(folder.Names[i], &stat)
 			}
 			c.save(stamp, records{".": record(9, "a")})
 			require.Equal(t, 9, c.tree("."))
