@@ -69,7 +69,7 @@ func (h *Handler) on(ctx context.Context, dir string, mode access, fn func(conte
 				return err
 			}
 			// That takes another directory's lock, so ours had to go first.
-			results, err := h.settle(ctx, session, blocking)
+			results, err := h.settle(ctx, session, blocking, false)
 			if err != nil {
 				return err
 			}
@@ -91,14 +91,19 @@ func (h *Handler) locked(ctx context.Context, session *engine.Session, path stri
 		if head, ok := tx.Checkpoint(op.dir.Head); ok {
 			op.head = &head
 		}
-		op.generation, op.intents, packs = tx.Generation(), h.unfinished(tx, path), tx.Packs(packsChecked)
+		op.generation, op.intents = tx.Generation(), h.unfinished(tx, path)
+		for p := range tx.Packs() {
+			if packs = append(packs, p); len(packs) == packsChecked {
+				break
+			}
+		}
 		return nil
 	})
 	if err != nil {
 		return err
 	}
 	for _, p := range packs {
-		if !op.packLost && session.PackSize(p.ID) < p.Size {
+		if !op.packLost && !p.Doomed && session.PackSize(p.ID) < p.Size {
 			op.packLost = true
 			op.warn("%v: pack %s is missing or cut short", errs.ErrDamaged, session.Layout.Pack(p.ID))
 		}

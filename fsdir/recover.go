@@ -27,13 +27,13 @@ func (h *Handler) Recover(ctx context.Context, dir string) ([]RollbackResult, er
 
 // settle closes the open intent of the directory at path, if it still has one.
 // With the directory's lock in hand, an open intent is always a dead one.
-func (h *Handler) settle(ctx context.Context, session *engine.Session, path string) (results []RollbackResult, err error) {
+func (h *Handler) settle(ctx context.Context, session *engine.Session, path string, dry bool) (results []RollbackResult, err error) {
 	err = h.locked(ctx, session, path, func(op *operation) error {
 		for _, intent := range op.intents {
 			if string(intent.Path) != path {
 				continue
 			}
-			res, err := op.settle(ctx, intent)
+			res, err := op.settle(context.WithoutCancel(ctx), intent, dry)
 			if err != nil {
 				return fmt.Errorf("finish the interrupted %s of %s: %w", intent.Action, path, err)
 			}
@@ -44,22 +44,25 @@ func (h *Handler) settle(ctx context.Context, session *engine.Session, path stri
 	return results, err
 }
 
-func (op *operation) settle(ctx context.Context, intent meta.Intent) (RollbackResult, error) {
+func (op *operation) settle(ctx context.Context, intent meta.Intent, dry bool) (RollbackResult, error) {
 	steps, err := op.steps(ctx, intent)
 	if err != nil {
 		return RollbackResult{}, err
 	}
 	c := &change{operation: op, intent: intent, plan: &plan.Plan{Steps: steps}}
-	ctx = context.WithoutCancel(ctx)
 	dropped := intent.Phase == meta.Staging || !op.exists(op.path)
-	if dropped {
+	switch {
+	case dry:
+	case dropped:
 		err = c.drop(ctx)
-		c.plan.Steps = nil
-	} else {
+	default:
 		err = c.withJob(func(_ vfs.Dir, job *apply.Job) error { return c.resume(ctx, job) })
 	}
+	if dropped {
+		c.plan.Steps = nil
+	}
 	res := c.result()
-	res.Dropped, res.Warnings = dropped, op.warnings
+	res.DryRun, res.Dropped, res.Warnings = dry, dropped, op.warnings
 	return res, err
 }
 

@@ -38,7 +38,9 @@ type Checkpoint struct {
 	// Head marks the checkpoint that "@" names.
 	Head bool `json:"head"`
 	// Partial marks one that holds only the paths that a rollback was given.
-	Partial bool   `json:"partial,omitempty"`
+	Partial bool `json:"partial,omitempty"`
+	// Damaged marks one that [Store.Repair] found it cannot restore whole.
+	Damaged bool   `json:"damaged,omitempty"`
 	Counts  Counts `json:"counts"`
 	// LeftOut has every skipped path, and the first 50 excluded ones.
 	LeftOut []Omission `json:"left_out,omitempty"`
@@ -77,11 +79,12 @@ type Omission struct {
 
 // describer turns the records of one directory into Checkpoints.
 type describer struct {
+	tx   *meta.Tx
 	dir  meta.Dir
 	tags map[ulid.ULID][]string
 }
 
-func newDescriber(tx *meta.Tx, dir meta.Dir) describer { return describer{dir, tx.Tags(dir.ID)} }
+func newDescriber(tx *meta.Tx, dir meta.Dir) describer { return describer{tx, dir, tx.Tags(dir.ID)} }
 
 func describe(tx *meta.Tx, rec meta.Checkpoint) Checkpoint {
 	return newDescriber(tx, tx.Dir(rec.Dir)).describe(rec)
@@ -100,6 +103,7 @@ func (d describer) describe(rec meta.Checkpoint) Checkpoint {
 		Tags:    d.tags[rec.ID],
 		Head:    rec.ID == d.dir.Head,
 		Partial: rec.Partial,
+		Damaged: d.tx.StillDamaged(rec.ID),
 		Counts:  Counts(rec.Counts),
 		Branch:  string(rec.Branch),
 		Commit:  string(rec.Commit),

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"slices"
 
 	"github.com/oklog/ulid/v2"
 
@@ -83,16 +82,17 @@ func (s *Store) Discard(ctx context.Context, dir string, ids ...ulid.ULID) error
 	return s.edit(ctx, dir, func(tx *meta.Tx, u *meta.Update) error { return planDiscard(tx, u, ids) })
 }
 
+// planDiscard fills in the update that discards ids.
 func planDiscard(tx *meta.Tx, u *meta.Update, ids []ulid.ULID) error {
-	intents, tags := tx.Intents(), tx.Tags(u.Dir.ID)
+	pinned, tags := tx.Pinned(), tx.Tags(u.Dir.ID)
 	doomed := make(map[ulid.ULID]bool, len(ids))
 	for _, id := range ids {
 		rec, err := own(tx, u.Dir, id)
 		if err != nil {
 			return err
 		}
-		if i := slices.IndexFunc(intents, func(in meta.Intent) bool { return in.Target == id || in.Safety == id }); i >= 0 {
-			return errs.New(errs.ErrInUse, "an unfinished %s in %s needs checkpoint %d", intents[i].Action, intents[i].Path, rec.Number)
+		if pinned[id] {
+			return errs.New(errs.ErrInUse, "an unfinished operation needs checkpoint %d", rec.Number)
 		}
 		if !doomed[id] {
 			doomed[id] = true

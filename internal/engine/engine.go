@@ -87,6 +87,7 @@ func (e *Engine) create(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	fillReserve(e.layout)
 	return e.layout.WriteFormat(version)
 }
 

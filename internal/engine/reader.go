@@ -34,6 +34,7 @@ type Reader struct {
 
 	mu      sync.Mutex
 	located map[object.ID]meta.Location
+	index   map[object.ID]meta.Location // if set, it stands in for the database
 	sizes   map[ulid.ULID]int64
 	open    map[ulid.ULID]afero.File
 }
@@ -49,15 +50,33 @@ func newReader(store layout.Store, fsys afero.Fs, db meta.DB) *Reader {
 	}
 }
 
-func (r *Reader) close() {
+// UseIndex makes the reader start afresh with a whole index, and ask the
+// database no more. Nil goes back to asking. No read may be under way.
+func (r *Reader) UseIndex(index map[object.ID]meta.Location) {
+	r.ClosePacks()
+	r.index = index
+	clear(r.located)
+	clear(r.sizes)
+}
+
+// ClosePacks lets go of the packs that were read, whose space an unlink would
+// otherwise not free. No read may be under way.
+func (r *Reader) ClosePacks() {
 	for _, f := range r.open {
 		_ = f.Close()
 	}
+	clear(r.open)
 }
 
 // lookUp returns each object's place, which is zero if it has none.
 func (r *Reader) lookUp(ctx context.Context, ids []object.ID) ([]meta.Location, error) {
 	places := make([]meta.Location, 0, len(ids))
+	if r.index != nil {
+		for _, id := range ids {
+			places = append(places, r.index[id])
+		}
+		return places, nil
+	}
 	for part := range slices.Chunk(ids, maxLookups) {
 		err := r.db.View(ctx, func(tx *meta.Tx) error {
 			for _, id := range part {

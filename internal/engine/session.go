@@ -41,6 +41,12 @@ func (e *Engine) Do(ctx context.Context, op func(context.Context, *Session) erro
 	})
 }
 
+// Alone runs op once nobody else uses the store, and keeps all others out. It
+// leaves CheckFormat to op, which may be about to repair the format.
+func (e *Engine) Alone(ctx context.Context, op func(context.Context, *Session) error) error {
+	return e.run(ctx, lock.Exclusive, op)
+}
+
 // View runs fn in a session of one reading transaction.
 func (e *Engine) View(ctx context.Context, fn func(*meta.Tx) error) error {
 	return e.Do(ctx, func(ctx context.Context, s *Session) error { return s.DB.View(ctx, fn) })
@@ -60,7 +66,7 @@ func (e *Engine) run(ctx context.Context, mode lock.Mode, op func(context.Contex
 	defer release()
 	db := meta.New(e.layout, e.fs)
 	s := &Session{Layout: e.layout, Fs: e.fs, DB: db, Reader: newReader(e.layout, e.fs, db)}
-	defer s.close()
+	defer s.ClosePacks()
 	return op(context.WithValue(ctx, sessionKey{e}, s), s)
 }
 

@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"time"
 
+	"github.com/oklog/ulid/v2"
 	"github.com/spf13/afero"
 
+	"github.com/ckpt/ckpt/internal/lock"
 	"github.com/ckpt/ckpt/internal/meta"
 	"github.com/ckpt/ckpt/internal/object"
 	"github.com/ckpt/ckpt/internal/pack"
@@ -29,12 +32,14 @@ type Writer struct {
 	file    afero.File // of the last of packs, while that is open
 	pack    *pack.Writer
 	packs   []meta.Pack
+	id      ulid.ULID // in the names of its temporary files
+	alive   lock.Release
 	items   []meta.Indexed
 }
 
 // NewWriter returns a writer, which the caller must close.
 func (s *Session) NewWriter() *Writer {
-	return &Writer{s: s, claimed: make(map[object.ID]struct{})}
+	return &Writer{s: s, id: meta.NewID(), claimed: make(map[object.ID]struct{})}
 }
 
 // claim reports whether the caller is the first to offer this object.
@@ -77,12 +82,15 @@ func (w *Writer) beginPack() error {
 	if err := vfs.MkdirAll(w.s.Fs, w.s.Layout.Packs(), 0o700); err != nil {
 		return err
 	}
+	if err := w.announce(); err != nil {
+		return err
+	}
 	id := meta.NewID()
-	file, err := w.s.Fs.OpenFile(w.s.Layout.Pack(id)+vfs.TempSuffix, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := w.s.Fs.OpenFile(w.temp(id), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	w.file, w.pack, w.packs = file, pack.NewWriter(file), append(w.packs, meta.Pack{ID: id})
+	w.file, w.pack, w.packs = file, pack.NewWriter(id, file), append(w.packs, meta.Pack{ID: id})
 	return nil
 }
 
@@ -103,18 +111,16 @@ func (w *Writer) endPack(records [][]byte) error {
 }
 
 // Commit makes the objects and the update durable and visible, together with
-// what also does. Either of the two may be nil. The order is the store's one
-// invariant: packs are synced, named, and their names synced, before the
-// transaction that points to them.
+// what also does. Either of the two may be nil.
 func (w *Writer) Commit(ctx context.Context, update *meta.Update, also func(*meta.Tx)) error {
-	var updates []*meta.Update
+	var records []*meta.Update
 	if update != nil {
-		updates = append(updates, update)
+		records = append(records, update)
 	}
-	if len(updates) == 0 && len(w.packs) == 0 && also == nil {
+	if update == nil && len(w.packs) == 0 && also == nil {
 		return nil
 	}
-	return w.CommitRecords(ctx, updates, func(tx *meta.Tx) {
+	return w.CommitRecords(ctx, records, func(tx *meta.Tx) {
 		if update != nil {
 			tx.Apply(update)
 		}
@@ -124,20 +130,19 @@ func (w *Writer) Commit(ctx context.Context, update *meta.Update, also func(*met
 	})
 }
 
-// CommitRecords is Commit for records that are copies of what the database
-// already holds: it writes them to the last pack, but applies only change.
+// CommitRecords ends the last pack with records, and commits the objects with
+// change. The order is the store's one invariant: packs are synced, named, and
+// their names synced, before the transaction that points to them.
 func (w *Writer) CommitRecords(ctx context.Context, records []*meta.Update, change func(*meta.Tx)) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := w.publish(records); err != nil {
-		return writeError(err)
+	packs, items, err := w.Publish(records)
+	if err != nil {
+		return err
 	}
-	// From here on the packs are no longer ours to remove, since a commit that
-	// fails may still have taken effect. Nor is it worth stopping any more.
-	packs, items := w.packs, w.items
-	w.packs, w.items = nil, nil
 	w.s.forget(items)
+	// With the packs in place, it is no longer worth stopping.
 	return w.s.DB.Update(context.WithoutCancel(ctx), func(tx *meta.Tx) error {
 		for _, p := range packs {
 			tx.PutPack(p)
@@ -148,10 +153,26 @@ func (w *Writer) CommitRecords(ctx context.Context, records []*meta.Update, chan
 	})
 }
 
-func (w *Writer) publish(updates []*meta.Update) error {
+// Publish is the half of a commit that comes before the transaction. Afterwards
+// the packs are no longer the writer's to remove, since even a transaction that
+// fails may have taken effect.
+func (w *Writer) Publish(records []*meta.Update) ([]meta.Pack, []meta.Indexed, error) {
+	if err := w.endWith(records); err != nil {
+		return nil, nil, writeError(err)
+	}
+	if err := w.rename(); err != nil {
+		return nil, nil, writeError(err)
+	}
+	packs, items := w.packs, w.items
+	w.packs, w.items = nil, nil
+	return packs, items, nil
+}
+
+func (w *Writer) endWith(updates []*meta.Update) error {
 	records := make([][]byte, len(updates))
 	for i, update := range updates {
 		var err error
+		update.Written = time.Now().UTC()
 		if records[i], err = json.Marshal(update); err != nil {
 			return err
 		}
@@ -159,37 +180,58 @@ func (w *Writer) publish(updates []*meta.Update) error {
 			return err
 		}
 	}
-	if w.file != nil {
-		if err := w.endPack(records); err != nil {
-			return err
-		}
+	if w.file == nil {
+		return nil
 	}
+	return w.endPack(records)
+}
+
+func (w *Writer) rename() error {
 	if len(w.packs) == 0 {
 		return nil
 	}
 	for _, p := range w.packs {
-		path := w.s.Layout.Pack(p.ID)
-		if err := w.s.Fs.Rename(path+vfs.TempSuffix, path); err != nil {
+		if err := w.s.Fs.Rename(w.temp(p.ID), w.s.Layout.Pack(p.ID)); err != nil {
 			return err
 		}
 	}
 	return vfs.Sync(w.s.Fs, w.s.Layout.Packs())
 }
 
-// Close removes whatever was written and not handed to a transaction.
+// Close removes whatever was written and not published.
 func (w *Writer) Close() {
 	if w.file != nil {
 		_ = w.file.Close()
 	}
 	for _, p := range w.packs {
-		_ = w.s.Fs.Remove(w.s.Layout.Pack(p.ID) + vfs.TempSuffix)
+		_ = w.s.Fs.Remove(w.temp(p.ID))
 		_ = w.s.Fs.Remove(w.s.Layout.Pack(p.ID))
+	}
+	if w.alive != nil {
+		w.alive()
 	}
 }
 
-// Update commits an update that brings no objects.
+// Update commits an update that brings no objects. It is small, and may be the
+// way to free some space, so on a full disk it draws on the reserve.
 func (s *Session) Update(ctx context.Context, update *meta.Update, also func(*meta.Tx)) error {
-	w := s.NewWriter()
-	defer w.Close()
-	return w.Commit(ctx, update, also)
+	return s.WithReserve(func(bool) error {
+		w := s.NewWriter()
+		defer w.Close()
+		return w.Commit(ctx, update, also)
+	})
+}
+
+// UpdateAll is Update for many directories at once. first precedes the updates.
+func (s *Session) UpdateAll(ctx context.Context, updates []*meta.Update, first func(*meta.Tx)) error {
+	return s.WithReserve(func(bool) error {
+		w := s.NewWriter()
+		defer w.Close()
+		return w.CommitRecords(ctx, updates, func(tx *meta.Tx) {
+			first(tx)
+			for _, u := range updates {
+				tx.Apply(u)
+			}
+		})
+	})
 }

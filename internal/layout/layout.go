@@ -58,6 +58,15 @@ func (s Store) Packs() string { return s.at("packs") }
 // Pack is one finished pack.
 func (s Store) Pack(id ulid.ULID) string { return s.at("packs", id.String()+PackSuffix) }
 
+// WriterLocks is the folder of the locks that show writers to be alive.
+func (s Store) WriterLocks() string { return s.at("locks", "writers") }
+
+// Reserve is a file of no meaning, given up when the disk is full.
+func (s Store) Reserve() string { return s.at("reserve") }
+
+// SetAside is the folder to which repair moves damaged files.
+func (s Store) SetAside() string { return s.at("damaged") }
+
 // Caches is the folder of the stat caches.
 func (s Store) Caches() string { return s.at("cache") }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/hex"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -71,6 +72,23 @@ func flock(ctx context.Context, path string, mode Mode) (Release, error) {
 		return nil, fmt.Errorf("lock %s: %w", path, err)
 	}
 	return f.Close, nil
+}
+
+// Token takes a lock that only shows its holder to be alive, if it is free. The
+// file is made for it, and removed on release.
+func Token(path string) (release Release, held bool, err error) {
+	f, err := sys.OpenLockFile(path)
+	if err != nil {
+		return nil, false, err
+	}
+	if held, err = f.TryLock(true); !held {
+		f.Close()
+		return nil, false, err
+	}
+	return func() {
+		_ = os.Remove(path)
+		f.Close()
+	}, true, nil
 }
 
 // Subtree locks the absolute path dir against itself, its ancestors and its

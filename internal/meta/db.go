@@ -3,28 +3,31 @@ package meta
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/fnv"
-	"io"
 	"io/fs"
 	"os"
 	"runtime/debug"
+	"sync/atomic"
 
+	"github.com/oklog/ulid/v2"
 	"github.com/spf13/afero"
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/ckpt/ckpt/internal/boltfile"
 	"github.com/ckpt/ckpt/internal/errs"
 	"github.com/ckpt/ckpt/internal/layout"
 	"github.com/ckpt/ckpt/internal/lock"
 	"github.com/ckpt/ckpt/internal/sys"
 	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/internal/wire"
 )
 
 const (
-	pageSize = 4096
-	growth   = 64 << 10 // bbolt's default is to double the file
+	growth = 64 << 10 // bbolt's default is to double the file
+	// routineCheck is the size up to which a DB walks the whole file before its
+	// first transaction. That takes well under a millisecond.
+	routineCheck = 4 << 20
 )
 
 // DB reaches a store's database. bbolt shuts out every other user from Open to
@@ -32,6 +35,7 @@ const (
 type DB struct {
 	store  layout.Store
 	commit func(commit func() error) error
+	walked *atomic.Bool
 }
 
 // A filesystem that injects faults implements commitWrapper to take part in
@@ -42,7 +46,7 @@ type commitWrapper interface {
 
 // New returns the database of a store whose packs lie on packs.
 func New(store layout.Store, packs afero.Fs) DB {
-	db := DB{store: store, commit: func(commit func() error) error { return commit() }}
+	db := DB{store: store, walked: new(atomic.Bool), commit: func(commit func() error) error { return commit() }}
 	if w, ok := packs.(commitWrapper); ok {
 		db.commit = w.WrapCommit
 	}
@@ -87,7 +91,7 @@ func (db DB) run(ctx context.Context, mode lock.Mode, fn func(*Tx) error) error 
 		return err
 	}
 	defer release()
-	return db.transact(db.store.Database(), mode == lock.Exclusive, openExisting, fn)
+	return db.transact(db.store.Database(), mode == lock.Exclusive, db.openExisting, fn)
 }
 
 type opener func(path string, flag int, perm fs.FileMode) (*os.File, error)
@@ -106,7 +110,7 @@ func (db DB) transact(path string, write bool, open opener, fn func(*Tx) error) 
 	}()
 	handle, err := bolt.Open(path, 0o600, &bolt.Options{
 		ReadOnly:     !write,
-		PageSize:     pageSize,
+		PageSize:     boltfile.PageSize,
 		NoStatistics: true,
 		OpenFile: func(path string, flag int, perm fs.FileMode) (_ *os.File, err error) {
 			file, err = open(path, flag, perm)
@@ -124,7 +128,7 @@ func (db DB) transact(path string, write bool, open opener, fn func(*Tx) error) 
 		return err
 	}
 	defer func() { _ = raw.Rollback() }() // it fails only after a commit
-	tx := &Tx{tx: raw}
+	tx := &Tx{tx: raw, listed: make(map[ulid.ULID]bool)}
 	if err := fn(tx); tx.err == nil {
 		tx.err = err
 	}
@@ -137,10 +141,8 @@ func (db DB) transact(path string, write bool, open opener, fn func(*Tx) error) 
 	return nil
 }
 
-// openExisting refuses what bbolt would quietly accept: it takes a missing or
-// empty file for a new database, and falls back to the previous commit when the
-// newest meta page has rotted.
-func openExisting(path string, flag int, perm fs.FileMode) (*os.File, error) {
+// openExisting refuses what bbolt would quietly accept, or choke on.
+func (db DB) openExisting(path string, flag int, perm fs.FileMode) (*os.File, error) {
 	file, err := os.OpenFile(path, flag&^os.O_CREATE, perm)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errs.Damaged("the database %s is missing", path)
@@ -148,33 +150,27 @@ func openExisting(path string, flag int, perm fs.FileMode) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	for page := range int64(2) {
-		if err := checkMetaPage(file, page); err != nil {
-			_ = file.Close()
-			return nil, err
-		}
+	limit := int64(0)
+	if !db.walked.Swap(true) {
+		limit = routineCheck
+	}
+	if err := check(file, limit); err != nil {
+		db.walked.Store(false)
+		_ = file.Close()
+		return nil, err
 	}
 	return file, nil
 }
 
-func checkMetaPage(file *os.File, page int64) error {
-	const (
-		pageHeader = 16
-		pagesAt    = 40 // where the number of pages in use is kept
-		checksumAt = 56
-	)
-	var m [checksumAt + 8]byte
-	_, err := file.ReadAt(m[:], page*pageSize+pageHeader)
-	if err == nil {
-		sum := fnv.New64a()
-		sum.Write(m[:checksumAt])
-		if sum.Sum64() != binary.NativeEndian.Uint64(m[checksumAt:]) {
-			return errs.Damaged("the database %s has a corrupt header", file.Name())
-		}
-		_, err = file.ReadAt(m[:1], int64(binary.NativeEndian.Uint64(m[pagesAt:]))*pageSize-1)
+// check looks at the file's header, and at every page if there are at most
+// limit bytes of them.
+func check(file *os.File, limit int64) error {
+	size, err := boltfile.CheckHeader(file)
+	if err == nil && size <= limit {
+		err = boltfile.Map(file, func(f *boltfile.File) error { return f.CheckPages() })
 	}
-	if errors.Is(err, io.EOF) {
-		return errs.Damaged("the database %s is cut short", file.Name())
+	if errors.Is(err, wire.ErrMalformed) {
+		return errs.Damaged("the database %s %w", file.Name(), err)
 	}
 	return err
 }

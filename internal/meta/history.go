@@ -104,6 +104,16 @@ func (tx *Tx) PutDir(dir Dir) {
 	putJSON(tx, dirs, dir.ID.Bytes(), dir)
 }
 
+// Vacate frees a path for another directory. The record that it led to stays.
+func (tx *Tx) Vacate(path Text) { tx.delete(paths, []byte(path)) }
+
+// DropDir forgets a directory that has no checkpoints.
+func (tx *Tx) DropDir(dir Dir) {
+	tx.Vacate(dir.Path)
+	tx.delete(dirs, dir.ID[:])
+	tx.DropLogged(dir.ID)
+}
+
 // Apply makes an update.
 func (tx *Tx) Apply(u *Update) {
 	tx.PutDir(u.Dir)
@@ -116,8 +126,8 @@ func (tx *Tx) Apply(u *Update) {
 		if cp, ok := tx.Checkpoint(id); ok {
 			tx.delete(checkpoints, numberKey(cp.Dir, cp.Number))
 			tx.delete(ids, idKey(id))
+			tx.delete(damaged, id[:])
 		}
-		tx.put(discarded, id.Bytes(), nil)
 	}
 	if len(u.Discard) > 0 {
 		if logged, ok := tx.Logged(u.Dir.ID); ok && slices.Contains(u.Discard, logged.Safety) {

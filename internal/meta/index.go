@@ -2,6 +2,7 @@ package meta
 
 import (
 	"encoding/binary"
+	"iter"
 	"math"
 	"slices"
 
@@ -16,6 +17,9 @@ import (
 type Pack struct {
 	ID   ulid.ULID
 	Size int64
+	// Doomed marks a pack that collection has given up. Its objects are no
+	// longer in the store, and its file may or may not be gone yet.
+	Doomed bool
 }
 
 // Location is where an object's frame lies.
@@ -30,23 +34,44 @@ type Indexed struct {
 	Location
 }
 
-// Locate looks an object up in the index.
+// Locate looks an object up in the index. An entry counts only while its pack
+// is listed and not doomed, so one small write drops a whole pack's objects.
 func (tx *Tx) Locate(id object.ID) (Location, bool) {
 	value, ok := tx.get(objects, id[:])
 	if !ok {
 		return Location{}, false
 	}
-	return tx.decodeLocation(value), true
+	return tx.decodeLocation(value)
 }
 
-func (tx *Tx) decodeLocation(value []byte) (at Location) {
+// Objects yields every object that Locate would find, in order.
+func (tx *Tx) Objects() iter.Seq[Indexed] {
+	return func(yield func(Indexed) bool) {
+		for key, value := range tx.scan(objects, nil) {
+			if at, ok := tx.decodeLocation(value); ok && !yield(Indexed{object.ID(key), at}) {
+				return
+			}
+		}
+	}
+}
+
+func (tx *Tx) decodeLocation(value []byte) (at Location, ok bool) {
 	r := wire.NewReader(string(value))
 	r.Fill(at.Pack[:])
 	at.Offset, at.Length = int64(r.Uint(math.MaxInt64-pack.MaxFrame)), int64(r.Uint(pack.MaxFrame))
 	if r.Err() != nil {
 		tx.corrupt(objects)
 	}
-	return at
+	listed, known := tx.listed[at.Pack]
+	if !known {
+		value, found := tx.get(packs, at.Pack[:])
+		listed = found && !decodePack(at.Pack, value).Doomed
+		tx.listed[at.Pack] = listed
+	}
+	if !listed {
+		return Location{}, false
+	}
+	return at, true
 }
 
 // Index records where objects lie, in place of any earlier copies.
@@ -63,24 +88,30 @@ func (tx *Tx) Index(items []Indexed) {
 
 // PutPack records a pack.
 func (tx *Tx) PutPack(p Pack) {
-	tx.put(packs, p.ID.Bytes(), binary.AppendUvarint(nil, uint64(p.Size)))
+	tx.listed[p.ID] = !p.Doomed
+	tx.put(packs, p.ID.Bytes(), wire.AppendFlags(binary.AppendVarint(nil, p.Size), p.Doomed))
 }
 
-// HasPack reports whether a pack is recorded.
-func (tx *Tx) HasPack(id ulid.ULID) bool {
-	_, ok := tx.get(packs, id[:])
-	return ok
+// DropPack forgets a pack whose file is gone.
+func (tx *Tx) DropPack(id ulid.ULID) {
+	tx.listed[id] = false
+	tx.delete(packs, id[:])
 }
 
-// Packs returns the oldest packs, up to limit.
-func (tx *Tx) Packs(limit int) []Pack {
-	var found []Pack
-	for key, value := range tx.scan(packs, nil) {
-		if len(found) == limit {
-			break
+func decodePack(id ulid.ULID, value []byte) Pack {
+	r := wire.NewReader(string(value))
+	p := Pack{ID: id, Size: r.Int()}
+	r.Flags(&p.Doomed)
+	return p
+}
+
+// Packs yields the packs, oldest first.
+func (tx *Tx) Packs() iter.Seq[Pack] {
+	return func(yield func(Pack) bool) {
+		for key, value := range tx.scan(packs, nil) {
+			if !yield(decodePack(ulid.ULID(key), value)) {
+				return
+			}
 		}
-		size, _ := binary.Uvarint(value)
-		found = append(found, Pack{ID: ulid.ULID(key), Size: int64(size)})
 	}
-	return found
 }

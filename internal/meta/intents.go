@@ -9,6 +9,15 @@ import (
 // Intents returns every open intent, ancestors before descendants.
 func (tx *Tx) Intents() []Intent { return allJSON[Intent](tx, intents) }
 
+// Pinned returns the checkpoints that unfinished operations need.
+func (tx *Tx) Pinned() map[ulid.ULID]bool {
+	pinned := make(map[ulid.ULID]bool)
+	for _, in := range tx.Intents() {
+		pinned[in.Target], pinned[in.Safety] = true, true
+	}
+	return pinned
+}
+
 // Intent returns the open intent of the directory at path.
 func (tx *Tx) Intent(path Text) (Intent, bool) { return getJSON[Intent](tx, intents, []byte(path)) }
 
@@ -19,6 +28,15 @@ func (tx *Tx) PutIntent(in Intent) { putJSON(tx, intents, []byte(in.Path), in) }
 func (tx *Tx) DropIntent(in Intent) {
 	tx.delete(intents, []byte(in.Path))
 	tx.delete(plans, in.ID[:])
+}
+
+// MoveIntent gives the open intent of one path, if there is one, to another.
+func (tx *Tx) MoveIntent(from, to Text) {
+	if in, ok := tx.Intent(from); ok {
+		tx.delete(intents, []byte(from))
+		in.Path = to
+		tx.PutIntent(in)
+	}
 }
 
 // Plan returns the encoded plan of an open or logged intent.

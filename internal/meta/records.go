@@ -38,6 +38,8 @@ type Dir struct {
 	Head    ulid.ULID `json:"head,omitzero"`
 	Last    uint64    `json:"last"`    // the highest number given to a checkpoint
 	Version uint64    `json:"version"` // counts its updates, and so orders them
+	// MissingSince is when a prune first found the directory gone.
+	MissingSince time.Time `json:"missing_since,omitzero"`
 }
 
 // Checkpoint is the stored form of store.Checkpoint.
@@ -104,11 +106,17 @@ type Update struct {
 	Discard []ulid.ULID          `json:"discard,omitempty"`
 	Tag     map[string]ulid.ULID `json:"tag,omitempty"`
 	Untag   []string             `json:"untag,omitempty"`
+	// Snapshot marks one of the updates that together restate the whole history
+	// at this version. They make all earlier ones needless.
+	Snapshot bool `json:"snapshot,omitempty"`
+	// Written orders two updates of one version, of which the first never
+	// reached the database.
+	Written time.Time `json:"written"`
 }
 
 // Next starts the update that follows d's last.
 func (d Dir) Next() *Update {
-	d.Version++
+	d.Version, d.MissingSince = d.Version+1, time.Time{}
 	return &Update{Dir: d}
 }
 

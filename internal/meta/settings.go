@@ -1,10 +1,16 @@
 package meta
 
-import "github.com/oklog/ulid/v2"
+import (
+	"time"
+
+	"github.com/oklog/ulid/v2"
+)
 
 const (
 	formatKey     = "format"
 	generationKey = "generation"
+	policyKey     = "policy"
+	pausedKey     = "paused"
 )
 
 // Format returns the database's copy of the format version.
@@ -21,3 +27,26 @@ func (tx *Tx) Generation() ulid.ULID {
 
 // NewGeneration starts the next generation.
 func (tx *Tx) NewGeneration() { putJSON(tx, settings, []byte(generationKey), NewID()) }
+
+// Policy is the stored form of store.Policy.
+type Policy struct {
+	KeepLast   int           `json:"keep_last,omitempty"`
+	KeepWithin time.Duration `json:"keep_within_ns,omitempty"`
+	MaxSize    int64         `json:"max_size,omitempty"`
+	Manual     bool          `json:"manual"`
+}
+
+// Policy returns the saved retention policy, if there is one.
+func (tx *Tx) Policy() (Policy, bool) { return getJSON[Policy](tx, settings, []byte(policyKey)) }
+
+// SetPolicy writes what Policy returns.
+func (tx *Tx) SetPolicy(p Policy) { putJSON(tx, settings, []byte(policyKey), p) }
+
+// Paused reports whether a repair has stopped automatic pruning.
+func (tx *Tx) Paused() bool {
+	paused, _ := getJSON[bool](tx, settings, []byte(pausedKey))
+	return paused
+}
+
+// SetPaused writes what Paused returns.
+func (tx *Tx) SetPaused(paused bool) { putJSON(tx, settings, []byte(pausedKey), paused) }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"iter"
 
+	"github.com/oklog/ulid/v2"
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/ckpt/ckpt/internal/errs"
@@ -21,7 +22,7 @@ const (
 	checkpoints bucket = "checkpoints"
 	ids         bucket = "ids"
 	tags        bucket = "tags"
-	discarded   bucket = "discarded"
+	damaged     bucket = "damaged"
 	objects     bucket = "objects"
 	packs       bucket = "packs"
 	intents     bucket = "intents"
@@ -29,13 +30,15 @@ const (
 	plans       bucket = "plans"
 )
 
-var buckets = []bucket{settings, dirs, paths, checkpoints, ids, tags, discarded, objects, packs, intents, undos, plans}
+var buckets = []bucket{settings, dirs, paths, checkpoints, ids, tags, damaged, objects, packs, intents, undos, plans}
 
 // Tx is a transaction. Its methods return no errors: the first damage that one
 // meets fails the whole transaction, whatever its function goes on to return.
 type Tx struct {
 	tx  *bolt.Tx
 	err error
+	// listed remembers which packs are recorded.
+	listed map[ulid.ULID]bool
 }
 
 func (tx *Tx) fail(err error) {
@@ -71,10 +74,13 @@ func (tx *Tx) get(b bucket, key []byte) ([]byte, bool) {
 	if bytes.Equal(found, key) {
 		return value, ok
 	}
-	// A record whose key has rotted lies next to where the search ends, so a
-	// miss counts only between two sound neighbours.
+	// A key that has rotted leads the search astray, and then it ends beside
+	// that key, or in the wrong place. So a miss counts only between two sound
+	// records that lie on either side of it.
 	before, sealed := cursor.Prev()
-	tx.unseal(b, before, sealed)
+	if tx.unseal(b, before, sealed); found != nil && bytes.Compare(found, key) < 0 || bytes.Compare(before, key) >= 0 && before != nil {
+		tx.corrupt(b)
+	}
 	return nil, false
 }
 

@@ -15,17 +15,27 @@ func Pieces(ctx context.Context, loader Loader, file *Entry, visit func(Piece) e
 	return visitList(ctx, loader, Piece{Kind: Sublist, Size: file.Size, ID: file.ID}, true, visit)
 }
 
+// LoadList reads the list that a piece names: a file's own if top is set, and
+// else one of its sublists.
+func LoadList(ctx context.Context, loader Loader, of Piece, top bool) (List, error) {
+	data, err := loader.Read(ctx, of.ID, nil)
+	if err != nil {
+		return nil, err
+	}
+	list, err := DecodeList(data, of.Size, top)
+	if err != nil {
+		return nil, errs.Damaged("chunk list %s: %w", of.ID, err)
+	}
+	return list, nil
+}
+
 func visitList(ctx context.Context, loader Loader, of Piece, top bool, visit func(Piece) error) error {
 	if err := visit(of); err != nil {
 		return err
 	}
-	data, err := loader.Read(ctx, of.ID, nil)
+	list, err := LoadList(ctx, loader, of, top)
 	if err != nil {
 		return err
-	}
-	list, err := DecodeList(data, of.Size, top)
-	if err != nil {
-		return errs.Damaged("chunk list %s: %w", of.ID, err)
 	}
 	ids := make([]ID, 0, len(list))
 	for _, p := range list {

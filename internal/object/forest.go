@@ -53,15 +53,23 @@ func (f *Forest) Children(ctx context.Context, e *Entry) (Tree, error) {
 	if tree, ok := f.known(e.ID); ok {
 		return tree, nil
 	}
-	data, err := f.loader.Read(ctx, e.ID, nil)
+	tree, err := LoadTree(ctx, f.loader, e.ID)
+	if err == nil {
+		f.Add(e.ID, tree)
+	}
+	return tree, err
+}
+
+// LoadTree reads a tree.
+func LoadTree(ctx context.Context, loader Loader, id ID) (Tree, error) {
+	data, err := loader.Read(ctx, id, nil)
 	if err != nil {
 		return nil, err
 	}
 	tree, err := DecodeTree(data)
 	if err != nil {
-		return nil, errs.Damaged("tree %s: %w", e.ID, err)
+		return nil, errs.Damaged("tree %s: %w", id, err)
 	}
-	f.Add(e.ID, tree)
 	return tree, nil
 }
 

@@ -5,13 +5,16 @@ import (
 	"encoding/binary"
 	"io"
 
+	"github.com/oklog/ulid/v2"
+
 	"github.com/ckpt/ckpt/internal/object"
 	"github.com/ckpt/ckpt/internal/wire"
 )
 
 const (
-	magic      = "ckptpak1"
-	footerSize = 8 + 8 // the offsets of the index and of the records
+	magic       = "ckptpak1"
+	recordMagic = "ckptrec1"
+	footerSize  = 8 + 8 // the offsets of the index and of the records
 )
 
 // Item is where one object's frame lies in a pack.
@@ -23,14 +26,16 @@ type Item struct {
 
 // Writer writes one pack. After an error the pack is useless.
 type Writer struct {
+	id    ulid.ULID
 	out   *bufio.Writer
 	size  int64
 	items []Item
 }
 
-// NewWriter starts a pack on w.
-func NewWriter(w io.Writer) *Writer {
-	p := &Writer{out: bufio.NewWriterSize(w, 256<<10)}
+// NewWriter starts a pack on w. Its seals depend on its ID, so that the pack of
+// another store, saved as a file's content, never passes for part of this one.
+func NewWriter(id ulid.ULID, w io.Writer) *Writer {
+	p := &Writer{id: id, out: bufio.NewWriterSize(w, 256<<10)}
 	_ = p.write([]byte(magic)) // bufio repeats an error at every later call
 	return p
 }
@@ -57,17 +62,15 @@ func (p *Writer) Finish(records [][]byte) ([]Item, error) {
 	for _, item := range p.items {
 		tail = binary.AppendUvarint(append(tail, item.ID[:]...), uint64(item.Length))
 	}
-	tail = wire.Seal([]byte(magic), tail)
+	tail = wire.Seal(p.id[:], tail)
 	indexAt, recordsAt := p.size, p.size+int64(len(tail))
 	for _, record := range records {
-		tail = append(tail, recordMagic...)
-		tail = binary.LittleEndian.AppendUint32(tail, uint32(len(record)+wire.SealSize))
-		tail = append(tail, wire.Seal([]byte(recordMagic), record)...)
+		sealed := wire.Seal(p.id[:], AppendFrame(nil, record))
+		tail = binary.LittleEndian.AppendUint32(append(tail, recordMagic...), uint32(len(sealed)))
+		tail = append(tail, sealed...)
 	}
 	tail = binary.LittleEndian.AppendUint64(tail, uint64(indexAt))
 	tail = binary.LittleEndian.AppendUint64(tail, uint64(recordsAt))
 	_ = p.write(tail)
 	return p.items, p.out.Flush()
 }
-
-const recordMagic = "ckptrec1"

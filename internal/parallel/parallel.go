@@ -18,6 +18,11 @@ func Width() int { return min(runtime.GOMAXPROCS(0), 8) }
 // worker sets up its own state and ranges over jobs, which ends early when
 // another worker fails or ctx is cancelled. Run returns the first error.
 func Run(ctx context.Context, n int, worker func(jobs iter.Seq[int]) error) error {
+	return RunAtMost(ctx, Width(), n, worker)
+}
+
+// RunAtMost is Run with no more than width workers.
+func RunAtMost(ctx context.Context, width, n int, worker func(jobs iter.Seq[int]) error) error {
 	group, running := errgroup.WithContext(ctx)
 	var next atomic.Int64
 	jobs := func(yield func(int) bool) {
@@ -27,7 +32,7 @@ func Run(ctx context.Context, n int, worker func(jobs iter.Seq[int]) error) erro
 			}
 		}
 	}
-	for range min(n, Width()) {
+	for range min(n, width) {
 		group.Go(func() error { return worker(jobs) })
 	}
 	if err := group.Wait(); err != nil {

@@ -2,9 +2,11 @@ package plan
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/ckpt/ckpt/internal/errs"
 	"github.com/ckpt/ckpt/internal/object"
 	"github.com/ckpt/ckpt/internal/rules"
 	"github.com/ckpt/ckpt/internal/scope"
@@ -130,6 +132,11 @@ func (b *builder) visitChildren(ctx context.Context, path string, cur, want *obj
 	}
 	if file := wanted.Find(rules.FileName); at.obey && file.Type == object.File {
 		content, err := b.readRuleFile(ctx, file)
+		if errors.Is(err, errs.ErrDamaged) && b.Scope != nil {
+			// The sound paths of a damaged checkpoint can still be had by name.
+			// Its rules are unknown, so they may have excluded anything.
+			content, err = []byte("*"), nil
+		}
 		if err != nil {
 			return "", err
 		}

@@ -1,0 +1,232 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/oklog/ulid/v2"
+	"github.com/spf13/afero"
+
+	"github.com/ckpt/ckpt/internal/engine"
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/progress"
+	"github.com/ckpt/ckpt/internal/reach"
+)
+
+// CollectResult says what a collection did.
+type CollectResult struct {
+	// Freed is by how many bytes the store's files have shrunk, and Size what is left.
+	Freed int64 `json:"freed"`
+	Size  int64 `json:"size"`
+	// Adopted counts whole checkpoints that were found in packs but not in the database.
+	Adopted  int      `json:"adopted"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Collect frees what no checkpoint needs, merges small and sparse packs, and
+// compacts the database. It waits until nobody else uses the store. If it cannot
+// tell what is needed, it deletes nothing. On a full disk it frees what it can.
+func (s *Store) Collect(ctx context.Context) (res CollectResult, err error) {
+	err = s.alone(ctx, func(ctx context.Context, session *engine.Session) error {
+		res, err = collect(ctx, session)
+		return err
+	})
+	return res, err
+}
+
+func (s *Store) alone(ctx context.Context, op func(context.Context, *engine.Session) error) error {
+	return s.engine().Alone(ctx, func(ctx context.Context, session *engine.Session) error {
+		if err := session.CheckFormat(); err != nil {
+			return err
+		}
+		return op(ctx, session)
+	})
+}
+
+func collect(ctx context.Context, session *engine.Session) (CollectResult, error) {
+	var res CollectResult
+	before := storeSize(session)
+	if _, err := session.SweepLeftovers(false); err != nil {
+		return res, err
+	}
+	err := session.WithReserve(func(full bool) error {
+		c := &collection{res: &res, frugal: full}
+		if full {
+			removeCaches(session, func(ulid.ULID) bool { return true })
+		}
+		return c.run(ctx, session)
+	})
+	if err == nil {
+		session.FillReserve()
+	}
+	res.Size = storeSize(session)
+	res.Freed = max(before-res.Size, 0)
+	return res, err
+}
+
+// collection is one pass. Each of its commits leaves a sound store, so it may
+// be cut off anywhere.
+type collection struct {
+	*inventory
+	res *CollectResult
+	// frugal says that the disk is full: packs are rewritten one at a time, for
+	// as long as there is room.
+	frugal bool
+	live   map[object.ID]struct{}
+}
+
+func (c *collection) run(ctx context.Context, session *engine.Session) (err error) {
+	if c.inventory, err = takeInventory(ctx, session, nil); err != nil {
+		return err
+	}
+	unknown, err := c.adoptUnknownPacks(ctx)
+	if err != nil {
+		return err
+	}
+	lacks, err := c.mark(ctx)
+	if err != nil {
+		return fmt.Errorf("nothing was deleted: %w", err)
+	}
+	if err := c.unlink(unknown); err != nil {
+		return err
+	}
+
+	dead, sparse := c.chooseVictims()
+	// Any pack may hold the only record of a checkpoint, so all are restated
+	// before one goes; and the stat caches must stop vouching for what does.
+	err = c.replace(ctx, dead, c.snapshot(), func(tx *meta.Tx) {
+		tx.NewGeneration()
+		for id, marked := range c.marked {
+			if marked {
+				tx.MarkDamaged(id, lackingObjects(lacks[id]))
+			}
+		}
+	})
+	if err == nil {
+		err = c.repack(ctx, sparse)
+	}
+	if err != nil {
+		return err
+	}
+	c.tidy()
+	progress.Begin(ctx, "compacting", 0, 0)
+	return c.unlessFull("the database was not compacted", session.DB.Compact(ctx, func(item meta.Indexed) bool {
+		_, live := c.live[item.ID]
+		return live
+	}))
+}
+
+func (c *collection) unlessFull(undone string, err error) error {
+	if c.frugal && engine.DiskFull(err) {
+		c.res.Warnings = append(c.res.Warnings, "the disk is full, so "+undone)
+		return nil
+	}
+	return err
+}
+
+// adoptUnknownPacks looks at the packs that the database does not know. If it
+// adopts nothing from them, it returns them as garbage.
+func (c *collection) adoptUnknownPacks(ctx context.Context) (garbage []meta.Pack, err error) {
+	unknown, err := c.unknownPacks()
+	if err != nil {
+		return nil, err
+	}
+	var strays []*meta.Update
+	var added []meta.Indexed
+	for _, found := range unknown {
+		p, err := readPack(c.session, found.ID)
+		if err != nil {
+			return nil, err
+		}
+		if !p.Sound {
+			return nil, errs.Damaged("pack %s is corrupt", c.session.Layout.Pack(p.ID))
+		}
+		strays, added = append(strays, p.updates...), append(added, c.add(p.Pack, p.indexed())...)
+	}
+	updates, err := c.adopt(ctx, strays)
+	if err != nil {
+		return nil, err
+	}
+	if len(updates) == 0 {
+		for _, item := range added {
+			delete(c.index, item.ID)
+		}
+		for _, p := range unknown {
+			delete(c.packs, p.ID)
+		}
+		return unknown, nil
+	}
+	w := c.session.NewWriter()
+	defer w.Close()
+	err = w.CommitRecords(ctx, updates, func(tx *meta.Tx) {
+		for _, p := range unknown {
+			tx.PutPack(p)
+		}
+		tx.Index(added)
+		for _, u := range updates {
+			tx.Apply(u)
+		}
+	})
+	if err == nil {
+		c.res.Adopted += len(updates)
+	}
+	return nil, err
+}
+
+// mark finds the live objects. The only lack that it accepts is one that a
+// repair has already found.
+func (c *collection) mark(ctx context.Context) (map[ulid.ULID][]reach.Lack, error) {
+	c.live = make(map[object.ID]struct{})
+	lacks, err := c.lacks(ctx, func(path string, id object.ID) error {
+		c.live[id] = struct{}{}
+		return c.present(path, id)
+	})
+	for id, lacks := range lacks {
+		if err := c.news(id, lacks); err != nil {
+			return nil, err
+		}
+	}
+	return lacks, err
+}
+
+// tidy removes the caches of directories without checkpoints, and the lock
+// files that nobody can hold while the store is held alone.
+func (c *collection) tidy() {
+	removeCaches(c.session, func(dir ulid.ULID) bool {
+		return !slices.ContainsFunc(c.histories, func(h *history) bool { return h.dir.ID == dir && len(h.checkpoints) > 0 })
+	})
+	for _, folder := range []string{c.session.Layout.DirLocks(), c.session.Layout.WriterLocks()} {
+		files, _ := os.ReadDir(folder)
+		for _, file := range files {
+			_ = os.Remove(filepath.Join(folder, file.Name()))
+		}
+	}
+}
+
+func removeCaches(session *engine.Session, unwanted func(dir ulid.ULID) bool) {
+	files, _ := afero.ReadDir(session.Fs, session.Layout.Caches())
+	for _, file := range files {
+		if dir, err := ulid.ParseStrict(file.Name()); err == nil && unwanted(dir) {
+			_ = session.Fs.Remove(session.Layout.Cache(dir))
+		}
+	}
+}
+
+// storeSize adds up the packs, the caches and the database.
+func storeSize(session *engine.Session) (size int64) {
+	for _, folder := range []string{session.Layout.Packs(), session.Layout.Caches()} {
+		files, _ := afero.ReadDir(session.Fs, folder)
+		for _, file := range files {
+			size += file.Size()
+		}
+	}
+	if info, err := os.Stat(session.Layout.Database()); err == nil {
+		size += info.Size()
+	}
+	return size
+}

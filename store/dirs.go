@@ -1,0 +1,119 @@
+package store
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/internal/engine"
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/vfs"
+)
+
+// Dir is a directory that has checkpoints.
+type Dir struct {
+	Dir         string    `json:"dir"`
+	Checkpoints int       `json:"checkpoints"`
+	Head        ulid.ULID `json:"head,omitzero"`
+	// Latest is when its newest checkpoint was made.
+	Latest time.Time `json:"latest"`
+	// Missing says that it is not on the real disk.
+	Missing bool `json:"missing"`
+}
+
+// Dirs returns the directories that have checkpoints, sorted by path.
+func (s *Store) Dirs(ctx context.Context) ([]Dir, error) {
+	all := []Dir{}
+	err := s.engine().View(ctx, func(tx *meta.Tx) error {
+		for _, rec := range tx.Dirs() {
+			dir := Dir{Dir: string(rec.Path), Head: rec.Head}
+			for cp := range tx.History(rec.ID) {
+				if dir.Checkpoints++; dir.Checkpoints == 1 {
+					dir.Latest = cp.Created
+				}
+			}
+			if dir.Checkpoints > 0 {
+				all = append(all, dir)
+			}
+		}
+		return nil
+	})
+	for i := range all {
+		all[i].Missing = missing(all[i].Dir) // after the transaction: a dead mount can hang
+	}
+	slices.SortFunc(all, func(a, b Dir) int { return strings.Compare(a.Dir, b.Dir) })
+	return all, err
+}
+
+// MoveDir gives the histories at and below one path to another, after a
+// directory has been renamed, and returns their new paths. It touches no file
+// there. A new path that has checkpoints of its own gives [ErrExists].
+func (s *Store) MoveDir(ctx context.Context, from, to string) (moved []string, err error) {
+	if !filepath.IsAbs(from) || !filepath.IsAbs(to) {
+		return nil, errs.New(errs.ErrInvalid, "a directory's path must be absolute")
+	}
+	from, to = filepath.Clean(from), filepath.Clean(to)
+	err = s.alone(ctx, func(ctx context.Context, session *engine.Session) error {
+		var m move
+		if err := session.DB.View(ctx, func(tx *meta.Tx) error { return m.plan(tx, from, to) }); err != nil {
+			return err
+		}
+		if err := session.UpdateAll(ctx, m.updates, m.vacate); err != nil {
+			return err
+		}
+		for _, u := range m.updates {
+			moved = append(moved, string(u.Dir.Path))
+		}
+		return nil
+	})
+	return moved, err
+}
+
+type move struct {
+	updates  []*meta.Update
+	old      []meta.Text // the paths before
+	replaced []meta.Dir  // empty histories that give way
+}
+
+func (m *move) plan(tx *meta.Tx, from, to string) error {
+	for _, dir := range tx.Dirs() {
+		rest, inside := vfs.Within(from, string(dir.Path))
+		if !inside {
+			continue
+		}
+		u := dir.Next()
+		u.Dir.Path = meta.Text(filepath.Join(to, rest))
+		other, known := tx.DirAt(string(u.Dir.Path))
+		_, busy := tx.Intent(u.Dir.Path)
+		for range tx.History(other.ID) {
+			busy = true
+			break
+		}
+		if busy {
+			return errs.New(errs.ErrExists, "%s has a history of its own", u.Dir.Path)
+		}
+		if known {
+			m.replaced = append(m.replaced, other)
+		}
+		m.updates, m.old = append(m.updates, u), append(m.old, dir.Path)
+	}
+	if len(m.updates) == 0 {
+		return errs.New(errs.ErrNotFound, "the store knows no directory at or below %s", from)
+	}
+	return nil
+}
+
+func (m *move) vacate(tx *meta.Tx) {
+	for _, dir := range m.replaced {
+		tx.DropDir(dir)
+	}
+	for i, old := range m.old {
+		tx.Vacate(old)
+		tx.MoveIntent(old, m.updates[i].Dir.Path)
+	}
+}

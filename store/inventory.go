@@ -1,0 +1,243 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"syscall"
+
+	"github.com/oklog/ulid/v2"
+	"github.com/spf13/afero"
+
+	"github.com/ckpt/ckpt/internal/engine"
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/pack"
+	"github.com/ckpt/ckpt/internal/progress"
+	"github.com/ckpt/ckpt/internal/reach"
+)
+
+// history is all that is recorded of one directory.
+type history struct {
+	dir         meta.Dir
+	checkpoints []meta.Checkpoint // oldest first
+	tags        map[string]ulid.ULID
+}
+
+// snapshotSize bounds how many checkpoints one rotted record can cost.
+const snapshotSize = 256
+
+// snapshot restates the history as records for a pack.
+func (h *history) snapshot() []*meta.Update {
+	updates := []*meta.Update{{Dir: h.dir, Tag: h.tags, Snapshot: true}}
+	for part := range slices.Chunk(h.checkpoints, snapshotSize) {
+		updates = append(updates, &meta.Update{Dir: h.dir, Add: part, Snapshot: true})
+	}
+	return updates
+}
+
+// inventory is the whole store at one moment, for the work that has to see all
+// of it. Its session reads objects by its index, not the database's.
+type inventory struct {
+	session   *engine.Session
+	histories []*history
+	index     map[object.ID]meta.Location
+	packs     map[ulid.ULID]meta.Pack
+	marked    map[ulid.ULID]bool // as damaged
+}
+
+func newInventory(session *engine.Session) *inventory {
+	inv := &inventory{
+		session: session,
+		index:   make(map[object.ID]meta.Location),
+		packs:   make(map[ulid.ULID]meta.Pack),
+		marked:  make(map[ulid.ULID]bool),
+	}
+	session.UseIndex(inv.index)
+	return inv
+}
+
+// takeInventory checks the database and reads it, as does also if it is not nil.
+func takeInventory(ctx context.Context, session *engine.Session, also func(*meta.Tx)) (*inventory, error) {
+	progress.Begin(ctx, "reading the database", 0, 0)
+	inv := newInventory(session)
+	return inv, session.DB.Checked(ctx, func(tx *meta.Tx) error {
+		for _, dir := range tx.Dirs() {
+			h := &history{dir: dir, checkpoints: slices.Collect(tx.History(dir.ID)), tags: make(map[string]ulid.ULID)}
+			slices.Reverse(h.checkpoints)
+			for _, cp := range h.checkpoints {
+				inv.marked[cp.ID] = tx.MarkedDamaged(cp.ID)
+			}
+			for id, names := range tx.Tags(dir.ID) {
+				for _, name := range names {
+					h.tags[name] = id
+				}
+			}
+			inv.histories = append(inv.histories, h)
+		}
+		for item := range tx.Objects() {
+			inv.index[item.ID] = item.Location
+		}
+		for p := range tx.Packs() {
+			inv.packs[p.ID] = p
+		}
+		if also != nil {
+			also(tx)
+		}
+		return nil
+	})
+}
+
+func (inv *inventory) count() (checkpoints int) {
+	for _, h := range inv.histories {
+		checkpoints += len(h.checkpoints)
+	}
+	return checkpoints
+}
+
+func (inv *inventory) snapshot() []*meta.Update {
+	var updates []*meta.Update
+	for _, h := range inv.histories {
+		updates = append(updates, h.snapshot()...)
+	}
+	return updates
+}
+
+func (inv *inventory) sortedPacks() []meta.Pack {
+	return slices.SortedFunc(maps.Values(inv.packs), func(a, b meta.Pack) int { return a.ID.Compare(b.ID) })
+}
+
+func (inv *inventory) knows(p meta.Pack) bool { return inv.packs[p.ID].ID == p.ID }
+
+func (inv *inventory) unknownPacks() ([]meta.Pack, error) {
+	packs, err := inv.session.PacksOnDisk()
+	return slices.DeleteFunc(packs, inv.knows), err
+}
+
+// present fails unless an object is indexed, in a pack that is long enough.
+func (inv *inventory) present(_ string, id object.ID) error {
+	at, ok := inv.index[id]
+	if !ok {
+		return errs.Damaged("object %s is missing", id)
+	}
+	if inv.session.PackSize(at.Pack) < at.Offset+at.Length {
+		return errs.Damaged("pack %s is missing or cut short", inv.session.Layout.Pack(at.Pack))
+	}
+	return nil
+}
+
+// lacks walks every checkpoint, and returns what each of the damaged ones lacks.
+func (inv *inventory) lacks(ctx context.Context, visit func(path string, id object.ID) error) (map[ulid.ULID][]reach.Lack, error) {
+	phase := progress.Begin(ctx, "walking checkpoints", inv.count(), 0)
+	walker, all := reach.New(inv.session, visit), make(map[ulid.ULID][]reach.Lack)
+	for _, h := range inv.histories {
+		for _, cp := range h.checkpoints {
+			lacks, err := walker.Walk(ctx, cp.Root.Entry())
+			if err != nil {
+				return nil, err
+			}
+			if len(lacks) > 0 {
+				all[cp.ID] = lacks
+			}
+			phase.Add(1, 0)
+		}
+	}
+	return all, nil
+}
+
+// weigh returns a walker that reports each object's stored size once.
+func (inv *inventory) weigh(add func(path string, stored int64)) *reach.Walker {
+	counted := make(map[object.ID]bool)
+	return reach.New(inv.session, func(path string, id object.ID) error {
+		err := inv.present(path, id)
+		if err == nil && !counted[id] {
+			counted[id] = true
+			add(path, inv.index[id].Length+indexBytes)
+		}
+		return err
+	})
+}
+
+func (inv *inventory) packBytes() (size int64) {
+	for _, p := range inv.packs {
+		size += p.Size
+	}
+	return size
+}
+
+// walkSound walks a checkpoint, and fails on damage that no repair has seen.
+func (inv *inventory) walkSound(ctx context.Context, walker *reach.Walker, cp meta.Checkpoint) error {
+	lacks, err := walker.Walk(ctx, cp.Root.Entry())
+	return cmp.Or(err, inv.news(cp.ID, lacks))
+}
+
+// news returns the first of a checkpoint's lacks that is anything but an object
+// which a repair has found to be gone.
+func (inv *inventory) news(id ulid.ULID, lacks []reach.Lack) error {
+	for _, lack := range lacks {
+		if _, indexed := inv.index[lack.Object]; indexed || !inv.marked[id] {
+			return lack.Cause
+		}
+	}
+	return nil
+}
+
+func lackingObjects(lacks []reach.Lack) []object.ID {
+	ids := make([]object.ID, len(lacks))
+	for i, lack := range lacks {
+		ids[i] = lack.Object
+	}
+	return ids
+}
+
+// packFile is a pack as the disk has it.
+type packFile struct {
+	meta.Pack
+	pack.Contents
+	data    []byte
+	updates []*meta.Update
+}
+
+// readPack reads and checks a whole pack. One with a bad sector counts as
+// damaged, and is read up to there.
+func readPack(session *engine.Session, id ulid.ULID) (*packFile, error) {
+	data, err := afero.ReadFile(session.Fs, session.Layout.Pack(id))
+	if err != nil && !errors.Is(err, syscall.EIO) {
+		return nil, fmt.Errorf("read from the store: %w", err)
+	}
+	p := &packFile{Pack: meta.Pack{ID: id, Size: int64(len(data))}, Contents: pack.Read(id, data), data: data}
+	for _, record := range p.Records {
+		update := new(meta.Update)
+		if json.Unmarshal(record, update) != nil {
+			p.Sound = false
+			continue
+		}
+		p.updates = append(p.updates, update)
+	}
+	return p, nil
+}
+
+func (p *packFile) indexed() []meta.Indexed {
+	items := make([]meta.Indexed, len(p.Items))
+	for i, item := range p.Items {
+		items[i] = meta.Indexed{ID: item.ID, Location: meta.Location{Pack: p.ID, Offset: item.Offset, Length: item.Length}}
+	}
+	return items
+}
+
+// add lists a sound pack, and returns those of its objects that were not indexed.
+func (inv *inventory) add(p meta.Pack, items []meta.Indexed) []meta.Indexed {
+	inv.packs[p.ID] = p
+	return slices.DeleteFunc(items, func(item meta.Indexed) bool {
+		_, known := inv.index[item.ID]
+		if !known {
+			inv.index[item.ID] = item.Location
+		}
+		return known
+	})
+}

@@ -1,0 +1,238 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/internal/engine"
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/internal/vfs"
+)
+
+const (
+	day = 24 * time.Hour
+	// missingGrace is how long a missing directory keeps an automatic head.
+	missingGrace = 30 * day
+)
+
+// Policy says which checkpoints expire. Tagged checkpoints, heads, and what the
+// next undo or an unfinished operation needs never do. A field that is zero
+// sets no rule.
+type Policy struct {
+	// KeepLast keeps each directory's newest checkpoints, whatever the size.
+	KeepLast int `json:"keep_last,omitempty"`
+	// KeepWithin keeps those that are younger. If either of the two is set, a
+	// checkpoint that neither keeps expires.
+	KeepWithin time.Duration `json:"keep_within_ns,omitempty"`
+	// MaxSize expires more, oldest first and manual ones last, until the
+	// store's content takes at most this many bytes.
+	MaxSize int64 `json:"max_size,omitempty"`
+	// Manual lets manual checkpoints expire too.
+	Manual bool `json:"manual"`
+}
+
+var defaultPolicy = Policy{KeepWithin: 14 * day, MaxSize: 10 << 30}
+
+// PruneOptions adjusts [Store.Prune].
+type PruneOptions struct {
+	// Policy is used in place of the saved one. With none saved, automatic and
+	// safety checkpoints expire after 14 days, or when the store passes 10 GiB.
+	Policy *Policy
+	// Save keeps Policy in the store. If that is nil, it saves the default.
+	Save bool
+	// DryRun returns what would be discarded, and changes nothing.
+	DryRun bool
+	// Automatic marks a call that no person asked for. After a repair it does
+	// nothing, since the checkpoints that it would take may be the only sound
+	// ones, until Prune has been called without it.
+	Automatic bool
+}
+
+// PruneResult says what a prune did.
+type PruneResult struct {
+	Policy Policy `json:"policy"`
+	DryRun bool   `json:"dry_run"`
+	// Paused says that an automatic call did nothing because of a repair.
+	Paused    bool         `json:"paused,omitempty"`
+	Discarded []Checkpoint `json:"discarded"`
+	// In a dry run, the collection's figures are estimates.
+	CollectResult
+}
+
+// Prune discards the checkpoints of every directory that a policy lets expire,
+// and then collects. The automatic head of a directory that prunes have found
+// missing for 30 days expires too.
+func (s *Store) Prune(ctx context.Context, opts PruneOptions) (PruneResult, error) {
+	p := &prune{opts: opts, now: time.Now().UTC(), PruneResult: PruneResult{DryRun: opts.DryRun, Discarded: []Checkpoint{}}}
+	if o := opts.Policy; o != nil && (o.KeepLast < 0 || o.KeepWithin < 0 || o.MaxSize < 0) {
+		return p.PruneResult, errs.New(errs.ErrInvalid, "a policy has no negative limits")
+	}
+	enter := s.alone
+	if opts.DryRun {
+		enter = s.engine().Do
+	}
+	err := enter(ctx, p.run)
+	return p.PruneResult, err
+}
+
+type prune struct {
+	PruneResult
+	opts   PruneOptions
+	now    time.Time
+	inv    *inventory
+	pinned map[ulid.ULID]bool
+	doomed map[ulid.ULID]bool
+}
+
+func (p *prune) run(ctx context.Context, session *engine.Session) (err error) {
+	if p.inv, err = takeInventory(ctx, session, p.readSettings); err != nil || p.Paused {
+		return err
+	}
+	kept, err := p.choose(ctx)
+	if err != nil {
+		return fmt.Errorf("nothing was discarded: %w", err)
+	}
+	updates, err := p.plan(ctx, session)
+	if err != nil {
+		return err
+	}
+	if p.DryRun {
+		size := storeSize(session)
+		p.Freed = max(p.inv.packBytes()-kept, 0)
+		p.Size = size - p.Freed
+		return nil
+	}
+	if err := p.commit(ctx, session, updates); err != nil {
+		p.Discarded = nil
+		return err
+	}
+	warnings := p.Warnings
+	p.CollectResult, err = collect(ctx, session)
+	p.Warnings = append(warnings, p.Warnings...)
+	return err
+}
+
+func (p *prune) readSettings(tx *meta.Tx) {
+	p.Policy, p.Paused = defaultPolicy, p.opts.Automatic && tx.Paused()
+	if saved, ok := tx.Policy(); p.opts.Policy != nil {
+		p.Policy = *p.opts.Policy
+	} else if ok && !p.opts.Save {
+		p.Policy = Policy(saved)
+	}
+	p.pinned = tx.Pinned()
+	for _, dir := range tx.Dirs() {
+		if logged, ok := tx.Logged(dir.ID); ok {
+			p.pinned[logged.Safety] = true
+		}
+	}
+}
+
+// choose fills doomed, and returns about how many bytes the others take.
+func (p *prune) choose(ctx context.Context) (kept int64, err error) {
+	p.doomed = make(map[ulid.ULID]bool)
+	var safe, spare []meta.Checkpoint // kept at any size, and kept while there is room
+	for _, h := range p.inv.histories {
+		abandoned := p.noteMissing(h)
+		for _, id := range h.tags {
+			p.pinned[id] = true
+		}
+		for i, cp := range h.checkpoints {
+			isHead, isLast := cp.ID == h.dir.Head, len(h.checkpoints)-i <= p.Policy.KeepLast
+			switch {
+			case p.pinned[cp.ID]:
+				safe = append(safe, cp)
+			case isHead && abandoned && Kind(cp.Kind) == Automatic:
+				p.doomed[cp.ID] = true
+			case isHead || isLast || Kind(cp.Kind) == Manual && !p.Policy.Manual:
+				safe = append(safe, cp)
+			case (p.Policy.KeepLast > 0 || p.Policy.KeepWithin > 0) && (p.Policy.KeepWithin == 0 || p.now.Sub(cp.Created) >= p.Policy.KeepWithin):
+				p.doomed[cp.ID] = true
+			default:
+				spare = append(spare, cp)
+			}
+		}
+	}
+	slices.SortStableFunc(spare, func(a, b meta.Checkpoint) int {
+		return cmp.Or(-compareBool(Kind(a.Kind) == Manual, Kind(b.Kind) == Manual), b.Created.Compare(a.Created))
+	})
+	return p.fit(ctx, safe, spare)
+}
+
+// noteMissing keeps track of a directory that is gone, and reports whether it
+// has been for too long.
+func (p *prune) noteMissing(h *history) bool {
+	if !missing(string(h.dir.Path)) {
+		h.dir.MissingSince = time.Time{}
+	} else if h.dir.MissingSince.IsZero() {
+		h.dir.MissingSince = p.now
+	}
+	return !h.dir.MissingSince.IsZero() && p.now.Sub(h.dir.MissingSince) >= missingGrace
+}
+
+func missing(dir string) bool {
+	info, err := os.Stat(dir)
+	return vfs.Gone(err) || err == nil && !info.IsDir()
+}
+
+// fit adds up what the checkpoints take, each object once, and dooms the spare
+// ones from the first that would pass the limit.
+func (p *prune) fit(ctx context.Context, safe, spare []meta.Checkpoint) (kept int64, err error) {
+	var size int64
+	walker := p.inv.weigh(func(_ string, stored int64) { size += stored })
+	limit := cmp.Or(p.Policy.MaxSize, 1<<63-1)
+	for i, cp := range slices.Concat(safe, spare) {
+		if size <= limit || i < len(safe) {
+			if err := p.inv.walkSound(ctx, walker, cp); err != nil {
+				return 0, err
+			}
+		}
+		if size <= limit || i < len(safe) {
+			kept = size
+		} else {
+			p.doomed[cp.ID] = true
+		}
+	}
+	if kept > limit {
+		p.Warnings = append(p.Warnings, fmt.Sprintf("the checkpoints that must stay take %s, which is over the limit", text.Bytes(kept)))
+	}
+	return kept, nil
+}
+
+func (p *prune) plan(ctx context.Context, session *engine.Session) (updates []*meta.Update, err error) {
+	err = session.DB.View(ctx, func(tx *meta.Tx) error {
+		for _, h := range p.inv.histories {
+			u, d := h.dir.Next(), newDescriber(tx, h.dir)
+			u.Dir.MissingSince = h.dir.MissingSince
+			for _, cp := range slices.Backward(h.checkpoints) {
+				if p.doomed[cp.ID] {
+					u.Discard, p.Discarded = append(u.Discard, cp.ID), append(p.Discarded, d.describe(cp))
+				}
+			}
+			if p.doomed[u.Dir.Head] {
+				u.Dir.Head = nextHead(tx, u.Dir, p.doomed)
+			}
+			if len(u.Discard) > 0 || !tx.Dir(h.dir.ID).MissingSince.Equal(h.dir.MissingSince) {
+				updates = append(updates, u)
+			}
+		}
+		return nil
+	})
+	return updates, err
+}
+
+func (p *prune) commit(ctx context.Context, session *engine.Session, updates []*meta.Update) error {
+	return session.UpdateAll(ctx, updates, func(tx *meta.Tx) {
+		if p.opts.Save {
+			tx.SetPolicy(meta.Policy(p.Policy))
+		}
+		tx.SetPaused(false)
+	})
+}

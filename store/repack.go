@@ -1,0 +1,133 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/internal/engine"
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/progress"
+	"github.com/ckpt/ckpt/internal/vfs"
+)
+
+const (
+	smallPack = 4 << 20
+	// A pack is rewritten once a twentieth of it is garbage.
+	sparseShare = 20
+	// indexBytes is about what a pack's own index takes for each object.
+	indexBytes = 34
+)
+
+// victim is a pack to be replaced, and the objects to be saved from it.
+type victim struct {
+	meta.Pack
+	items []meta.Indexed
+	live  int64
+}
+
+// chooseVictims returns the packs with nothing live, and those worth rewriting,
+// the cheapest first.
+func (c *collection) chooseVictims() (dead, sparse []*victim) {
+	packs := make(map[ulid.ULID]*victim)
+	for id, p := range c.packs {
+		packs[id] = &victim{Pack: p}
+	}
+	for id := range c.live {
+		if at, ok := c.index[id]; ok {
+			v := packs[at.Pack]
+			v.items, v.live = append(v.items, meta.Indexed{ID: id, Location: at}), v.live+at.Length+indexBytes
+		}
+	}
+	var small []*victim
+	for _, v := range slices.SortedFunc(maps.Values(packs), func(a, b *victim) int { return cmp.Or(cmp.Compare(a.live, b.live), a.ID.Compare(b.ID)) }) {
+		switch {
+		case v.live == 0:
+			dead = append(dead, v)
+		case (v.Size-v.live)*sparseShare > v.Size:
+			sparse = append(sparse, v)
+		case v.Size < smallPack && !c.frugal:
+			small = append(small, v)
+		}
+	}
+	if len(sparse)+len(small) > 1 {
+		sparse = append(sparse, small...)
+	}
+	return dead, sparse
+}
+
+func (c *collection) repack(ctx context.Context, victims []*victim) error {
+	phase := progress.Begin(ctx, "repacking", len(victims), 0)
+	for len(victims) > 0 {
+		n, size := 1, victims[0].live
+		for ; !c.frugal && n < len(victims) && size < engine.PackTarget; n++ {
+			size += victims[n].live
+		}
+		if err := c.replace(ctx, victims[:n], nil, func(*meta.Tx) {}); err != nil {
+			return c.unlessFull("packs that are partly in use were not rewritten; run this again when there is more room", err)
+		}
+		phase.Add(int64(n), size)
+		victims = victims[n:]
+	}
+	return nil
+}
+
+// replace copies the victims' live objects, checked, into new packs. The
+// transaction that points to the copies also dooms the victims, and only then
+// are they unlinked. They stay listed until that is durable, so that a pack
+// which a crash brings back is never taken for an unknown one.
+func (c *collection) replace(ctx context.Context, victims []*victim, records []*meta.Update, also func(*meta.Tx)) error {
+	w := c.session.NewWriter()
+	defer w.Close()
+	var packs []meta.Pack
+	var frame, data []byte
+	for _, v := range victims {
+		packs = append(packs, meta.Pack{ID: v.ID, Size: v.Size, Doomed: true})
+		slices.SortFunc(v.items, func(a, b meta.Indexed) int { return cmp.Compare(a.Offset, b.Offset) })
+		for _, item := range v.items {
+			var err error
+			if data, err = c.session.ReadAt(item, &frame, data); err != nil {
+				return err
+			}
+			if err := cmp.Or(ctx.Err(), w.AddFrame(item.ID, frame)); err != nil {
+				return err
+			}
+		}
+	}
+	err := w.CommitRecords(ctx, records, func(tx *meta.Tx) {
+		for _, p := range packs {
+			tx.PutPack(p)
+		}
+		also(tx)
+	})
+	if err == nil {
+		err = c.unlink(packs)
+	}
+	if err != nil || len(packs) == 0 {
+		return err
+	}
+	return c.session.DB.Update(ctx, func(tx *meta.Tx) error {
+		for _, p := range packs {
+			tx.DropPack(p.ID)
+		}
+		return nil
+	})
+}
+
+func (c *collection) unlink(packs []meta.Pack) error {
+	if len(packs) == 0 {
+		return nil
+	}
+	c.session.ClosePacks()
+	for _, p := range packs {
+		if err := c.session.Fs.Remove(c.session.Layout.Pack(p.ID)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return vfs.Sync(c.session.Fs, c.session.Layout.Packs())
+}

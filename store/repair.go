@@ -1,0 +1,321 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/afero"
+
+	"github.com/ckpt/ckpt/internal/engine"
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/progress"
+	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/migrations"
+)
+
+// RepairResult says what a repair found, and what it could not bring back.
+type RepairResult struct {
+	// Repaired is false if there was nothing to do.
+	Repaired bool `json:"repaired"`
+	// Problems are what was wrong, as in [VerifyResult].
+	Problems []string `json:"problems"`
+	// Checkpoints is how many the store has now.
+	Checkpoints int `json:"checkpoints"`
+	// Hurt are those that cannot be restored whole.
+	Hurt []Hurt `json:"hurt"`
+	// Lost is all else that is gone, or may be, in words.
+	Lost []string `json:"lost"`
+	// SetAside are the damaged files, by their new paths.
+	SetAside []string `json:"set_aside"`
+}
+
+// Repair makes a damaged store work again. It builds the database anew from
+// the packs, saves what is readable in damaged packs, and marks the checkpoints
+// that cannot be restored whole. A later checkpoint of the same content heals them.
+//
+// Damaged files are set aside, never deleted. Automatic pruning pauses until
+// [Store.Prune] is next asked for. Repair waits until nobody else uses the
+// store, and may be cut off and run again.
+func (s *Store) Repair(ctx context.Context) (RepairResult, error) {
+	r := &repair{RepairResult: RepairResult{Problems: []string{}, Lost: []string{}, SetAside: []string{}}}
+	err := s.engine().Alone(ctx, func(ctx context.Context, session *engine.Session) error {
+		r.session, r.aside = session, filepath.Join(session.Layout.SetAside(), meta.NewID().String())
+		if needed, err := r.diagnose(ctx); err != nil || !needed {
+			return err
+		}
+		return r.run(ctx)
+	})
+	return r.RepairResult, err
+}
+
+type repair struct {
+	RepairResult
+	session *engine.Session
+	aside   string // this repair's own folder for damaged files
+
+	formatLost bool
+	salvaged   *meta.Salvaged
+	old        *inventory // nil if the database is damaged
+	fresh      *inventory
+	spoilt     []meta.Pack
+}
+
+func (r *repair) diagnose(ctx context.Context) (needed bool, err error) {
+	found := VerifyResult{Data: true}
+	err = r.session.CheckFormat()
+	if r.formatLost = errors.Is(err, ErrDamaged); r.formatLost {
+		found.problem(err)
+	} else if err != nil {
+		return false, err
+	}
+	if r.salvaged, err = r.session.DB.Salvage(); err != nil {
+		return false, err
+	}
+	if version := r.salvaged.Format(); version > migrations.Current() {
+		return false, &migrations.NewerError{Store: string(r.session.Layout), Version: version}
+	}
+
+	if err = found.fill(ctx, r.session); errors.Is(err, ErrDamaged) {
+		found.problem(err)
+	} else if err == nil {
+		r.old, err = takeInventory(ctx, r.session, nil)
+	}
+	if err != nil && !errors.Is(err, ErrDamaged) {
+		return false, err
+	}
+	r.Problems, r.Checkpoints, r.Hurt = append(r.Problems, found.Problems...), found.Checkpoints, found.Hurt
+	return found.NeedsRepair, nil
+}
+
+// run copies all that it can save before it takes a damaged pack away, and
+// replaces the database last. So if it is cut off, the next repair finds the
+// store still in need of one, and with nothing more lost.
+func (r *repair) run(ctx context.Context) error {
+	r.fresh = newInventory(r.session)
+	w := r.session.NewWriter()
+	defer w.Close()
+	records, unknown, err := r.readPacks(ctx, w)
+	if err == nil {
+		err = r.publish(w, nil)
+	}
+	if err != nil {
+		return err
+	}
+
+	if r.old != nil {
+		r.fresh.histories = r.old.histories
+	} else {
+		r.fresh.histories, unknown = replay(records, r.salvaged.Histories())
+		r.noteLosses(records)
+	}
+	if _, err := r.fresh.adopt(ctx, unknown); err != nil {
+		return err
+	}
+	if err := r.publish(w, r.fresh.snapshot()); err != nil {
+		return err
+	}
+	if err := r.setAsidePacks(); err != nil {
+		return err
+	}
+	if err := r.replaceDatabase(ctx); err != nil {
+		return err
+	}
+	r.Repaired = true
+	return r.restoreFormat()
+}
+
+// readPacks indexes the sound packs, and gives w what is readable in the others.
+// It returns all records, and those in packs that the database did not know.
+func (r *repair) readPacks(ctx context.Context, w *engine.Writer) (records, unknown []*meta.Update, err error) {
+	packs, err := r.session.PacksOnDisk()
+	if err != nil {
+		return nil, nil, err
+	}
+	phase := progress.Begin(ctx, "reading packs", len(packs), 0)
+	for _, found := range packs {
+		p, err := readPack(r.session, found.ID)
+		if err = errors.Join(err, ctx.Err()); err != nil {
+			return nil, nil, err
+		}
+		if records = append(records, p.updates...); r.old != nil && !r.old.knows(p.Pack) {
+			unknown = append(unknown, p.updates...)
+		}
+		if p.Sound {
+			r.fresh.add(p.Pack, p.indexed())
+		} else if err := r.salvagePack(p, w); err != nil {
+			return nil, nil, err
+		}
+		phase.Add(1, p.Size)
+	}
+	return records, unknown, nil
+}
+
+func (r *repair) salvagePack(p *packFile, w *engine.Writer) error {
+	r.spoilt = append(r.spoilt, p.Pack)
+	frames := make(map[object.ID][]byte)
+	for _, item := range p.Items {
+		frames[item.ID] = p.data[item.Offset:][:item.Length]
+	}
+	if r.old != nil {
+		// A sound database knows where frames lie that the pack no longer tells of.
+		for id, at := range r.old.index {
+			var frame []byte
+			if at.Pack != p.ID || frames[id] != nil {
+				continue
+			}
+			if _, err := r.session.ReadAt(meta.Indexed{ID: id, Location: at}, &frame, nil); err == nil {
+				frames[id] = frame
+			} else if !errors.Is(err, ErrDamaged) {
+				return err
+			}
+		}
+	}
+	for id, frame := range frames {
+		if err := w.AddFrame(id, frame); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *repair) publish(w *engine.Writer, records []*meta.Update) error {
+	packs, items, err := w.Publish(records)
+	for _, p := range packs {
+		r.fresh.add(p, nil)
+	}
+	for _, item := range items {
+		r.fresh.index[item.ID] = item.Location
+	}
+	return err
+}
+
+// noteLosses says what only the database knew, and names the directories whose
+// records have gaps.
+func (r *repair) noteLosses(records []*meta.Update) {
+	r.Lost = append(r.Lost, "unless it could be read from the damaged database: the saved retention policy, "+
+		"what undo would take back, unfinished rollbacks, and a head's move by a rollback")
+	if len(r.spoilt) > 0 {
+		r.Lost = append(r.Lost, "checkpoints, tags and discards whose only record was in a damaged pack")
+	}
+	for _, h := range r.fresh.histories {
+		if gaps := versionGaps(h.dir, records); gaps > 0 {
+			r.Lost = append(r.Lost, fmt.Sprintf("the records of %d changes to the history of %s", gaps, h.dir.Path))
+		}
+	}
+}
+
+// versionGaps counts the updates since a directory's last snapshot that no record tells of.
+func versionGaps(dir meta.Dir, records []*meta.Update) (gaps int) {
+	var base uint64
+	seen := make(map[uint64]bool)
+	for _, u := range records {
+		if u.Dir.ID == dir.ID {
+			if seen[u.Dir.Version] = true; u.Snapshot {
+				base = max(base, u.Dir.Version)
+			}
+		}
+	}
+	for version := base + 1; version <= dir.Version; version++ {
+		if !seen[version] {
+			gaps++
+		}
+	}
+	return gaps
+}
+
+func (r *repair) replaceDatabase(ctx context.Context) error {
+	inv := r.fresh
+	lacks, err := inv.lacks(ctx, inv.present)
+	if err != nil {
+		return err
+	}
+	r.Checkpoints, r.Hurt = inv.count(), inv.hurt(lacks)
+	if r.old == nil {
+		if err := r.copyAside(r.session.Layout.Database()); err != nil {
+			return err
+		}
+	}
+	return r.session.DB.Create(func(tx *meta.Tx) error {
+		tx.SetFormat(r.format())
+		tx.NewGeneration()
+		tx.SetPaused(true)
+		for _, p := range inv.sortedPacks() {
+			tx.PutPack(p)
+		}
+		tx.Index(indexedOf(inv.index))
+		for _, u := range inv.snapshot() {
+			tx.Apply(u)
+		}
+		for id, lacks := range lacks {
+			tx.MarkDamaged(id, lackingObjects(lacks))
+		}
+		for _, in := range r.salvaged.CarryOver(tx) {
+			r.Lost = append(r.Lost, fmt.Sprintf("the unfinished %s of %s, which must be run again", in.Action, in.Path))
+		}
+		return nil
+	})
+}
+
+// format is the store's own where that is known, so that its migrations still run.
+func (r *repair) format() int { return cmp.Or(r.salvaged.Format(), migrations.Current()) }
+
+func indexedOf(index map[object.ID]meta.Location) []meta.Indexed {
+	items := make([]meta.Indexed, 0, len(index))
+	for id, at := range index {
+		items = append(items, meta.Indexed{ID: id, Location: at})
+	}
+	return items
+}
+
+// copyAside keeps a file of the real folder that is about to be replaced.
+func (r *repair) copyAside(path string) error {
+	f, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	disk, aside := afero.NewOsFs(), filepath.Join(r.aside, filepath.Base(path))
+	if err := vfs.MkdirAll(disk, r.aside, 0o700); err != nil {
+		return err
+	}
+	r.SetAside = append(r.SetAside, aside)
+	return vfs.Replace(disk, aside, f)
+}
+
+func (r *repair) setAsidePacks() error {
+	if len(r.spoilt) == 0 {
+		return nil
+	}
+	fsys := r.session.Fs
+	if err := vfs.MkdirAll(fsys, r.aside, 0o700); err != nil {
+		return err
+	}
+	for _, p := range r.spoilt {
+		path := r.session.Layout.Pack(p.ID)
+		aside := filepath.Join(r.aside, filepath.Base(path))
+		if err := fsys.Rename(path, aside); err != nil {
+			return err
+		}
+		r.SetAside = append(r.SetAside, aside)
+	}
+	return errors.Join(vfs.Sync(fsys, r.aside), vfs.Sync(fsys, r.session.Layout.Packs()))
+}
+
+func (r *repair) restoreFormat() error {
+	if !r.formatLost {
+		return nil
+	}
+	if err := r.copyAside(r.session.Layout.Format()); err != nil {
+		return err
+	}
+	return r.session.Layout.WriteFormat(r.format())
+}

@@ -1,0 +1,133 @@
+package store
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/internal/meta"
+)
+
+// replay builds the histories again from the records in packs, and from what a
+// damaged database still had. Strays are the records that fit no history.
+func replay(records, salvaged []*meta.Update) (histories []*history, strays []*meta.Update) {
+	byDir := make(map[ulid.ULID][]replayed)
+	for _, u := range records {
+		byDir[u.Dir.ID] = append(byDir[u.Dir.ID], replayed{Update: u})
+	}
+	for _, u := range salvaged {
+		byDir[u.Dir.ID] = append(byDir[u.Dir.ID], replayed{Update: u, salvaged: true})
+	}
+	var all []replayedHistory
+	for _, updates := range byDir {
+		h, overruled := replayDir(updates)
+		all, strays = append(all, h), append(strays, overruled...)
+	}
+
+	// Two directories claim one path if the first attempt to record it was cut
+	// off, or an empty one gave way to a move. The database knows; else the later wins.
+	slices.SortFunc(all, func(a, b replayedHistory) int {
+		return cmp.Or(-compareBool(a.salvaged, b.salvaged), -a.written.Compare(b.written))
+	})
+	taken := make(map[meta.Text]bool)
+	for _, h := range all {
+		if taken[h.dir.Path] {
+			strays = append(strays, &meta.Update{Dir: h.dir, Add: h.checkpoints, Written: h.written})
+			continue
+		}
+		taken[h.dir.Path], histories = true, append(histories, h.history)
+	}
+	return histories, strays
+}
+
+type replayed struct {
+	*meta.Update
+	salvaged bool
+}
+
+// restates is true of an update that says how things stood, not what changed.
+func (u replayed) restates() bool { return u.Snapshot || u.salvaged }
+
+type replayedHistory struct {
+	*history
+	written  time.Time
+	salvaged bool
+}
+
+func compareBool(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
+}
+
+func replayDir(updates []replayed) (_ replayedHistory, overruled []*meta.Update) {
+	slices.SortFunc(updates, func(a, b replayed) int {
+		return cmp.Or(cmp.Compare(a.Dir.Version, b.Dir.Version), compareBool(a.salvaged, b.salvaged),
+			compareBool(a.Snapshot, b.Snapshot), a.Written.Compare(b.Written))
+	})
+	var base uint64 // the version of the latest snapshot
+	for _, u := range updates {
+		if u.Snapshot {
+			base = u.Dir.Version
+		}
+	}
+	h := replayedHistory{history: &history{tags: make(map[string]ulid.ULID)}}
+	live := make(map[ulid.ULID]meta.Checkpoint)
+	for i, u := range updates {
+		switch version := u.Dir.Version; {
+		case version < base || version == base && !u.restates():
+			continue
+		case !u.restates() && i+1 < len(updates) && updates[i+1].Dir.Version == version && !updates[i+1].restates():
+			// Its version was given out again, so it never reached the database.
+			overruled = append(overruled, &meta.Update{Dir: u.Dir, Add: u.Add, Written: u.Written})
+			continue
+		}
+		h.dir, h.salvaged = u.Dir, h.salvaged || u.salvaged
+		if u.Written.After(h.written) {
+			h.written = u.Written
+		}
+		for _, cp := range u.Add {
+			live[cp.ID] = cp
+		}
+		for _, id := range u.Discard {
+			delete(live, id)
+		}
+		for _, name := range u.Untag {
+			delete(h.tags, name)
+		}
+		maps.Copy(h.tags, u.Tag)
+	}
+	return h, append(overruled, h.settle(live)...)
+}
+
+// settle makes the history consistent where lost records have left gaps. Of two
+// checkpoints with one number, the earlier is returned as a stray.
+func (h *history) settle(live map[ulid.ULID]meta.Checkpoint) (strays []*meta.Update) {
+	sorted := slices.SortedFunc(maps.Values(live), func(a, b meta.Checkpoint) int {
+		return cmp.Or(cmp.Compare(a.Number, b.Number), a.Created.Compare(b.Created))
+	})
+	var newest ulid.ULID
+	for i, cp := range sorted {
+		if i+1 < len(sorted) && sorted[i+1].Number == cp.Number {
+			delete(live, cp.ID)
+			strays = append(strays, &meta.Update{Dir: h.dir, Add: sorted[i : i+1], Written: cp.Created})
+			continue
+		}
+		h.checkpoints, h.dir.Last = append(h.checkpoints, cp), max(h.dir.Last, cp.Number)
+		if Kind(cp.Kind) != Safety {
+			newest = cp.ID
+		}
+	}
+	if _, ok := live[h.dir.Head]; !ok && !h.dir.Head.IsZero() {
+		h.dir.Head = newest
+	}
+	maps.DeleteFunc(h.tags, func(_ string, id ulid.ULID) bool { return live[id].ID != id })
+	return strays
+}
