@@ -149,7 +149,7 @@ func (a *app) recoverFirst(ctx context.Context) ([]fsdir.RollbackResult, error) 
 
 func (a *app) warnIfUnfinished() {
 	if a.Unfinished {
-		a.warn("a rollback here is under way or was cut off; the next create or rollback will finish it")
+		a.warn("a rollback here is under way or was cut off; the next create or rollback, or 'ckpt recover', will finish it")
 	}
 }
 

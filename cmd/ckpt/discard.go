@@ -16,7 +16,7 @@ func (a *app) discardCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "discard REF... | --all",
 		Short: "Forget checkpoints",
-		Long:  "Forget checkpoints, with their tags. This cannot be undone. The directory is not touched.",
+		Long:  "Forget checkpoints, with their tags. This cannot be undone. The directory is not touched.\nRun 'ckpt gc' to free their space.",
 		Example: `  ckpt discard 3 4
   ckpt discard --all`,
 		Args: func(_ *cobra.Command, refs []string) error {

@@ -94,15 +94,15 @@ func (a *app) hintFor(err error) string {
 	}
 	switch {
 	case errors.Is(err, store.ErrDamaged):
-		return "other checkpoints may still be sound"
+		return "'ckpt verify --data' shows what is hurt, and 'ckpt repair' saves what it can"
 	case errors.Is(err, store.ErrAmbiguous):
 		return "give the whole id"
 	case errors.Is(err, store.ErrInUse):
-		return "run 'ckpt create' there to finish it"
+		return "run 'ckpt recover' to finish it"
 	case errors.Is(err, fsdir.ErrOutsideFolder):
 		return fmt.Sprintf("to allow that, add: --dir %s", shellWord(a.Dir))
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
-		return "free some space, then run the command again"
+		return "free some space, perhaps with 'ckpt prune', then run the command again"
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok && a.store != nil && strings.HasPrefix(pathErr.Path, a.store.Path()) {
 			return hintOtherStore

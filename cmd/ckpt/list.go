@@ -52,6 +52,9 @@ func (a *app) printCheckpoints(checkpoints []store.Checkpoint, withDir bool) {
 		if len(cp.Tags) > 0 {
 			message = fmt.Sprintf("[%s] %s", strings.Join(cp.Tags, " "), message)
 		}
+		if cp.Damaged {
+			message = "(damaged) " + message
+		}
 		row := []string{
 			pick(cp.Head, "@ ", "  ") + fmt.Sprint(cp.Number), cp.ShortID(), age(time.Since(cp.Created)),
 			string(cp.Kind), fmt.Sprint(cp.Counts.Changed),
@@ -86,7 +89,6 @@ func (a *app) printTable(header string, rows [][]string) {
 }
 
 func age(d time.Duration) string {
-	const day = 24 * time.Hour
 	switch {
 	case d < time.Minute:
 		return fmt.Sprintf("%ds", max(d, 0)/time.Second)

@@ -51,10 +51,11 @@ func (a *app) repeatedFlags() (flags string) {
 	if a.dirFlag != "" {
 		flags += " --dir " + shellWord(a.dirFlag)
 	}
-	if a.storeFlag != "" {
-		flags += " --store " + shellWord(a.storeFlag)
-	}
-	return flags
+	return flags + a.storeFlagAgain()
+}
+
+func (a *app) storeFlagAgain() string {
+	return pick(a.storeFlag == "", "", " --store "+shellWord(a.storeFlag))
 }
 
 func changedPath(change fsdir.Change) string {
@@ -99,9 +100,9 @@ func (a *app) reportRecovered(results []fsdir.RollbackResult) {
 	for _, res := range results {
 		a.reportNotes(res)
 		if res.Dropped {
-			a.say("dropped an interrupted %s of %s, which had left no change there", res.Action, text.Name(res.Dir))
+			a.say("%s an interrupted %s of %s, which had left no change there", pick(res.DryRun, "would drop", "dropped"), res.Action, text.Name(res.Dir))
 		} else {
-			a.say("finished an interrupted %s of %s: %s", res.Action, text.Name(res.Dir), tally(res))
+			a.say("%s an interrupted %s of %s: %s", pick(res.DryRun, "would finish", "finished"), res.Action, text.Name(res.Dir), tally(res))
 		}
 	}
 }

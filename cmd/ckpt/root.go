@@ -10,6 +10,7 @@ import (
 const (
 	groupSave    = "save"
 	groupHistory = "history"
+	groupStore   = "store"
 )
 
 // run carries out one command line, and returns its exit code.
@@ -57,6 +58,8 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 done but some paths were left,
 	cobra.EnableCommandSorting = false
 	addGroup(root, groupSave, "Save and go back:", a.createCommand(), a.rollbackCommand(), a.undoCommand(), a.forkCommand())
 	addGroup(root, groupHistory, "Manage checkpoints:", a.listCommand(), a.tagCommand(), a.discardCommand())
+	addGroup(root, groupStore, "Look after the store:", a.statsCommand(), a.dirsCommand(), a.pruneCommand(), a.gcCommand(),
+		a.verifyCommand(), a.recoverCommand(), a.repairCommand())
 	root.AddCommand(a.versionCommand())
 	refuseUnknownTopics(root)
 	return root

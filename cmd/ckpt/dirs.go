@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/store"
+)
+
+func (a *app) dirsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "dirs",
+		Short: "List the directories that the store knows",
+		Example: `  ckpt dirs
+  ckpt dirs move ~/old-name ~/new-name`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: a.onStore(func(ctx context.Context, _ []string) error {
+			dirs, err := a.store.Dirs(ctx)
+			if err != nil {
+				return err
+			}
+			if len(dirs) == 0 {
+				a.say("there are no checkpoints; make one with 'ckpt create'")
+			}
+			return result(a, dirs, func() { a.printDirs(dirs) })
+		}),
+	}
+	cmd.AddCommand(&cobra.Command{
+		Use:   "move OLD NEW",
+		Short: "Give a renamed directory its checkpoints back",
+		Long: `After a directory has been renamed, give its checkpoints, and those of the
+directories inside it, to the new path. No file is moved.`,
+		Example: "  ckpt dirs move ~/old-name ~/new-name",
+		Args:    cobra.ExactArgs(2),
+		RunE:    a.onStore(a.moveDir),
+	})
+	return cmd
+}
+
+func (a *app) printDirs(dirs []store.Dir) {
+	var rows [][]string
+	for _, dir := range dirs {
+		rows = append(rows, []string{fmt.Sprint(dir.Checkpoints), age(time.Since(dir.Latest)), text.Name(dir.Dir) + pick(dir.Missing, " (missing)", "")})
+	}
+	a.printTable("CHECKPOINTS\tLATEST\tDIRECTORY", rows)
+}
+
+type movedJSON struct {
+	From string   `json:"from"`
+	To   string   `json:"to"`
+	Dirs []string `json:"dirs"`
+}
+
+func (a *app) moveDir(ctx context.Context, args []string) error {
+	var paths [2]string
+	for i, arg := range args {
+		at, err := a.handler.Locate(ctx, arg, fsdir.LocateOptions{Exact: true})
+		if err != nil {
+			return err
+		}
+		paths[i] = at.Dir
+	}
+	res := movedJSON{From: paths[0], To: paths[1]}
+	_, err := os.Stat(res.To)
+	if err != nil {
+		return withHint(err, "rename the directory first; this command moves only its checkpoints")
+	}
+	if res.Dirs, err = a.store.MoveDir(ctx, res.From, res.To); err != nil {
+		err = hintIf(err, store.ErrNotFound, "see 'ckpt dirs'")
+		return hintIf(err, store.ErrExists, "if you do not need that one, forget it first: ckpt discard --all --dir "+shellWord(res.To))
+	}
+	a.say("the checkpoints of %s now belong to %s", text.Name(res.From), text.Name(res.To))
+	return result(a, res, func() {})
+}

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/store"
+)
+
+func (a *app) pruneCommand() *cobra.Command {
+	var opts store.PruneOptions
+	var policy store.Policy
+	var keepManual bool
+	cmd := &cobra.Command{
+		Use:   "prune",
+		Short: "Discard old checkpoints by a policy, and free their space",
+		Long: `Discard the checkpoints of every directory that a policy lets expire, then free
+their space. Tagged checkpoints, heads, and what the next undo needs always stay.
+
+Without flags, the saved policy applies. If there is none, only automatic and
+safety checkpoints expire: after 14 days, or oldest first once the store passes
+10 GiB. Flags replace that policy, and reach manual checkpoints too, unless you
+add --keep-manual.`,
+		Example: `  ckpt prune --dry-run
+  ckpt prune --keep-last 20
+  ckpt prune --keep-within 30d --max-size 20GiB --keep-manual --save`,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flag("dir").Changed {
+				return usagef("prune works on every directory of the store, so it takes no --dir")
+			}
+			if cmd.Flag("keep-last").Changed && policy.KeepLast < 1 {
+				return usagef("--keep-last must be at least 1; to keep nothing for its age, write --keep-within 0")
+			}
+			if policy != (store.Policy{}) {
+				policy.Manual, opts.Policy = !keepManual, &policy
+			} else if keepManual {
+				return usagef("--keep-manual goes with --keep-last, --keep-within or --max-size")
+			}
+			return cobra.NoArgs(cmd, args)
+		},
+		RunE: a.onStore(func(ctx context.Context, _ []string) error {
+			res, err := a.store.Prune(ctx, opts)
+			if err != nil {
+				if len(res.Discarded) > 0 {
+					a.say("discarded %s, but could not free their space", text.Count(len(res.Discarded), "checkpoint"))
+				}
+				return err
+			}
+			a.say("%s: %s", pick(opts.Save && !opts.DryRun, "saved the policy", "policy"), describePolicy(res.Policy))
+			return result(a, res, func() { a.printPruned(res) })
+		}),
+	}
+	flags := cmd.Flags()
+	flags.IntVar(&policy.KeepLast, "keep-last", 0, "keep each directory's newest `N` checkpoints")
+	flags.Var((*ageFlag)(&policy.KeepWithin), "keep-within", "keep those younger than `AGE`, such as 36h, 14d or 2w")
+	flags.Var((*sizeFlag)(&policy.MaxSize), "max-size", "discard the oldest until the store fits in `SIZE`, such as 20GiB")
+	flags.BoolVar(&keepManual, "keep-manual", false, "let no manual checkpoint expire")
+	flags.BoolVar(&opts.DryRun, "dry-run", false, "show what would be discarded, and change nothing")
+	flags.BoolVar(&opts.Save, "save", false, "keep this policy in the store; without other flags, go back to the default")
+	return cmd
+}
+
+func (a *app) printPruned(res store.PruneResult) {
+	a.printCheckpoints(res.Discarded, true)
+	count := text.Count(len(res.Discarded), "checkpoint")
+	if res.DryRun {
+		a.warn(res.Warnings...)
+		a.say("dry run: would discard %s and free about %s", count, text.Bytes(res.Freed))
+		return
+	}
+	a.say("discarded %s", count)
+	a.printCollected(res.CollectResult)
+}
+
+func describePolicy(p store.Policy) string {
+	var rules []string
+	if p.KeepLast > 0 {
+		rules = append(rules, fmt.Sprintf("keep the last %d", p.KeepLast))
+	}
+	if p.KeepWithin > 0 {
+		rules = append(rules, fmt.Sprintf("keep those within %s", (*ageFlag)(&p.KeepWithin)))
+	}
+	if p.MaxSize > 0 {
+		rules = append(rules, "fit in "+text.Bytes(p.MaxSize))
+	}
+	return strings.Join(append(rules, pick(p.Manual, "manual checkpoints expire too", "keep all manual checkpoints")), "; ")
+}

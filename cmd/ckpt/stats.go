@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/store"
+)
+
+func (a *app) statsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "stats",
+		Short: "Show where the store's space goes",
+		Long: `Show for each directory what its checkpoints would take as plain copies and what
+they do take, and the paths whose versions take the most. Content that
+directories share counts for the one that the store knew first.`,
+		Example:           "  ckpt stats",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: a.onStore(func(ctx context.Context, _ []string) error {
+			stats, err := a.store.Stats(ctx)
+			if err != nil {
+				return err
+			}
+			return result(a, stats, func() { a.printStats(stats) })
+		}),
+	}
+}
+
+func (a *app) printStats(stats store.Stats) {
+	a.print("%s: %s in %s, about %s of it unused",
+		text.Name(a.store.Path()), text.Count(stats.Checkpoints, "checkpoint"), text.Bytes(stats.Size), text.Bytes(stats.Unused))
+	if stats.Checkpoints == 0 {
+		return
+	}
+	var dirs, paths [][]string
+	for _, dir := range stats.Dirs {
+		dirs = append(dirs, []string{text.Bytes(dir.Stored), text.Bytes(dir.Logical), fmt.Sprint(dir.Checkpoints), text.Name(dir.Dir)})
+	}
+	for _, path := range stats.Largest {
+		paths = append(paths, []string{text.Bytes(path.Stored), text.Name(filepath.Join(path.Dir, path.Path))})
+	}
+	a.print("")
+	a.printTable("STORED\tLOGICAL\tCHECKPOINTS\tDIRECTORY", dirs)
+	a.print("")
+	a.printTable("STORED\tPATH", paths)
+}
