@@ -68,7 +68,7 @@ func TestRacingFirstOpensShareOneStore(t *testing.T) {
 
 func TestOpenFinishesAHalfMadeStore(t *testing.T) {
 	for name, cutOff := range map[string]func(testkit.Dir){
-		"only the folder": func(d testkit.Dir) { d.Remove("meta.db"); d.Remove("locks") },
+		"only the folder": func(d testkit.Dir) { d.Remove("meta.db"); d.Remove("reserve"); d.Remove("locks") },
 		"only the locks":  func(d testkit.Dir) { d.Remove("meta.db") },
 		"torn database":   func(d testkit.Dir) { d.Remove("meta.db"); d.Write("meta.db.tmp", testkit.Noise(1, 5000)) },
 		"whole database":  func(testkit.Dir) {},

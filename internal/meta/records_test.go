@@ -77,11 +77,36 @@ func TestIndexKeepsTheLatestCopyOfAnObject(t *testing.T) {
 		require.Equal(t, latest, at)
 		_, found := tx.Locate(object.ID{3})
 		require.False(t, found)
-		require.Equal(t, []meta.Pack{older, newer}, tx.Packs(9))
-		require.Equal(t, []meta.Pack{older}, tx.Packs(1))
-		require.True(t, tx.HasPack(older.ID))
-		require.False(t, tx.HasPack(ulid.ULID{3}))
+		require.Equal(t, []meta.Pack{older, newer}, slices.Collect(tx.Packs()))
 	})
+}
+
+func TestIndexEntryCountsOnlyWhileItsPackIsListed(t *testing.T) {
+	db := newDatabase(t)
+	item := meta.Indexed{ID: object.ID{1}, Location: meta.Location{Pack: ulid.ULID{1}, Offset: 8, Length: 9}}
+	for _, step := range []struct {
+		name   string
+		change func(*meta.Tx)
+		want   []meta.Indexed
+	}{
+		{"unlisted", func(tx *meta.Tx) { tx.Index([]meta.Indexed{item}) }, nil},
+		{"listed", func(tx *meta.Tx) { tx.PutPack(meta.Pack{ID: item.Pack}) }, []meta.Indexed{item}},
+		{"doomed", func(tx *meta.Tx) { tx.PutPack(meta.Pack{ID: item.Pack, Doomed: true}) }, nil},
+		{"listed again", func(tx *meta.Tx) { tx.PutPack(meta.Pack{ID: item.Pack}) }, []meta.Indexed{item}},
+		{"dropped", func(tx *meta.Tx) { tx.DropPack(item.Pack) }, nil},
+	} {
+		check := func(tx *meta.Tx) {
+			_, found := tx.Locate(item.ID)
+			require.Equal(t, step.want != nil, found, step.name)
+			require.Equal(t, step.want, slices.Collect(tx.Objects()), step.name)
+		}
+		db.update(func(tx *meta.Tx) {
+			tx.Locate(item.ID) // what the transaction remembers must not outlast the change
+			step.change(tx)
+			check(tx)
+		})
+		db.view(check)
+	}
 }
 
 func TestLoggedIntentLastsAsLongAsItsSafetyCheckpoint(t *testing.T) {
