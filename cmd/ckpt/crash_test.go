@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"syscall"
 	"testing"
 
@@ -43,12 +42,6 @@ func newLongRollback(t *testing.T) *longRollback {
 	return r
 }
 
-func (r *longRollback) staging() bool {
-	found, err := filepath.Glob(r.dir.At(".ckpt-staging-*"))
-	require.NoError(r.t, err)
-	return len(found) > 0
-}
-
 func (r *longRollback) applying() bool { return !r.dir.Exists(removedFirst) }
 
 // killAt kills a rollback once an event has happened, and while it has staging.
@@ -75,8 +68,8 @@ func TestCreateFinishesAKilledRollback(t *testing.T) {
 		require.Regexp(t, "warning: a rollback .* was cut off", r.exits(0, reading...).stderr)
 	}
 	refusal := r.exits(1, "discard", r.target).stderr
-	require.Contains(t, refusal, "an unfinished rollback")
-	require.Contains(t, refusal, "hint: run 'ckpt create' there to finish it")
+	require.Contains(t, refusal, "an unfinished operation needs checkpoint 1")
+	require.Contains(t, refusal, "hint: run 'ckpt recover' to finish it")
 	require.Equal(t, halfDone, r.dir.Tree())
 
 	out := r.exits(0, "create", "--json")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,6 +18,7 @@ import (
 	"github.com/ckpt/ckpt/internal/lock"
 	"github.com/ckpt/ckpt/internal/sys"
 	"github.com/ckpt/ckpt/internal/testkit"
+	"github.com/ckpt/ckpt/internal/vfs"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -26,11 +28,12 @@ const patience = 5 * time.Minute
 // harness runs ckpt as a process of its own, in an empty directory, with a home
 // and a store that belong to one test.
 type harness struct {
-	t     *testing.T
-	ctx   context.Context
-	dir   testkit.Dir
-	store testkit.Dir // made by the first command
-	env   []string
+	t       *testing.T
+	ctx     context.Context
+	dir     testkit.Dir
+	store   testkit.Dir // made by the first command
+	env     []string
+	program string
 }
 
 func newHarness(t *testing.T) *harness {
@@ -39,7 +42,36 @@ func newHarness(t *testing.T) *harness {
 	require.NoError(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
-	return &harness{t: t, ctx: ctx, dir: dir, store: dir.Sub("../store"), env: env}
+	return &harness{t: t, ctx: ctx, dir: dir, store: dir.Sub("../store"), env: env, program: "ckpt"}
+}
+
+// within returns the same directory and store for a subtest, with patience of its own.
+func (h *harness) within(t *testing.T) *harness {
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	t.Cleanup(cancel)
+	sub := *h
+	sub.t, sub.ctx, sub.dir.T, sub.store.T = t, ctx, t, t
+	return &sub
+}
+
+// beside makes another directory, which uses the same store.
+func (h *harness) beside(name string) *harness {
+	other := h.within(h.t)
+	other.dir = h.dir.Sub("../" + name)
+	other.dir.Mkdir(".")
+	return other
+}
+
+// toolEnv is the environment before TestMain moves $HOME, by which go finds its caches.
+var toolEnv = os.Environ()
+
+// withoutRaceDetector builds a ckpt for a test that would be too slow with it.
+func (h *harness) withoutRaceDetector() {
+	h.program = h.dir.At("../ckpt")
+	build := exec.CommandContext(h.ctx, "go", "build", "-race=false", "-buildvcs=false", "-o", h.program, ".")
+	build.Env = toolEnv
+	out, err := build.CombinedOutput()
+	require.NoError(h.t, err, "%s", out)
 }
 
 // outcome is how a process ended. The code is -1 if a signal killed it.
@@ -80,6 +112,36 @@ func decode[V any](t *testing.T, out outcome) (v V) {
 	return v
 }
 
+// forked returns what a fork of a checkpoint holds.
+func (h *harness) forked(ref string) testkit.Tree {
+	h.t.Helper()
+	fork := testkit.TempDir(h.t).Sub("fork")
+	h.exits(0, "fork", ref, fork.Path)
+	defer fork.Remove(".")
+	return fork.Tree()
+}
+
+func (h *harness) glob(pattern string) []string {
+	found, err := filepath.Glob(pattern)
+	require.NoError(h.t, err)
+	return found
+}
+
+// staging reports whether a rollback has its folder in the directory.
+func (h *harness) staging() bool { return len(h.glob(h.dir.At(".ckpt-staging-*"))) > 0 }
+
+func (h *harness) temporaryPacks() []string { return h.glob(h.store.At("packs/*" + vfs.TempSuffix)) }
+
+// storeSize adds up all files of the store.
+func (h *harness) storeSize() (size int64) {
+	h.walkStore(func(_ string, info fs.FileInfo) {
+		if !info.IsDir() {
+			size += info.Size()
+		}
+	})
+	return size
+}
+
 // lockDir makes every command that would write to the directory wait.
 func (h *harness) lockDir() lock.Release {
 	release, err := lock.Subtree(h.ctx, layout.Store(h.store.Path).DirLocks(), h.dir.Path)
@@ -104,7 +166,7 @@ func (h *harness) start(args ...string) *process {
 // startOn sends stdout and stderr to files. What goes to nil is captured.
 func (h *harness) startOn(stdout, stderr *os.File, args ...string) *process {
 	h.t.Helper()
-	p := &process{h: h, cmd: exec.CommandContext(h.ctx, "ckpt", args...), ended: make(chan struct{})}
+	p := &process{h: h, cmd: exec.CommandContext(h.ctx, h.program, args...), ended: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Env = h.dir.Path, h.env
 	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
 	if stdout != nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,6 +14,8 @@ import (
 	"github.com/ckpt/ckpt/internal/rules"
 	"github.com/ckpt/ckpt/internal/testkit"
 )
+
+var torture = flag.Bool("torture", false, "kill 1,000 processes and, as root, mount disks to fill them and cut their power")
 
 // TestMain puts this binary on the PATH as ckpt, so that the processes that
 // tests start have the race detector and count towards coverage.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -33,7 +34,9 @@ func TestScripts(t *testing.T) {
 			"json":     scriptCommand(2, "json PATH VALUE", scriptJSON),
 			"write":    scriptCommand(2, "write FILE LINE", scriptWrite),
 			"holds":    scriptCommand(2, "holds FILE LINE", scriptHolds),
-			"remember": scriptCommand(1, "remember NAME", scriptRemember),
+			"remember": scriptCommand(1, "remember NAME [FOLDER]", scriptRemember),
+			"noise":    scriptCommand(2, "noise FILE KIB", scriptNoise),
+			"rot":      scriptCommand(1, "rot TEXT", scriptRot),
 			"matches":  scriptCommand(1, "matches NAME [FOLDER]", scriptMatches),
 		},
 	})
@@ -123,6 +126,30 @@ func scriptWrite(ts *testscript.TestScript, args []string) {
 	ts.Check(os.WriteFile(path, []byte(args[1]+"\n"), 0o644))
 }
 
+// scriptNoise makes a file that does not compress. Each size has other bytes.
+func scriptNoise(ts *testscript.TestScript, args []string) {
+	kib, err := strconv.Atoi(args[1])
+	ts.Check(err)
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(testkit.Noise(byte(kib%251), kib<<10)), 0o644))
+}
+
+// scriptRot flips a bit of some text in the pack that holds it, and sets $PACK
+// to that pack. Text as short as a line is stored as it is.
+func scriptRot(ts *testscript.TestScript, args []string) {
+	packs, err := filepath.Glob(filepath.Join(ts.Getenv("CKPT_STORE"), "packs", "*"))
+	ts.Check(err)
+	for _, pack := range packs {
+		content := []byte(ts.ReadFile(pack))
+		if at := bytes.Index(content, []byte(args[0])); at >= 0 {
+			content[at] ^= 1
+			ts.Check(os.WriteFile(pack, content, 0o600))
+			ts.Setenv("PACK", pack)
+			return
+		}
+	}
+	ts.Fatalf("no pack holds %q", args[0])
+}
+
 // scriptHolds checks that a file is one line.
 func scriptHolds(ts *testscript.TestScript, args []string) {
 	if got := ts.ReadFile(args[0]); got != args[1]+"\n" {
@@ -130,9 +157,9 @@ func scriptHolds(ts *testscript.TestScript, args []string) {
 	}
 }
 
-// scriptRemember notes every path, mode and byte of $WORK/dir under a name.
+// scriptRemember notes every path, mode and byte of $WORK/dir, or another folder.
 func scriptRemember(ts *testscript.TestScript, args []string) {
-	remembered(ts)[args[0]] = scriptTree(ts, nil)
+	remembered(ts)[args[0]] = scriptTree(ts, args[1:])
 }
 
 // scriptMatches checks that $WORK/dir, or another folder, is as remembered.
