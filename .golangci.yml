@@ -22,6 +22,9 @@ linters:
         - (github.com/spf13/afero.File).Close
         - (*go.etcd.io/bbolt.DB).Close
         - (*github.com/ckpt/ckpt/store.Store).Close
+    testifylint:
+      disable:
+        - require-error # it cannot tell a goroutine started by WaitGroup.Go from the test's own
     nolintlint:
       require-explanation: true
       require-specific: true

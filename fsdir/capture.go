@@ -16,6 +16,7 @@ import (
 	"github.com/ckpt/ckpt/internal/scan"
 	"github.com/ckpt/ckpt/internal/scope"
 	"github.com/ckpt/ckpt/internal/statcache"
+	"github.com/ckpt/ckpt/internal/text"
 	"github.com/ckpt/ckpt/internal/vfs"
 	"github.com/ckpt/ckpt/store"
 )
@@ -46,7 +47,7 @@ func (op *operation) capture(ctx context.Context, opts captureOptions) (*capture
 		Fs: op.fs, Dir: op.path, Store: op.store.Path(), Scope: opts.scope, Need: opts.need,
 		Cache: new(statcache.Cache), Forest: op.forest,
 	}
-	if !opts.rehash {
+	if c.writer.Distrust = opts.rehash; !opts.rehash {
 		req.Cache = statcache.Load(op.session.Fs, op.session.Layout.Cache(op.dir.ID))
 	}
 	if !opts.force {
@@ -66,6 +67,9 @@ func (op *operation) capture(ctx context.Context, opts captureOptions) (*capture
 	if err != nil {
 		c.close()
 		return nil, op.captureError(err)
+	}
+	if healed := c.writer.Healed.Load(); healed > 0 {
+		op.warn("%v: %s had rotted and had to be stored afresh; it needs a repair", errs.ErrDamaged, text.Count(int(healed), "object"))
 	}
 	for _, warning := range c.Warnings {
 		op.warn("%s", warning)

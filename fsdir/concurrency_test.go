@@ -63,7 +63,7 @@ func (h history) step(in call, out reply) (bool, history) {
 	case h.find(parent) >= 0:
 		h.head = parent
 	case len(h.live) > 0:
-		h.head = h.live[len(h.live)-1].id
+		h.head = h.live[max(i-1, 0)].id
 	default:
 		h.head = ulid.ULID{}
 	}

@@ -22,7 +22,8 @@ type CreateOptions struct {
 	// IfChanged returns the head, with Tags added, if the directory still
 	// matches it. A new modification time alone is no change.
 	IfChanged bool
-	// Rehash reads every file, whatever its stat says.
+	// Rehash reads every file, whatever its stat says, and also the store's
+	// copy of it, which it replaces if that has rotted.
 	Rehash bool
 	// Force lifts [ErrTooLarge], and moves Tags.
 	Force bool

@@ -110,3 +110,14 @@ func TestTheStatCacheDoesNotVouchForAnOlderDatabase(t *testing.T) {
 	f.storeDir().Write("meta.db", older)
 	f.roundTrip(func() { f.Remove("sub") })
 }
+
+func TestRehashReplacesWhatHasRotted(t *testing.T) {
+	f := onDisk(t)
+	f.Write("a", "good")
+	first, pack := f.savePack()
+	packDamages["rotted"](t, pack)
+	require.Contains(t, f.create(fsdir.CreateOptions{Rehash: true}).Warnings[0], "2 objects had rotted")
+	f.Remove("a")
+	f.back(first)
+	require.Equal(t, "good", f.Read("a"))
+}

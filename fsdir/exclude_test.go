@@ -96,7 +96,7 @@ func TestRollbackKeepsWhatTheTargetsRulesExclude(t *testing.T) {
 		for _, path := range []string{"old.log", "new.log", "sub/new.log", "sub/junk"} {
 			f.Write(path, "2")
 		}
-		require.Equal(t, []string{"new.log", "sub"}, pathsOf(f.back(cp).Kept))
+		require.Equal(t, []string{"new.log", "old.log", "sub"}, pathsOf(f.back(cp).Kept))
 		for _, path := range []string{"old.log", "new.log", "sub/new.log"} {
 			require.Equal(t, "2", f.Read(path))
 		}

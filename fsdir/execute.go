@@ -27,7 +27,7 @@ func (c *change) run(ctx context.Context) error {
 				return err
 			}
 			// Even a commit that fails may have taken effect.
-			begun = true
+			begun, c.intent.Identity = true, root.Identity()
 			return c.apply(context.WithoutCancel(ctx), job)
 		})
 	}

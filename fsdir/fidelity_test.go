@@ -27,7 +27,7 @@ func (f *fixture) backdate(paths ...string) {
 func (f *fixture) link(existing, name string) {
 	require.NoError(f.t, os.Link(f.At(existing), f.At(name)))
 }
-func (f *fixture) linked(a, b string) bool { return os.SameFile(f.Stat(a), f.Stat(b)) }
+func (f *fixture) linkedToA(path string) bool { return os.SameFile(f.Stat("a"), f.Stat(path)) }
 func (f *fixture) inode(path string) *syscall.Stat_t {
 	return f.Stat(path).Sys().(*syscall.Stat_t)
 }
@@ -180,8 +180,8 @@ func TestRollbackRestoresHardLinks(t *testing.T) {
 			damage(f)
 			f.back(cp)
 			require.Equal(t, before, f.Tree())
-			require.True(t, f.linked("a", "sub/b"))
-			require.False(t, f.linked("a", "c"))
+			require.True(t, f.linkedToA("sub/b"))
+			require.False(t, f.linkedToA("c"))
 		})
 	}
 }
@@ -193,7 +193,7 @@ func TestUndoRestoresAHardLinkToAnUnchangedFile(t *testing.T) {
 	f.link("a", "sub/b")
 	f.roundTrip(func() { f.link("a", "c") })
 	f.undo()
-	require.True(t, f.linked("a", "c") && f.linked("a", "sub/b"))
+	require.True(t, f.linkedToA("c") && f.linkedToA("sub/b"))
 }
 
 func TestRollbackLeavesSoundHardLinksAlone(t *testing.T) {
@@ -202,7 +202,7 @@ func TestRollbackLeavesSoundHardLinksAlone(t *testing.T) {
 	f.link("a", "b")
 	cp := f.save()
 	require.Empty(t, f.back(cp, "b").Changes)
-	require.True(t, f.linked("a", "b"))
+	require.True(t, f.linkedToA("b"))
 }
 
 func TestRollbackWritesThroughNoExistingInode(t *testing.T) {

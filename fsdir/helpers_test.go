@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -131,6 +132,13 @@ func (f *fixture) git(args ...string) string {
 	out, err := cmd.CombinedOutput()
 	require.NoError(f.t, err, "%s", out)
 	return string(out)
+}
+
+// readKept returns the file that a note says was set aside.
+func (f *fixture) readKept(note fsdir.Note) string {
+	_, path, found := strings.Cut(note.Reason, " is kept as ")
+	require.True(f.t, found, note.Reason)
+	return f.Read(path)
 }
 
 func pathsOf(notes []fsdir.Note) []string {

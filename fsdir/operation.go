@@ -103,9 +103,10 @@ func (h *Handler) locked(ctx context.Context, session *engine.Session, path stri
 		return err
 	}
 	for _, p := range packs {
-		if !op.packLost && !p.Doomed && session.PackSize(p.ID) < p.Size {
+		if size, err := session.PackSize(p.ID); err == nil && size < p.Size && !p.Doomed {
 			op.packLost = true
-			op.warn("%v: pack %s is missing or cut short", errs.ErrDamaged, session.Layout.Pack(p.ID))
+			op.warn("%v: pack %s is missing or cut short; it needs a repair", errs.ErrDamaged, session.Layout.Pack(p.ID))
+			break
 		}
 	}
 	return fn(op)

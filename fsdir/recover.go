@@ -50,7 +50,7 @@ func (op *operation) settle(ctx context.Context, intent meta.Intent, dry bool) (
 		return RollbackResult{}, err
 	}
 	c := &change{operation: op, intent: intent, plan: &plan.Plan{Steps: steps}}
-	dropped := intent.Phase == meta.Staging || !op.exists(op.path)
+	dropped := intent.Phase == meta.Staging || !op.exists(op.path) || c.replaced()
 	switch {
 	case dry:
 	case dropped:
@@ -64,6 +64,17 @@ func (op *operation) settle(ctx context.Context, intent meta.Intent, dry bool) (
 	res := c.result()
 	res.DryRun, res.Dropped, res.Warnings = dry, dropped, op.warnings
 	return res, err
+}
+
+// replaced reports whether another directory, such as a fresh clone, now has the
+// path. A copy of this one does not count: it has the staging folder.
+func (c *change) replaced() (other bool) {
+	_ = c.withJob(func(root vfs.Dir, job *apply.Job) error {
+		now := root.Identity()
+		other = now != c.intent.Identity && now != "" && c.intent.Identity != "" && !job.HasStaging()
+		return nil
+	})
+	return other
 }
 
 func (c *change) resume(ctx context.Context, job *apply.Job) error {

@@ -27,6 +27,15 @@ func interrupted(t *testing.T, name string, n int64) (f *fixture, target fsdir.C
 	}
 	f.Remove("sub/d")
 
+	dieAt(disk, name, n)
+	_, err := f.h.Rollback(t.Context(), f.Path, target.ID, fsdir.RollbackOptions{})
+	require.Error(t, err)
+	disk.Before = nil
+	return f, target, want
+}
+
+// dieAt makes the n-th operation of that name fail, and all that follow it.
+func dieAt(disk *faultfs.Fs, name string, n int64) {
 	var dead atomic.Bool
 	die := at(name, n, func() error { dead.Store(true); return nil })
 	disk.Before = func(op faultfs.Op) error {
@@ -35,10 +44,6 @@ func interrupted(t *testing.T, name string, n int64) (f *fixture, target fsdir.C
 		}
 		return nil
 	}
-	_, err := f.h.Rollback(t.Context(), f.Path, target.ID, fsdir.RollbackOptions{})
-	require.Error(t, err)
-	disk.Before = nil
-	return f, target, want
 }
 
 func TestWhoeverWritesNextFinishesAnInterruptedRollback(t *testing.T) {
@@ -128,7 +133,7 @@ func TestRecoveryNeitherPlacesNorDeletesStrangeFilesInStaging(t *testing.T) {
 	require.Equal(t, "good", f.Read("a"))
 	var kept []string
 	for _, note := range results[0].Left {
-		kept = append(kept, f.Read(note.Reason[strings.Index(note.Reason, "ckpt-kept-"):]))
+		kept = append(kept, f.readKept(note))
 	}
 	require.ElementsMatch(t, []string{"rot", "mine"}, kept)
 }
@@ -155,4 +160,66 @@ func TestARollbackStopsIfItsStagingIsRemovedUnderIt(t *testing.T) {
 	require.ErrorContains(t, err, "the staging folder was removed")
 	f.save()
 	require.Equal(t, want, f.Tree())
+}
+
+func TestRepeatingAnInterruptedUndoOnlyFinishesIt(t *testing.T) {
+	f, disk := onFaultFs(t)
+	f.Write("a", "good")
+	cp := f.save()
+	f.Write("a", "edit")
+	f.back(cp)
+	dieAt(disk, "exchange", 1)
+	_, err := f.h.Undo(t.Context(), f.Path, fsdir.UndoOptions{})
+	require.Error(t, err)
+	disk.Before = nil
+	require.Len(t, f.undo().Changes, 1)
+	require.Equal(t, "edit", f.Read("a"))
+}
+
+func TestRecoveryDoesNotFillAnotherDirectoryAtTheSamePath(t *testing.T) {
+	f, _, _ := interrupted(t, "exchange", 1)
+	f.Remove(".")
+	f.Write("README", "a fresh clone")
+	want := f.Tree()
+	require.True(t, f.save().Recovered[0].Dropped)
+	require.Equal(t, want, f.Tree())
+}
+
+func TestRecoverAllSettlesEveryDirectoryAndIsSafeTwice(t *testing.T) {
+	f, _, want := interrupted(t, "exchange", 2)
+	recoverAll := func(dry bool) fsdir.Recovery {
+		res, err := f.h.RecoverAll(t.Context(), fsdir.RecoverOptions{DryRun: dry})
+		require.NoError(t, err)
+		return res
+	}
+	before := f.Tree()
+	require.Len(t, recoverAll(true).Rollbacks[0].Changes, 5)
+	require.Equal(t, before, f.Tree())
+
+	require.NoError(t, f.Fs.Rename(f.Path, f.At("../away")))
+	require.Contains(t, recoverAll(false).Warnings[0], "is missing")
+	require.NoError(t, f.Fs.Rename(f.At("../away"), f.Path))
+
+	require.Len(t, recoverAll(false).Rollbacks, 1)
+	require.Equal(t, want, f.Tree())
+	require.Equal(t, fsdir.Recovery{Rollbacks: []fsdir.RollbackResult{}, Leftovers: []string{}}, recoverAll(false))
+
+	f.Write(".ckpt-staging-01ARZ3NDEKTSV4RRFFQ69G5FAV/1", "someone's edit")
+	require.Contains(t, recoverAll(false).Warnings[0], "no longer on record")
+}
+
+func TestRecoverAllLeavesALiveRollbackAlone(t *testing.T) {
+	f, disk := onFaultFs(t)
+	f.Write("a", "good")
+	cp := f.save()
+	f.Write("a", "bad")
+	var res fsdir.Recovery
+	disk.Before = at("exchange", 1, func() (err error) {
+		res, err = f.h.RecoverAll(t.Context(), fsdir.RecoverOptions{})
+		return err
+	})
+	f.back(cp)
+	require.Empty(t, res.Rollbacks)
+	require.Contains(t, res.Warnings[0], "in use by a running process")
+	require.Equal(t, "good", f.Read("a"))
 }

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/oklog/ulid/v2"
 
@@ -57,7 +59,7 @@ type RollbackResult struct {
 	// Kept differs from the target and stays by rule, such as a new .git.
 	Kept []Note `json:"kept,omitempty"`
 	// Dropped marks a recovered rollback that was given up, not finished: it had
-	// not begun to change the directory, or the directory is gone.
+	// not begun to change the directory, or the directory is gone or replaced.
 	Dropped bool `json:"dropped,omitempty"`
 	// Recovered are the interrupted rollbacks that had to be settled first.
 	Recovered []RollbackResult `json:"recovered,omitempty"`
@@ -85,7 +87,7 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 	if err != nil {
 		return nil, err
 	}
-	leave, err := op.inside(opts.Leave...)
+	leave, err := op.leaving(opts.Leave)
 	if err != nil {
 		return nil, err
 	}
@@ -132,7 +134,33 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 	if len(only) == 0 {
 		op.warnIfGitMoved(&target)
 	}
+	if len(only) == 0 && target.Partial {
+		op.warn("checkpoint %d holds only some paths; the others that existed then are not rolled back", target.Number)
+	}
 	return c, nil
+}
+
+// leaving also leaves what a path means if it leads through a symlink, since to
+// spare too much is the safer mistake.
+func (op *operation) leaving(given []string) ([]string, error) {
+	paths, err := op.inside(given...)
+	if err != nil {
+		return nil, err
+	}
+	for i, path := range paths {
+		folder, name := vfs.Split(path)
+		if strings.HasSuffix(given[i], "/") {
+			folder, name = path, vfs.Root
+		}
+		resolved, _ := vfs.Canonical(op.fs, filepath.Join(op.path, folder))
+		if meant, ok := vfs.Within(op.path, filepath.Join(resolved, name)); ok && meant != path {
+			paths = append(paths, meant)
+		}
+		if !op.exists(filepath.Join(op.path, path)) {
+			op.warn("%s is to be left, but is not on the disk", text.Name(path))
+		}
+	}
+	return paths, nil
 }
 
 // needFor says how much of an excluded path stands in the way of wanted.
@@ -156,10 +184,13 @@ func (op *operation) checkNamed(ctx context.Context, path string, current *objec
 		return errs.New(errs.ErrNotFound, "checkpoint %d left out %s: %s", target.Number, text.Name(path), wanted.Detail)
 	}
 	found, err := op.forest.Find(ctx, current, path)
-	if err == nil && found.Type == object.Absent {
-		err = errs.New(errs.ErrNotFound, "%s is neither in checkpoint %d nor on the disk", text.Name(path), target.Number)
+	switch {
+	case err != nil || found.Type != object.Absent:
+		return err
+	case op.exists(filepath.Join(op.path, path)):
+		return errs.New(errs.ErrNotFound, "%s leads through a symlink; name the path that it leads to", text.Name(path))
 	}
-	return err
+	return errs.New(errs.ErrNotFound, "%s is neither in checkpoint %d nor on the disk", text.Name(path), target.Number)
 }
 
 func (op *operation) warnIfGitMoved(target *meta.Checkpoint) {

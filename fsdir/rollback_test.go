@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -120,7 +121,7 @@ func TestRollbackToAPartialCheckpointKeepsAllElse(t *testing.T) {
 	f.Write("a", "edit")
 	safety := f.back(cp, "a").Safety
 	f.Write("b", "later")
-	f.back(fsdir.CreateResult{Checkpoint: store.Checkpoint{ID: safety}})
+	require.Contains(t, f.back(fsdir.CreateResult{Checkpoint: store.Checkpoint{ID: safety}}).Warnings[0], "holds only some paths")
 	require.Equal(t, "edit later", f.Read("a")+" "+f.Read("b"))
 	require.False(t, f.head().Partial)
 }
@@ -300,5 +301,31 @@ func TestEditsToBothTheOldAndTheNewFileAreKept(t *testing.T) {
 	left := f.rollback(cp, fsdir.RollbackOptions{}).Left
 	require.Len(t, left, 2)
 	require.Equal(t, "edit 1", f.Read("log"))
-	require.Equal(t, "edit 2", f.Read(left[1].Reason[strings.Index(left[1].Reason, "ckpt-kept-"):]))
+	require.Equal(t, "edit 2", f.readKept(left[1]))
+}
+
+func TestLeaveSparesWhatItsPathLeadsTo(t *testing.T) {
+	f := onDisk(t)
+	f.Write("real/x", "old")
+	f.Symlink("real", "link")
+	cp := f.save()
+	f.Write("real/x", "new")
+	for _, leave := range []string{"link/x", "link/"} {
+		require.Empty(t, f.rollback(cp, fsdir.RollbackOptions{Leave: []string{leave}}).Changes)
+	}
+	_, err := f.h.Rollback(t.Context(), f.Path, cp.ID, fsdir.RollbackOptions{Paths: []string{"link/x"}})
+	require.ErrorContains(t, err, "leads through a symlink")
+	require.Equal(t, []string{"rael is to be left, but is not on the disk"}, f.rollback(cp, fsdir.RollbackOptions{Leave: []string{"rael"}}).Warnings)
+}
+
+func TestRollbackWorksBelowATopFolderThatIsNotOurs(t *testing.T) {
+	f, disk := onFaultFs(t)
+	f.Write("ours/a", "good")
+	disk.Before = func(op faultfs.Op) error {
+		if op.Name == "mkdir" && filepath.Dir(op.Path) == f.Path {
+			return fs.ErrPermission
+		}
+		return nil
+	}
+	f.roundTrip(func() { f.Write("ours/a", "bad") })
 }

@@ -2,6 +2,8 @@ package fsdir
 
 import (
 	"context"
+	"fmt"
+	"slices"
 
 	"github.com/ckpt/ckpt/internal/meta"
 	"github.com/ckpt/ckpt/internal/plan"
@@ -20,12 +22,30 @@ type UndoOptions struct {
 
 // Undo reverses what the latest rollback of dir changed, whatever the rules now
 // exclude, and keeps later work on other paths. It is itself a rollback, so a
-// second Undo is a redo.
+// second Undo is a redo; but if the first was cut off, the second only finishes it.
 func (h *Handler) Undo(ctx context.Context, dir string, opts UndoOptions) (RollbackResult, error) {
-	return h.change(ctx, dir, opts.DryRun, func(ctx context.Context, op *operation) (*change, error) {
+	finished := -1
+	res, err := h.change(ctx, dir, opts.DryRun, func(ctx context.Context, op *operation) (*change, error) {
+		finished = slices.IndexFunc(op.recovered, func(r RollbackResult) bool {
+			return r.Dir == op.path && r.Action == undoAction && !r.Dropped
+		})
+		if finished >= 0 {
+			return nil, ErrNothingToUndo
+		}
 		return op.planUndo(ctx, opts)
 	})
+	if finished >= 0 {
+		all := res.Recovered
+		res, err = all[finished], nil
+		res.Recovered = slices.Delete(all, finished, finished+1)
+	}
+	if len(res.Left) > 0 && !res.DryRun {
+		res.Warnings = append(res.Warnings, fmt.Sprintf("another undo will not try those paths again; roll them back by name to %s", res.Target))
+	}
+	return res, err
 }
+
+const undoAction = "undo"
 
 func (op *operation) planUndo(ctx context.Context, opts UndoOptions) (*change, error) {
 	var last meta.Intent
@@ -46,7 +66,7 @@ func (op *operation) planUndo(ctx context.Context, opts UndoOptions) (*change, e
 	}
 	back := made.Reversed()
 
-	c := op.newChange("undo", last.Safety, last.KeepTimes)
+	c := op.newChange(undoAction, last.Safety, last.KeepTimes)
 	c.purpose, c.within, c.force = "undo", opts.Within, opts.Force
 	c.intent.Result, c.intent.Leave = "after undo", last.Leave
 	err = c.capture(ctx, captureOptions{scope: back.Scope(), dry: opts.DryRun, force: opts.Force, need: func(path string) (scan.Need, error) {

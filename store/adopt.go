@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -40,7 +41,7 @@ func (inv *inventory) adopt(ctx context.Context, strays []*meta.Update) ([]*meta
 			}
 			settled[cp.ID] = true
 			lacks, err := walker.Walk(ctx, cp.Root.Entry())
-			if err != nil {
+			if err := cmp.Or(err, inv.unreadable(lacks)); err != nil {
 				return nil, err
 			}
 			if len(lacks) == 0 {

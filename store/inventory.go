@@ -125,10 +125,11 @@ func (inv *inventory) present(_ string, id object.ID) error {
 	if !ok {
 		return errs.Damaged("object %s is missing", id)
 	}
-	if inv.session.PackSize(at.Pack) < at.Offset+at.Length {
-		return errs.Damaged("pack %s is missing or cut short", inv.session.Layout.Pack(at.Pack))
+	size, err := inv.session.PackSize(at.Pack)
+	if err == nil && size < at.Offset+at.Length {
+		err = errs.Damaged("pack %s is missing or cut short", inv.session.Layout.Pack(at.Pack))
 	}
-	return nil
+	return err
 }
 
 // lacks walks every checkpoint, and returns what each of the damaged ones lacks.
@@ -179,8 +180,16 @@ func (inv *inventory) walkSound(ctx context.Context, walker *reach.Walker, cp me
 // news returns the first of a checkpoint's lacks that is anything but an object
 // which a repair has found to be gone.
 func (inv *inventory) news(id ulid.ULID, lacks []reach.Lack) error {
+	if len(lacks) > 0 && !inv.marked[id] {
+		return lacks[0].Cause
+	}
+	return inv.unreadable(lacks)
+}
+
+// unreadable returns the first lack whose object is not simply absent.
+func (inv *inventory) unreadable(lacks []reach.Lack) error {
 	for _, lack := range lacks {
-		if _, indexed := inv.index[lack.Object]; indexed || !inv.marked[id] {
+		if _, indexed := inv.index[lack.Object]; indexed {
 			return lack.Cause
 		}
 	}
@@ -203,10 +212,13 @@ type packFile struct {
 	updates []*meta.Update
 }
 
-// readPack reads and checks a whole pack. One with a bad sector counts as
-// damaged, and is read up to there.
+// readPack reads and checks a whole pack. One that fails twice has a bad
+// sector, counts as damaged, and is read up to there.
 func readPack(session *engine.Session, id ulid.ULID) (*packFile, error) {
 	data, err := afero.ReadFile(session.Fs, session.Layout.Pack(id))
+	if errors.Is(err, syscall.EIO) {
+		data, err = afero.ReadFile(session.Fs, session.Layout.Pack(id))
+	}
 	if err != nil && !errors.Is(err, syscall.EIO) {
 		return nil, fmt.Errorf("read from the store: %w", err)
 	}

@@ -86,7 +86,10 @@ func (res *VerifyResult) fill(ctx context.Context, session *engine.Session) erro
 
 	var readable []meta.Pack
 	for _, p := range packs {
-		size := session.PackSize(p.ID)
+		size, err := session.PackSize(p.ID)
+		if err != nil {
+			return err
+		}
 		if size != p.Size {
 			res.problem(fmt.Errorf("pack %s %s", session.Layout.Pack(p.ID), sizeProblem(size, p.Size)))
 		}

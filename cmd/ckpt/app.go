@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -121,7 +122,7 @@ func (a *app) paths(args []string) []string {
 	paths := make([]string, len(args))
 	for i, arg := range args {
 		if paths[i] = arg; arg != "" && !filepath.IsAbs(arg) {
-			paths[i] = filepath.Join(a.working, arg)
+			paths[i] = filepath.Join(a.working, arg) + pick(strings.HasSuffix(arg, "/"), "/", "")
 		}
 	}
 	return paths

@@ -52,7 +52,7 @@ marked by CACHEDIR.TAG, and what .ckptignore files name.`,
 	flags.StringArrayVar(&opts.Tags, "tag", nil, "tag it with `NAME`; may be repeated")
 	flags.StringArrayVar(&labels, "label", nil, "attach the label `K=V`; may be repeated")
 	flags.BoolVar(&opts.IfChanged, "if-changed", false, "print the head's id instead if nothing has changed")
-	flags.BoolVar(&opts.Rehash, "rehash", false, "read every file, even if its size and times are unchanged")
+	flags.BoolVar(&opts.Rehash, "rehash", false, "read every file and the store's copy of it, even if it seems unchanged")
 	flags.BoolVar(&opts.Force, "force", false, "go past the size limits, and move a tag that is taken")
 	return cmd
 }

@@ -52,6 +52,9 @@ func (a *app) printCheckpoints(checkpoints []store.Checkpoint, withDir bool) {
 		if len(cp.Tags) > 0 {
 			message = fmt.Sprintf("[%s] %s", strings.Join(cp.Tags, " "), message)
 		}
+		if cp.Partial {
+			message += " (some paths)"
+		}
 		if cp.Damaged {
 			message = "(damaged) " + message
 		}

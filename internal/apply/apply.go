@@ -102,7 +102,7 @@ func (w *worker) place(i int, parent vfs.Dir, name string) error {
 // for a path that is gone. The job stops, and can be resumed.
 func (j *Job) blameStaging(err error) error {
 	if vfs.Gone(err) {
-		if _, err := j.root.Lstat(j.stagingName); vfs.Gone(err) {
+		if _, err := j.home.Lstat(j.stagingName); vfs.Gone(err) {
 			return errors.New("the staging folder was removed")
 		}
 	}

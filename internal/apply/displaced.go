@@ -76,18 +76,18 @@ func (w *worker) putBack(i int, staged string) error {
 	return w.staging.Remove(displaced)
 }
 
-// setAside moves an entry from staging to the top of the directory.
+// setAside moves an entry from staging to the folder that holds that.
 func (j *Job) setAside(path, staged string) error {
 	id := j.stagingName[strings.LastIndexByte(j.stagingName, '-')+1:]
 	name := fmt.Sprintf("ckpt-kept-%s-%s", id, staged)
-	err := j.staging.Move(staged, j.root, name)
+	err := j.staging.Move(staged, j.home, name)
 	for errors.Is(err, fs.ErrExist) {
 		name += "~"
-		err = j.staging.Move(staged, j.root, name)
+		err = j.staging.Move(staged, j.home, name)
 	}
 	if err != nil {
 		return err
 	}
-	j.note(path, "a version of it that was never saved is kept as "+name)
-	return errors.Join(j.root.Sync(vfs.Root), j.staging.Sync(vfs.Root))
+	j.note(path, "a version of it that was never saved is kept as "+vfs.Join(j.steps[j.homeStep].Path, name))
+	return errors.Join(j.home.Sync(vfs.Root), j.staging.Sync(vfs.Root))
 }

@@ -28,7 +28,7 @@ func (j *Job) folders() []int {
 
 // changedFolders returns the folders whose names or attributes have changed.
 func (j *Job) changedFolders() []int {
-	changed := map[string]bool{vfs.Root: true} // it held the staging folder
+	changed := map[string]bool{j.steps[j.homeStep].Path: true}
 	for i := range j.steps {
 		if s := &j.steps[i]; !s.Idle {
 			folder, _ := vfs.Split(s.Path)
@@ -62,6 +62,16 @@ func (w *worker) openFolder(i int, parent vfs.Dir, name string) error {
 		err = parent.Chmod(name, st.Perm|ownerAll)
 	}
 	return unlessDenied(err)
+}
+
+// closeFolder takes back openFolder.
+func (w *worker) closeFolder(i int, parent vfs.Dir, name string) error {
+	st, err := parent.Lstat(name)
+	old := &w.steps[i].Old
+	if err == nil && old.Held() && st.Kind == sys.Folder && st.Perm != old.Perm && st.Perm == old.Perm|ownerAll {
+		err = parent.Chmod(name, old.Perm)
+	}
+	return err
 }
 
 // finishFolder gives a folder its attributes, or those it had if it stays

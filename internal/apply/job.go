@@ -41,6 +41,9 @@ type Job struct {
 	root        vfs.Dir
 	stagingName string
 	staging     vfs.Dir
+	home        vfs.Dir // the folder that holds staging
+	homeStep    int
+	toHome      *vfs.Cursor
 	loader      object.Loader
 	steps       plan.Steps
 	states      []state // each is written only by the worker that has its step
@@ -52,15 +55,18 @@ type Job struct {
 
 // NewJob returns a job, which the caller must close before root.
 func NewJob(root vfs.Dir, stagingName string, steps plan.Steps, loader object.Loader) *Job {
-	return &Job{root: root, stagingName: stagingName, loader: loader, steps: steps, states: make([]state, len(steps))}
+	return &Job{
+		root: root, stagingName: stagingName, toHome: vfs.NewCursor(root),
+		loader: loader, steps: steps, states: make([]state, len(steps)),
+	}
 }
 
 // Close releases the job's handles. It changes nothing.
 func (j *Job) Close() {
 	if j.staging != nil {
 		j.staging.Close()
-		j.staging = nil
 	}
+	j.toHome.Close()
 }
 
 // Outcome returns the steps as they were really made, and why some were not.

@@ -77,27 +77,6 @@ func cannotLink(err error) bool {
 	return errors.Is(err, errors.ErrUnsupported) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EMLINK)
 }
 
-func (j *Job) openStaging() error {
-	if j.staging != nil {
-		return nil
-	}
-	if err := j.inOrder([]int{0}, atPath((*worker).openFolder)); err != nil {
-		return err
-	}
-	if err := j.root.Mkdir(j.stagingName); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return j.enterStaging()
-}
-
-func (j *Job) enterStaging() error {
-	staging, err := j.root.Enter(j.stagingName)
-	if err == nil {
-		j.staging = staging
-	}
-	return err
-}
-
 func attributesOnly(s *plan.Step) bool {
 	return !s.Idle && s.New.Type == object.File && s.Old.SameContent(&s.New) && s.Old.Group == "" && s.New.Group == ""
 }
@@ -211,7 +190,11 @@ func (j *Job) syncStaging(ctx context.Context, steps []int) error {
 		if j.states[i] == left || j.steps[i].New.Type != object.File {
 			return nil
 		}
-		return j.stageFailed(i, j.staging.Sync(slot(i)))
+		err := j.staging.Sync(slot(i))
+		if errors.Is(err, fs.ErrPermission) { // its mode shuts out its new owner
+			err = j.staging.SyncAll()
+		}
+		return j.stageFailed(i, err)
 	})
 	if err != nil {
 		return err
@@ -219,37 +202,5 @@ func (j *Job) syncStaging(ctx context.Context, steps []int) error {
 	if err := j.staging.Sync(vfs.Root); err != nil {
 		return err
 	}
-	return j.root.Sync(vfs.Root)
-}
-
-// removeStaging is for when it holds nothing that the store lacks.
-func (j *Job) removeStaging() error {
-	if j.staging == nil {
-		if err := j.enterStaging(); vfs.Gone(err) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-	}
-	names, err := j.staging.Names()
-	for i := 0; i < len(names) && err == nil; i++ {
-		err = j.staging.Remove(names[i])
-	}
-	if err != nil {
-		return err
-	}
-	j.Close()
-	return j.root.Rmdir(j.stagingName)
-}
-
-// Drop takes back all that Stage did. It must not follow Apply.
-func (j *Job) Drop() error {
-	if err := j.removeStaging(); err != nil {
-		return err
-	}
-	j.states[0] = left
-	if err := j.inOrder([]int{0}, atPath((*worker).finishFolder)); err != nil {
-		return err
-	}
-	return j.root.Sync(vfs.Root)
+	return j.home.Sync(vfs.Root)
 }

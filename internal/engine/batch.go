@@ -2,7 +2,9 @@ package engine
 
 import (
 	"context"
+	"errors"
 
+	"github.com/ckpt/ckpt/internal/errs"
 	"github.com/ckpt/ckpt/internal/object"
 	"github.com/ckpt/ckpt/internal/pack"
 )
@@ -44,6 +46,9 @@ func (b *Batch) PutAfresh(id object.ID, data []byte) error {
 // Flush hands over all that is held back.
 func (b *Batch) Flush(ctx context.Context) error {
 	held, err := b.w.s.Holds(ctx, b.ids)
+	if err == nil && b.w.Distrust {
+		err = b.readBack(ctx, held)
+	}
 	if err != nil {
 		return err
 	}
@@ -58,4 +63,18 @@ func (b *Batch) Flush(ctx context.Context) error {
 	}
 	b.ids, b.ends, b.data = b.ids[:0], b.ends[:0], b.data[:0]
 	return nil
+}
+
+func (b *Batch) readBack(ctx context.Context, held []bool) error {
+	err := b.w.s.Locate(ctx, b.ids)
+	for i := 0; i < len(held) && err == nil; i++ {
+		if held[i] {
+			b.frame, err = b.w.s.Read(ctx, b.ids[i], b.frame)
+		}
+		if errors.Is(err, errs.ErrDamaged) {
+			held[i], err = false, nil
+			b.w.Healed.Add(1)
+		}
+	}
+	return err
 }

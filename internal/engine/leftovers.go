@@ -81,7 +81,10 @@ func (s *Session) SweepLeftovers(dry bool) ([]Leftover, error) {
 			return swept, err
 		}
 	}
-	return swept, nil
+	if len(swept) == 0 || dry {
+		return swept, nil
+	}
+	return swept, vfs.Sync(s.Fs, s.Layout.Packs())
 }
 
 // PacksOnDisk returns the finished packs, whether or not the database knows them.

@@ -125,23 +125,32 @@ func (r *Reader) Holds(ctx context.Context, ids []object.ID) ([]bool, error) {
 	places, err := r.lookUp(ctx, ids)
 	held := make([]bool, len(ids))
 	for i, at := range places {
-		held[i] = at.Length > 0 && at.Offset+at.Length <= r.PackSize(at.Pack)
+		if at.Length == 0 {
+			continue
+		}
+		size, err := r.PackSize(at.Pack)
+		if err != nil {
+			return nil, err
+		}
+		held[i] = at.Offset+at.Length <= size
 	}
 	return held, err
 }
 
-// PackSize returns the length of a pack's file, or zero if it cannot be found.
-func (r *Reader) PackSize(id ulid.ULID) int64 {
+// PackSize returns the length of a pack's file, or zero if it is missing.
+func (r *Reader) PackSize(id ulid.ULID) (int64, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	size, ok := r.sizes[id]
 	if !ok {
 		if info, err := r.fs.Stat(r.layout.Pack(id)); err == nil {
 			size = info.Size()
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return 0, fmt.Errorf("read from the store: %w", err)
 		}
 		r.sizes[id] = size
 	}
-	return size
+	return size, nil
 }
 
 var frames = sync.Pool{New: func() any { return new([]byte) }}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/oklog/ulid/v2"
@@ -25,6 +26,12 @@ const PackTarget = 64 << 20
 // Writer gathers new objects into packs, and commits them. Batches may feed it
 // from many goroutines.
 type Writer struct {
+	// Distrust has each object that the store claims to hold read back, and
+	// stored afresh if it has rotted. Set it before the first batch.
+	Distrust bool
+	// Healed counts those objects.
+	Healed atomic.Int64
+
 	s *Session
 
 	mu      sync.Mutex

@@ -53,7 +53,9 @@ func (tx *Tx) PutPlan(id ulid.ULID, plan []byte) { tx.put(plans, id.Bytes(), pla
 
 // LogIntent closes an intent and keeps it, with its plan, for the next undo.
 func (tx *Tx) LogIntent(dir ulid.ULID, in Intent) {
-	tx.DropLogged(dir)
+	if earlier, _ := tx.Logged(dir); earlier.ID != in.ID { // else a failed commit took effect
+		tx.DropLogged(dir)
+	}
 	tx.delete(intents, []byte(in.Path))
 	putJSON(tx, undos, dir.Bytes(), in)
 }

@@ -141,6 +141,8 @@ type Intent struct {
 	Phase  Phase     `json:"phase"`
 	Target ulid.ULID `json:"target,omitzero"`
 	Safety ulid.ULID `json:"safety,omitzero"`
+	// Identity tells the directory from another that has since taken its path.
+	Identity string `json:"identity,omitempty"`
 	// Result is the message of the checkpoint to make at the end. Without one,
 	// Target becomes the head.
 	Result    Text   `json:"result,omitempty"`

@@ -171,11 +171,13 @@ func (b *builder) readRuleFile(ctx context.Context, file *object.Entry) ([]byte,
 
 func (b *builder) notInTarget(path string, cur, want *object.Entry) {
 	switch {
-	case want.Reason == object.Unnamed || want.Reason == object.Special || want.Reason == object.Staging:
+	case want.Reason == object.Unnamed:
 	case cur.Type == object.Absent:
-		b.Vanished = append(b.Vanished, Note{path, want.Detail})
-	case want.Skipped():
-		b.Kept = append(b.Kept, Note{path, "the checkpoint could not save it: " + want.Detail})
+		if want.Reason != object.Special && want.Reason != object.Staging {
+			b.Vanished = append(b.Vanished, Note{path, want.Detail})
+		}
+	case cur.Held() || want.Skipped():
+		b.Kept = append(b.Kept, Note{path, "the checkpoint left that path out: " + want.Detail})
 	}
 }
 

@@ -3,6 +3,7 @@ package sys
 import (
 	"errors"
 	"io/fs"
+	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -57,6 +58,15 @@ func statOf(st *unix.Stat_t) Stat {
 		Dev:       uint64(st.Dev),
 		Ino:       st.Ino,
 	}
+}
+
+// Identity is the folder's inode number, which APFS does not use again.
+func (d Dir) Identity() string {
+	st, err := d.Lstat(".")
+	if err != nil {
+		return ""
+	}
+	return strconv.FormatUint(st.Ino, 10)
 }
 
 // LocalClock reports whether the folder's filesystem is known to stamp files

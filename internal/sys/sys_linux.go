@@ -1,6 +1,7 @@
 package sys
 
 import (
+	"fmt"
 	"io/fs"
 	"syscall"
 	"unsafe"
@@ -64,6 +65,16 @@ func statx(dir int, name string, flags uintptr) (Stat, error) {
 		Dev:       unix.Mkdev(st.Dev_major, st.Dev_minor),
 		Ino:       st.Ino,
 	}, nil
+}
+
+// Identity is the folder's inode number, which is soon used again, and its time
+// of birth. It is empty where that is not kept.
+func (d Dir) Identity() string {
+	var st unix.Statx_t
+	if unix.Statx(d.fd, "", unix.AT_EMPTY_PATH, unix.STATX_INO|unix.STATX_BTIME, &st) != nil || st.Mask&unix.STATX_BTIME == 0 {
+		return ""
+	}
+	return fmt.Sprint(st.Ino, st.Btime.Sec, st.Btime.Nsec)
 }
 
 // LocalClock reports whether the folder's filesystem is known to stamp files

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -36,6 +37,13 @@ func (d aferoDir) at(name string) string { return filepath.Join(d.path, name) }
 func (d aferoDir) Close()           {}
 func (d aferoDir) LocalClock() bool { return false }
 func (d aferoDir) SyncAll() error   { return errors.ErrUnsupported }
+
+func (d aferoDir) Identity() string {
+	if st, err := d.Lstat(Root); err == nil && st.Ino != 0 {
+		return strconv.FormatUint(st.Ino, 10)
+	}
+	return ""
+}
 
 func (d aferoDir) Lstat(name string) (sys.Stat, error) {
 	return statOf(lstat(d.fs, d.at(name)))

@@ -23,6 +23,7 @@ type Dir interface {
 	Open(name string) (File, error)
 	Readlink(name string) (string, error)
 	LocalClock() bool
+	Identity() string
 
 	Create(name string) (File, error)
 	Mkdir(name string) error
