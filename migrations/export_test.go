@@ -9,6 +9,12 @@ import (
 	"github.com/ckpt/ckpt/internal/layout"
 )
 
+// AddStep is AddSteps for a step that works on the store.
+func AddStep(t *testing.T, added func(context.Context, layout.Store, afero.Fs) error) {
+	AddSteps(t)
+	steps = append(steps, added)
+}
+
 // AddSteps raises the current version by one for each step, until the test ends.
 func AddSteps(t *testing.T, added ...func() error) {
 	before := steps

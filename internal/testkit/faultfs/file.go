@@ -76,6 +76,8 @@ func (h *file) Write(p []byte) (int, error) {
 	return n, err
 }
 
+func (h *file) WriteString(s string) (int, error) { return h.Write([]byte(s)) }
+
 func (h *file) Truncate(size int64) error {
 	return h.fs.do("truncate", h.path, true, func() error {
 		h.fs.truncate(h.node, size)
