@@ -1,0 +1,48 @@
+package lock_test
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ckpt/ckpt/internal/lock"
+)
+
+func TestTokenHasOneHolderAndLeavesNoFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "token")
+	for range 2 {
+		release, held, err := lock.Token(path)
+		require.NoError(t, err)
+		require.True(t, held)
+
+		for range 2 { // asking does not disturb the holder
+			_, held, err = lock.Token(path)
+			require.NoError(t, err)
+			require.False(t, held)
+			require.FileExists(t, path)
+		}
+
+		release()
+		require.NoFileExists(t, path)
+	}
+}
+
+func TestTokenWhoseHolderDiedIsFree(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "token")
+	require.NoError(t, os.WriteFile(path, nil, 0o600))
+
+	release, held, err := lock.Token(path)
+	require.NoError(t, err)
+	require.True(t, held)
+	release()
+	require.NoFileExists(t, path)
+}
+
+func TestTokenInAMissingFolderIsAnError(t *testing.T) {
+	_, held, err := lock.Token(filepath.Join(t.TempDir(), "missing", "token"))
+	require.ErrorIs(t, err, fs.ErrNotExist)
+	require.False(t, held)
+}
