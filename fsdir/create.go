@@ -88,7 +88,7 @@ func (op *operation) create(ctx context.Context, opts CreateOptions) (id ulid.UL
 			kind = store.Automatic
 		}
 		now.describe(update, kind, opts.Message, changed).Labels = opts.Labels
-	case len(opts.Tags) == 0:
+	case len(opts.Tags) == 0 && op.dir.MissingSince.IsZero():
 		return op.head.ID, now.commit(ctx, nil, nil)
 	}
 	if err := op.tagHead(ctx, update, opts); err != nil {

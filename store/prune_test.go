@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/testkit"
 	"github.com/ckpt/ckpt/store"
 )
@@ -271,4 +272,23 @@ func TestDirectoryThatCameBackStartsItsThirtyDaysAfresh(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestDirectoryThatWasFoundUnchangedStartsItsThirtyDaysAfresh(t *testing.T) {
+	t.Parallel()
+	withFakeClock(t, func(t *testing.T, f fixture) {
+		f.automatic("head")
+		f.dir.Remove(".")
+		f.expired(nil)
+		time.Sleep(29 * day)
+		f.dir.Write("file", "head")
+		res, err := f.h.Create(t.Context(), f.dir.Path, fsdir.CreateOptions{Automatic: true, IfChanged: true})
+		require.NoError(t, err)
+		require.True(t, res.Unchanged)
+		f.dir.Remove(".")
+
+		time.Sleep(2 * day)
+
+		require.Empty(t, f.expired(nil))
+	})
 }

@@ -273,3 +273,19 @@ func TestRepairNamesAnOpenRollbackThatItCannotKeep(t *testing.T) {
 	f.create("work goes on")
 	f.requireSound()
 }
+
+func TestDiscardedCheckpointIsNotAdoptedAfterItsVersionsWereGivenOutAgain(t *testing.T) {
+	t.Parallel()
+	for name, settle := range settlers() {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.create("one")
+			f.behindTheDatabase(func() { f.discard(f.create("discarded")) })
+			f.create("later")
+
+			settle(f)
+
+			require.Equal(t, []string{"later", "one"}, f.messages(store.ListOptions{}))
+		})
+	}
+}

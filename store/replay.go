@@ -99,6 +99,9 @@ func replayDir(updates []replayed) (_ replayedHistory, overruled []*meta.Update)
 		for _, id := range u.Discard {
 			delete(live, id)
 		}
+		if len(u.Discard) > 0 { // it may name a checkpoint that was overruled
+			overruled = append(overruled, &meta.Update{Dir: u.Dir, Discard: u.Discard})
+		}
 		for _, name := range u.Untag {
 			delete(h.tags, name)
 		}

@@ -57,7 +57,7 @@ type Hurt struct {
 // it. If it finds damage, the error matches [ErrDamaged] and the result says more.
 func (s *Store) Verify(ctx context.Context, opts VerifyOptions) (VerifyResult, error) {
 	res := VerifyResult{Data: opts.Data, Problems: []string{}, Hurt: []Hurt{}}
-	err := s.engine().Do(ctx, func(ctx context.Context, session *engine.Session) error { return res.fill(ctx, session) })
+	err := s.engine().Do(ctx, res.fill)
 	if errors.Is(err, ErrDamaged) {
 		res.problem(err)
 	} else if err != nil {

@@ -50,7 +50,7 @@ func decodeMeta(b []byte) (m meta, ok bool) {
 	sum := fnv.New64a()
 	sum.Write(b[:checksumAt])
 	m = meta{root: order.Uint64(b[16:]), freelist: order.Uint64(b[32:]), pages: order.Uint64(b[40:]), commit: order.Uint64(b[48:])}
-	return m, sum.Sum64() == order.Uint64(b[checksumAt:]) && m.pages < 1<<40
+	return m, sum.Sum64() == order.Uint64(b[checksumAt:]) && m.pages > 2 && m.pages < 1<<40
 }
 
 // CheckHeader checks both meta pages, and that the file is as long as they say.
@@ -106,14 +106,19 @@ func Map(file *os.File, fn func(*File) error) error {
 
 // CheckPages checks the shape of every page, and that each is either in use
 // once or free.
-func (f *File) CheckPages() error {
+func (f *File) CheckPages() error { return f.SkimPages("") }
+
+// SkimPages is CheckPages, but reads few of the leaves of one large bucket, whose
+// records must be small enough that none of those overflows.
+func (f *File) SkimPages(bucket string) error {
 	w := f.newWalk(nil)
+	w.skim = bucket
 	w.page(f.meta.root, nil, 0)
 	w.freelist()
 	for _, seen := range w.seen {
 		w.require(seen)
 	}
-	if w.bad || uint64(len(w.seen)) != f.meta.pages {
+	if w.bad || f.Stale || uint64(len(w.seen)) != f.meta.pages {
 		return errPage
 	}
 	return nil

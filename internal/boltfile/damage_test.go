@@ -228,3 +228,12 @@ func FuzzHeaders(f *testing.F) {
 		requireConsistentVerdicts(t, resealed(data))
 	})
 }
+
+func TestHeaderThatCountsNoPagesIsCorrupt(t *testing.T) {
+	s := newSpecimen(t)
+	s.data = s.with(metaPagesAt, uint64(0))
+
+	_, err := boltfile.CheckHeader(bytes.NewReader(s.with(page+metaPagesAt, uint64(0))))
+
+	require.ErrorIs(t, err, wire.ErrMalformed)
+}

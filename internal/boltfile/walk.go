@@ -9,6 +9,8 @@ type walk struct {
 	visit func(bucket string, key, value []byte)
 	seen  []bool
 	bad   bool
+	// skim names a bucket whose leaves are taken on trust, but for one under each branch.
+	skim string
 }
 
 func (f *File) newWalk(visit func(bucket string, key, value []byte)) *walk {
@@ -50,27 +52,37 @@ func (w *walk) load(id uint64) []byte {
 }
 
 // page walks a page of a bucket, or of the list of buckets if that is nil.
-func (w *walk) page(id uint64, bucket []byte, depth int) {
-	if w.require(depth < maxDepth) {
-		w.node(w.load(id), bucket, depth)
+func (w *walk) page(id uint64, bucket []byte, depth int) (isLeaf bool) {
+	if !w.require(depth < maxDepth) {
+		return false
 	}
+	page := w.load(id)
+	// An empty bucket has no page, and an emptied page is freed.
+	w.require(w.node(page, bucket, depth) > pageHeader || depth == 0)
+	return page != nil && order.Uint16(page[8:]) == leafPage
 }
 
-func (w *walk) node(page, bucket []byte, depth int) {
+// node returns how many of the page's bytes are used.
+func (w *walk) node(page, bucket []byte, depth int) uint64 {
 	if !w.require(len(page) >= pageHeader) {
-		return
+		return 0
 	}
 	flags, count := order.Uint16(page[8:]), uint64(order.Uint16(page[10:]))
 	end := pageHeader + count*elementSize // of what is known to be used
 	if !w.require(end <= uint64(len(page)) && (flags == leafPage || flags == branchPage && count > 0)) {
-		return
+		return 0
 	}
+	skimming := false
 	for at := uint64(pageHeader); at < pageHeader+count*elementSize; at += elementSize {
 		field := func(n uint64) uint64 { return uint64(order.Uint32(page[at+4*n:])) }
 		if flags == branchPage {
 			w.require(at+field(0) == end && end+field(1) <= uint64(len(page)))
 			end += field(1)
-			w.page(order.Uint64(page[at+8:]), bucket, depth+1)
+			if child := order.Uint64(page[at+8:]); skimming {
+				w.claim(child, 1)
+			} else {
+				skimming = w.page(child, bucket, depth+1) && w.skim != "" && string(bucket) == w.skim
+			}
 			continue
 		}
 		// bbolt lays keys and values out back to back, right after the elements.
@@ -81,6 +93,7 @@ func (w *walk) node(page, bucket []byte, depth int) {
 			w.record(bucket, page[key:value], page[value:next], depth)
 		}
 	}
+	return end
 }
 
 func (w *walk) record(bucket, key, value []byte, depth int) {
@@ -91,7 +104,7 @@ func (w *walk) record(bucket, key, value []byte, depth int) {
 		}
 	case !w.require(len(value) >= bucketHeader):
 	case order.Uint64(value) == 0: // a small bucket lies within its value
-		w.node(value[bucketHeader:], key, depth+1)
+		w.require(bucketHeader+w.node(value[bucketHeader:], key, depth+1) == uint64(len(value)))
 	default:
 		w.page(order.Uint64(value), key, depth+1)
 	}

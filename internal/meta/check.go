@@ -21,7 +21,7 @@ func (db DB) Checked(ctx context.Context, fn func(*Tx) error) error {
 			return err
 		}
 		defer file.Close()
-		if err := check(file, math.MaxInt64); err != nil {
+		if err := check(file, true, math.MaxInt64); err != nil {
 			return err
 		}
 		for _, b := range buckets {

@@ -25,9 +25,9 @@ import (
 
 const (
 	growth = 64 << 10 // bbolt's default is to double the file
-	// routineCheck is the size up to which a DB walks the whole file before its
-	// first transaction. That takes well under a millisecond.
-	routineCheck = 4 << 20
+	// A DB walks the file's pages before its first transaction. Past this size it
+	// skims the index, which is most of it, and where a lost record shows anyway.
+	skimAbove = 4 << 20
 )
 
 // DB reaches a store's database. bbolt shuts out every other user from Open to
@@ -150,24 +150,24 @@ func (db DB) openExisting(path string, flag int, perm fs.FileMode) (*os.File, er
 	if err != nil {
 		return nil, err
 	}
-	limit := int64(0)
-	if !db.walked.Swap(true) {
-		limit = routineCheck
-	}
-	if err := check(file, limit); err != nil {
-		db.walked.Store(false)
+	if err := check(file, !db.walked.Load(), skimAbove); err != nil {
 		_ = file.Close()
 		return nil, err
 	}
+	db.walked.Store(true)
 	return file, nil
 }
 
-// check looks at the file's header, and at every page if there are at most
-// limit bytes of them.
-func check(file *os.File, limit int64) error {
+// check looks at the file's header, and if asked walks its pages.
+func check(file *os.File, walk bool, skimAbove int64) error {
 	size, err := boltfile.CheckHeader(file)
-	if err == nil && size <= limit {
-		err = boltfile.Map(file, func(f *boltfile.File) error { return f.CheckPages() })
+	if err == nil && walk {
+		err = boltfile.Map(file, func(f *boltfile.File) error {
+			if size > skimAbove {
+				return f.SkimPages(string(objects))
+			}
+			return f.CheckPages()
+		})
 	}
 	if errors.Is(err, wire.ErrMalformed) {
 		return errs.Damaged("the database %s %w", file.Name(), err)

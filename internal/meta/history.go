@@ -69,8 +69,9 @@ func (tx *Tx) EndingLike(id ulid.ULID) []Checkpoint {
 func (tx *Tx) History(dir ulid.ULID) iter.Seq[Checkpoint] {
 	return func(yield func(Checkpoint) bool) {
 		cursor := tx.open(checkpoints).Cursor()
-		after, sealed := cursor.Seek(numberKey(dir, math.MaxUint64))
-		tx.unseal(checkpoints, after, sealed)
+		end := numberKey(dir, math.MaxUint64)
+		tx.get(checkpoints, end) // checks that the search ends in the right place
+		cursor.Seek(end)
 		for {
 			key, sealed := cursor.Prev()
 			value, ok := tx.unseal(checkpoints, key, sealed)
