@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/ckpt/ckpt/internal/engine"
@@ -30,6 +31,8 @@ type captureOptions struct {
 	dry    bool // store nothing
 	force  bool
 	rehash bool
+	// strict fails where the variant cannot say what it excludes. Otherwise more is saved.
+	strict bool
 }
 
 // capture is the directory's present state, written but not yet committed.
@@ -49,6 +52,15 @@ func (op *operation) capture(ctx context.Context, opts captureOptions) (*capture
 	}
 	if c.writer.Distrust = opts.rehash; !opts.rehash {
 		req.Cache = statcache.Load(op.session.Fs, op.session.Layout.Cache(op.dir.ID))
+	}
+	if op.variant.Excluded != nil {
+		req.Excluded = func(folder string) ([]string, error) {
+			paths, err := op.variant.Excluded(ctx, filepath.Join(op.path, folder))
+			if opts.strict && folder == vfs.Root {
+				return paths, err
+			}
+			return paths, ctx.Err()
+		}
 	}
 	if !opts.force {
 		req.Limits, req.Seen = op.limits, func(path string, file *object.Entry) bool { return op.seen(ctx, path, file) }
@@ -149,7 +161,7 @@ func (c *capture) describe(u *meta.Update, kind store.Kind, message string, chan
 	git := githead.Read(c.op.fs, c.op.path)
 	rec := meta.Checkpoint{
 		ID: meta.NewID(), Dir: u.Dir.ID, Number: u.Dir.Last, Parent: u.Dir.Head, Created: time.Now().UTC(),
-		Kind: string(kind), Message: meta.Text(message), Root: meta.RootOf(&c.Root), Partial: c.partial,
+		Kind: string(kind), Handler: c.op.variant.Name, Message: meta.Text(message), Root: meta.RootOf(&c.Root), Partial: c.partial,
 		Counts: c.Counts, Branch: meta.Text(git.Branch), Commit: meta.Text(git.Commit),
 	}
 	rec.Counts.Changed = changed

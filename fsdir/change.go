@@ -16,7 +16,7 @@ import (
 	"github.com/ckpt/ckpt/store"
 )
 
-// change is a rollback, an undo or a fork, from its plan to its result. They
+// change is a rollback, an undo, a merge or a fork, from its plan to its result. They
 // differ only in how they come to the plan.
 type change struct {
 	*operation
@@ -33,6 +33,7 @@ type change struct {
 func (op *operation) newChange(action string, target ulid.ULID, keepTimes bool) *change {
 	return &change{operation: op, current: new(object.Entry), intent: meta.Intent{
 		ID: meta.NewID(), Path: meta.Text(op.path), Action: action, Phase: meta.Staging, Target: target, KeepTimes: keepTimes,
+		Handler: op.variant.Name,
 	}}
 }
 
@@ -121,11 +122,17 @@ func (c *change) closeIdle(ctx context.Context) error {
 	if c.present == nil || c.intent.Action == forkAction {
 		return nil
 	}
-	if c.intent.Result != "" || c.dir.Head == c.intent.Target {
+	moves := c.intent.Result == "" && c.dir.Head != c.intent.Target
+	if !moves && c.intent.Run.IsZero() {
 		return c.present.commit(ctx, nil, nil)
 	}
-	c.dir.Head = c.intent.Target
-	return c.present.commit(ctx, nil, func(tx *meta.Tx) { tx.PutDir(c.dir) })
+	return c.present.commit(ctx, nil, func(tx *meta.Tx) {
+		if moves {
+			c.dir.Head = c.intent.Target
+			tx.PutDir(c.dir)
+		}
+		tx.RollBackRun(c.intent.Run)
+	})
 }
 
 // open commits the safety checkpoint and the intent in one transaction.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
+	"github.com/ckpt/ckpt/internal/engine"
 	"github.com/ckpt/ckpt/internal/meta"
 	"github.com/ckpt/ckpt/store"
 )
@@ -70,7 +71,7 @@ func (opts *CreateOptions) check() error {
 }
 
 func (op *operation) create(ctx context.Context, opts CreateOptions) (id ulid.ULID, err error) {
-	now, err := op.capture(ctx, captureOptions{force: opts.Force, rehash: opts.Rehash})
+	now, err := op.capture(ctx, captureOptions{force: opts.Force, rehash: opts.Rehash, strict: true})
 	if err != nil {
 		return id, err
 	}
@@ -81,20 +82,25 @@ func (op *operation) create(ctx context.Context, opts CreateOptions) (id ulid.UL
 	}
 
 	update := op.dir.Next()
+	update.Dir.Handler = op.variant.Name
+	var ride func(*meta.Tx)
+	if rider := engine.RiderOf(ctx); rider.WithCheckpoint != nil {
+		ride = func(tx *meta.Tx) { rider.WithCheckpoint(tx, update.Dir.Head) }
+	}
 	switch {
-	case differs || !opts.IfChanged:
+	case differs || !opts.IfChanged || op.dir.Handler != op.variant.Name:
 		kind := store.Manual
 		if opts.Automatic {
 			kind = store.Automatic
 		}
 		now.describe(update, kind, opts.Message, changed).Labels = opts.Labels
 	case len(opts.Tags) == 0 && op.dir.MissingSince.IsZero():
-		return op.head.ID, now.commit(ctx, nil, nil)
+		return op.head.ID, now.commit(ctx, nil, ride)
 	}
 	if err := op.tagHead(ctx, update, opts); err != nil {
 		return id, err
 	}
-	return update.Dir.Head, now.commit(ctx, update, nil)
+	return update.Dir.Head, now.commit(ctx, update, ride)
 }
 
 func (op *operation) tagHead(ctx context.Context, u *meta.Update, opts CreateOptions) error {

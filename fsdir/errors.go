@@ -20,13 +20,18 @@ var (
 	ErrOutsideFolder = errors.New("paths outside the allowed folder would change")
 )
 
-// ConflictError names the paths whose later changes an undo would overwrite.
-// Nothing was changed.
+// ConflictError names the paths whose later changes an undo or a merge would
+// overwrite, or that a merge's branches change differently. Nothing was changed.
 type ConflictError struct {
 	Paths []string
+	// Branches says that the branches disagree with each other.
+	Branches bool
 }
 
 func (e *ConflictError) Error() string {
+	if e.Branches {
+		return fmt.Sprintf("%s changed in different ways: %s", text.Count(len(e.Paths), "path"), some(e.Paths))
+	}
 	return fmt.Sprintf("%s changed since: %s", text.Count(len(e.Paths), "path"), some(e.Paths))
 }
 

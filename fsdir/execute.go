@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/ckpt/ckpt/internal/apply"
+	"github.com/ckpt/ckpt/internal/errs"
 	"github.com/ckpt/ckpt/internal/meta"
 	"github.com/ckpt/ckpt/internal/rules"
 	"github.com/ckpt/ckpt/internal/scope"
@@ -85,6 +86,7 @@ func (c *change) apply(ctx context.Context, job *apply.Job) error {
 	c.plan.Steps, c.plan.Left = made, append(c.plan.Left, left...)
 
 	logged := func(tx *meta.Tx) {
+		tx.RollBackRun(c.intent.Run)
 		if c.intent.Action == forkAction || made.Idle() {
 			tx.DropIntent(c.intent)
 			return
@@ -108,13 +110,18 @@ func (c *change) apply(ctx context.Context, job *apply.Job) error {
 }
 
 // checkpointResult makes the head an automatic checkpoint of the directory. If
-// that is past the limits, the paths that were changed have to do.
+// that is past the limits, or only another handler knows what belongs in it, the
+// paths that were changed have to do.
 func (c *change) checkpointResult(ctx context.Context, also func(*meta.Tx)) error {
 	var leave []string
 	for _, path := range c.intent.Leave {
 		leave = append(leave, string(path))
 	}
-	after, err := c.operation.capture(ctx, captureOptions{scope: scope.New(nil, leave), force: c.force})
+	var after *capture
+	err := errs.New(ErrTooLarge, "it was finished by another handler than %s", c.intent.Handler)
+	if c.intent.Handler == c.variant.Name {
+		after, err = c.operation.capture(ctx, captureOptions{scope: scope.New(nil, leave), force: c.force})
+	}
 	if errors.Is(err, ErrTooLarge) {
 		c.warn("the checkpoint of the result holds only the changed paths: %v", err)
 		after, err = c.operation.capture(ctx, captureOptions{scope: c.plan.Steps.Scope(), force: true})

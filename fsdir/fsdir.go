@@ -21,9 +21,13 @@ import (
 	"github.com/ckpt/ckpt/internal/engine"
 	"github.com/ckpt/ckpt/internal/errs"
 	"github.com/ckpt/ckpt/internal/scan"
+	"github.com/ckpt/ckpt/internal/variant"
 	"github.com/ckpt/ckpt/internal/vfs"
 	"github.com/ckpt/ckpt/store"
 )
+
+// Name is this handler's name in a resolver, and in its checkpoints.
+const Name = variant.Plain
 
 // Handler works on directories through one store. It keeps no state of its own,
 // so any number may exist, and each is safe for concurrent use.

@@ -1,6 +1,7 @@
 package fsdir
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"slices"
@@ -15,6 +16,8 @@ import (
 type Location struct {
 	// Dir is absolute and free of symlinks.
 	Dir string `json:"dir"`
+	// Handler names the handler that made its latest checkpoint, or else [Name].
+	Handler string `json:"handler"`
 	// Repository says that Dir is the root of a repository.
 	Repository bool `json:"repository"`
 	// Unfinished says that a rollback in, above or below Dir is under way or
@@ -52,6 +55,8 @@ func (h *Handler) Locate(ctx context.Context, folder string, opts LocateOptions)
 			found = max(slices.IndexFunc(candidates, h.isRepository), 0)
 		}
 		at = Location{Dir: candidates[found], Repository: h.isRepository(candidates[found])}
+		dir, _ := tx.DirAt(at.Dir)
+		at.Handler = cmp.Or(dir.Handler, Name)
 		at.Unfinished = len(h.unfinished(tx, at.Dir)) > 0
 		return nil
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/ckpt/ckpt/internal/errs"
 	"github.com/ckpt/ckpt/internal/meta"
 	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/variant"
 	"github.com/ckpt/ckpt/internal/vfs"
 	"github.com/ckpt/ckpt/store"
 )
@@ -25,6 +26,7 @@ type operation struct {
 	session *engine.Session
 	forest  *object.Forest
 	path    string
+	variant variant.Variant
 
 	dir        meta.Dir
 	head       *meta.Checkpoint // nil if there is none
@@ -84,7 +86,7 @@ func (h *Handler) locked(ctx context.Context, session *engine.Session, path stri
 		return err
 	}
 	defer release()
-	op := &operation{Handler: h, session: session, forest: object.NewForest(session), path: path}
+	op := &operation{Handler: h, session: session, forest: object.NewForest(session), path: path, variant: variant.Of(ctx)}
 	var packs []meta.Pack
 	err = session.DB.View(ctx, func(tx *meta.Tx) error {
 		op.dir, _ = tx.DirAt(path)

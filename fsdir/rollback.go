@@ -10,6 +10,7 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
+	"github.com/ckpt/ckpt/internal/engine"
 	"github.com/ckpt/ckpt/internal/errs"
 	"github.com/ckpt/ckpt/internal/githead"
 	"github.com/ckpt/ckpt/internal/meta"
@@ -18,6 +19,7 @@ import (
 	"github.com/ckpt/ckpt/internal/scan"
 	"github.com/ckpt/ckpt/internal/scope"
 	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/internal/variant"
 	"github.com/ckpt/ckpt/internal/vfs"
 )
 
@@ -39,15 +41,15 @@ type RollbackOptions struct {
 	Force bool
 }
 
-// RollbackResult says what a rollback, an undo or a fork did. A path that could
+// RollbackResult says what a rollback, an undo, a merge or a fork did. A path that could
 // not be changed is no error: see Left.
 type RollbackResult struct {
 	Dir string `json:"dir"`
-	// Action is "rollback", "undo" or "fork".
+	// Action is "rollback", "undo", "merge" or "fork".
 	Action string `json:"action"`
 	DryRun bool   `json:"dry_run"`
 	// Target is the checkpoint that was restored from.
-	Target ulid.ULID `json:"target"`
+	Target ulid.ULID `json:"target,omitzero"`
 	// Safety is the checkpoint of what was replaced. It is zero if nothing was.
 	Safety ulid.ULID `json:"safety,omitzero"`
 	// Head is the directory's head afterwards.
@@ -100,6 +102,7 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 
 	c := op.newChange("rollback", target.ID, opts.KeepTimes)
 	c.purpose, c.within, c.force = fmt.Sprintf("rollback to %d", target.Number), opts.Within, opts.Force
+	c.intent.Run = engine.RiderOf(ctx).RollsBack
 	if len(only) > 0 {
 		c.purpose = fmt.Sprintf("rollback of %s to %d", some(only), target.Number)
 	}
@@ -128,6 +131,7 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 	}
 	req := c.request()
 	req.Target, req.Scope, req.ObeyRules = root, in, true
+	req.ObeyGit = target.Handler == variant.Git
 	if c.plan, err = plan.Build(ctx, req); err != nil {
 		return c, fmt.Errorf("read checkpoint %d: %w", target.Number, err)
 	}

@@ -69,21 +69,23 @@ func (op *operation) planUndo(ctx context.Context, opts UndoOptions) (*change, e
 	c := op.newChange(undoAction, last.Safety, last.KeepTimes)
 	c.purpose, c.within, c.force = "undo", opts.Within, opts.Force
 	c.intent.Result, c.intent.Leave = "after undo", last.Leave
-	err = c.capture(ctx, captureOptions{scope: back.Scope(), dry: opts.DryRun, force: opts.Force, need: func(path string) (scan.Need, error) {
-		if step := back.Find(path); step != nil {
+	return c, c.replay(ctx, back, opts.DryRun)
+}
+
+// replay plans to make recorded steps on the directory as it is now.
+func (c *change) replay(ctx context.Context, steps plan.Steps, dry bool) error {
+	err := c.capture(ctx, captureOptions{scope: steps.Scope(), dry: dry, force: c.force, need: func(path string) (scan.Need, error) {
+		if step := steps.Find(path); step != nil {
 			return max(needFor(&step.New), scan.NeedEntry), nil
 		}
 		return scan.NeedNothing, nil
 	}})
 	if err != nil {
-		return c, err
+		return err
 	}
 	var conflicts []string
-	if c.plan, conflicts, err = plan.Replay(ctx, back, c.request()); err != nil {
-		return c, err
+	if c.plan, conflicts, err = plan.Replay(ctx, steps, c.request()); err == nil && len(conflicts) > 0 && !c.force {
+		err = &ConflictError{Paths: conflicts}
 	}
-	if len(conflicts) > 0 && !opts.Force {
-		return c, &ConflictError{Paths: conflicts}
-	}
-	return c, nil
+	return err
 }

@@ -29,9 +29,11 @@ type Checkpoint struct {
 	Number uint64 `json:"number"`
 	Dir    string `json:"dir"`
 	// Parent was the head when this one was made. It may have been discarded.
-	Parent  ulid.ULID         `json:"parent,omitzero"`
-	Created time.Time         `json:"created"`
-	Kind    Kind              `json:"kind"`
+	Parent  ulid.ULID `json:"parent,omitzero"`
+	Created time.Time `json:"created"`
+	Kind    Kind      `json:"kind"`
+	// Handler names the handler that made it.
+	Handler string            `json:"handler"`
 	Message string            `json:"message"`
 	Labels  map[string]string `json:"labels,omitempty"`
 	Tags    []string          `json:"tags,omitempty"`
@@ -98,6 +100,7 @@ func (d describer) describe(rec meta.Checkpoint) Checkpoint {
 		Parent:  rec.Parent,
 		Created: rec.Created,
 		Kind:    Kind(rec.Kind),
+		Handler: rec.Handler,
 		Message: string(rec.Message),
 		Labels:  rec.Labels,
 		Tags:    d.tags[rec.ID],

@@ -115,5 +115,6 @@ func (m *move) vacate(tx *meta.Tx) {
 	for i, old := range m.old {
 		tx.Vacate(old)
 		tx.MoveIntent(old, m.updates[i].Dir.Path)
+		tx.MoveWork(old, m.updates[i].Dir.Path)
 	}
 }

@@ -3,7 +3,6 @@ package engine
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -31,12 +30,7 @@ func (w *Writer) announce() (err error) {
 }
 
 func (s *Session) token(writer ulid.ULID) (lock.Release, bool, error) {
-	path := filepath.Join(s.Layout.WriterLocks(), writer.String())
-	release, held, err := lock.Token(path)
-	if errors.Is(err, fs.ErrNotExist) && os.MkdirAll(s.Layout.WriterLocks(), 0o700) == nil {
-		return lock.Token(path)
-	}
-	return release, held, err
+	return lock.Token(filepath.Join(s.Layout.WriterLocks(), writer.String()))
 }
 
 // Leftover is a file that a dead process did not finish.

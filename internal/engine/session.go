@@ -52,6 +52,14 @@ func (e *Engine) View(ctx context.Context, fn func(*meta.Tx) error) error {
 	return e.Do(ctx, func(ctx context.Context, s *Session) error { return s.DB.View(ctx, fn) })
 }
 
+// Update runs fn in a session of one writing transaction, which it may repeat
+// on a full disk.
+func (e *Engine) Update(ctx context.Context, fn func(*meta.Tx) error) error {
+	return e.Do(ctx, func(ctx context.Context, s *Session) error {
+		return s.WithReserve(func(bool) error { return s.DB.Update(ctx, fn) })
+	})
+}
+
 func (e *Engine) run(ctx context.Context, mode lock.Mode, op func(context.Context, *Session) error) error {
 	if e.closed.Load() {
 		return errs.ErrClosed

@@ -61,6 +61,15 @@ func (s Store) Pack(id ulid.ULID) string { return s.at("packs", id.String()+Pack
 // WriterLocks is the folder of the locks that show writers to be alive.
 func (s Store) WriterLocks() string { return s.at("locks", "writers") }
 
+// Turns is the folder of the locks that guarded steps take turns by.
+func (s Store) Turns() string { return s.at("locks", "turns") }
+
+// Token is the lock that shows a guarded step or a plan to be alive.
+func (s Store) Token(id ulid.ULID) string { return s.at("locks", "runs", id.String()) }
+
+// Logs is the folder of one plan's output.
+func (s Store) Logs(plan ulid.ULID) string { return s.at("logs", plan.String()) }
+
 // Reserve is a file of no meaning, given up when the disk is full.
 func (s Store) Reserve() string { return s.at("reserve") }
 

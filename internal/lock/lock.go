@@ -5,7 +5,9 @@ package lock
 import (
 	"context"
 	"encoding/hex"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -75,9 +77,12 @@ func flock(ctx context.Context, path string, mode Mode) (Release, error) {
 }
 
 // Token takes a lock that only shows its holder to be alive, if it is free. The
-// file is made for it, and removed on release.
+// file and its folder are made for it, and the file is removed on release.
 func Token(path string) (release Release, held bool, err error) {
 	f, err := sys.OpenLockFile(path)
+	if errors.Is(err, fs.ErrNotExist) && os.MkdirAll(filepath.Dir(path), 0o700) == nil {
+		f, err = sys.OpenLockFile(path)
+	}
 	if err != nil {
 		return nil, false, err
 	}
@@ -85,16 +90,41 @@ func Token(path string) (release Release, held bool, err error) {
 		f.Close()
 		return nil, false, err
 	}
+	if f.Unlinked() { // by a holder who let go just now
+		f.Close()
+		return Token(path)
+	}
 	return func() {
 		_ = os.Remove(path)
 		f.Close()
 	}, true, nil
 }
 
+// Held reports whether someone holds the token at path.
+func Held(path string) bool {
+	f, err := sys.OpenExistingLockFile(path)
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	defer f.Close()
+	free, _ := f.TryLock(false)
+	return !free
+}
+
 // Subtree locks the absolute path dir against itself, its ancestors and its
 // descendants, with lock files kept in folder. It shares each ancestor's lock,
 // from the top down, and takes its own exclusively.
 func Subtree(ctx context.Context, folder, dir string) (Release, error) {
+	return subtree(ctx, folder, dir, Acquire)
+}
+
+// SubtreeAhead is Subtree for a caller whose own ancestor holds another subtree.
+// It passes the gates, where someone who waits for that ancestor may stand.
+func SubtreeAhead(ctx context.Context, folder, dir string) (Release, error) {
+	return subtree(ctx, folder, dir, flock)
+}
+
+func subtree(ctx context.Context, folder, dir string, acquire func(context.Context, string, Mode) (Release, error)) (Release, error) {
 	paths := []string{dir}
 	for path := dir; path != filepath.Dir(path); {
 		path = filepath.Dir(path)
@@ -108,7 +138,7 @@ func Subtree(ctx context.Context, folder, dir string) (Release, error) {
 	}
 	for _, path := range slices.Backward(paths) {
 		sum := blake3.Sum256([]byte(path))
-		next, err := Acquire(ctx, filepath.Join(folder, hex.EncodeToString(sum[:16])), path == dir)
+		next, err := acquire(ctx, filepath.Join(folder, hex.EncodeToString(sum[:16])), path == dir)
 		if err != nil {
 			release()
 			return nil, err

@@ -14,6 +14,12 @@ func (tx *Tx) Pinned() map[ulid.ULID]bool {
 	pinned := make(map[ulid.ULID]bool)
 	for _, in := range tx.Intents() {
 		pinned[in.Target], pinned[in.Safety] = true, true
+		for _, id := range in.Sources {
+			pinned[id] = true
+		}
+	}
+	for _, run := range tx.Runs() {
+		pinned[run.Checkpoint] = true
 	}
 	return pinned
 }

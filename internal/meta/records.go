@@ -36,8 +36,9 @@ type Dir struct {
 	ID      ulid.ULID `json:"id"`
 	Path    Text      `json:"path"`
 	Head    ulid.ULID `json:"head,omitzero"`
-	Last    uint64    `json:"last"`    // the highest number given to a checkpoint
-	Version uint64    `json:"version"` // counts its updates, and so orders them
+	Last    uint64    `json:"last"`              // the highest number given to a checkpoint
+	Version uint64    `json:"version"`           // counts its updates, and so orders them
+	Handler string    `json:"handler,omitempty"` // of its latest checkpoint
 	// MissingSince is when a prune first found the directory gone.
 	MissingSince time.Time `json:"missing_since,omitzero"`
 }
@@ -50,6 +51,7 @@ type Checkpoint struct {
 	Parent  ulid.ULID         `json:"parent,omitzero"`
 	Created time.Time         `json:"created"`
 	Kind    string            `json:"kind"`
+	Handler string            `json:"handler"`
 	Message Text              `json:"message,omitempty"`
 	Labels  map[string]string `json:"labels,omitempty"`
 	Root    Root              `json:"root"`
@@ -133,7 +135,7 @@ const (
 	Restaging Phase = "restaging"
 )
 
-// Intent is an open rollback, undo or fork. Its plan is kept under its ID.
+// Intent is an open rollback, undo, merge or fork. Its plan is kept under its ID.
 type Intent struct {
 	ID     ulid.ULID `json:"id"`
 	Path   Text      `json:"path"`
@@ -141,6 +143,12 @@ type Intent struct {
 	Phase  Phase     `json:"phase"`
 	Target ulid.ULID `json:"target,omitzero"`
 	Safety ulid.ULID `json:"safety,omitzero"`
+	// Sources are further checkpoints that the plan takes content from.
+	Sources []ulid.ULID `json:"sources,omitempty"`
+	// Run is the guarded step that this rolls back. Its memory goes back in the
+	// transaction that closes the intent.
+	Run     ulid.ULID `json:"run,omitzero"`
+	Handler string    `json:"handler"`
 	// Identity tells the directory from another that has since taken its path.
 	Identity string `json:"identity,omitempty"`
 	// Result is the message of the checkpoint to make at the end. Without one,

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"runtime/debug"
 	"slices"
@@ -90,6 +91,11 @@ func (s *Salvaged) Histories() []*Update {
 func (s *Salvaged) CarryOver(tx *Tx) (lost []Intent) {
 	if policy, ok := salvagedJSON[Policy](s, settings)[policyKey]; ok {
 		tx.SetPolicy(policy)
+	}
+	for _, b := range []bucket{memory, runs, remembered, progress} {
+		for _, key := range slices.Sorted(maps.Keys(s.records[b])) {
+			tx.put(b, []byte(key), s.records[b][key])
+		}
 	}
 	exists := func(id ulid.ULID) bool {
 		_, ok := tx.Checkpoint(id)

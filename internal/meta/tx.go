@@ -28,9 +28,16 @@ const (
 	intents     bucket = "intents"
 	undos       bucket = "undos"
 	plans       bucket = "plans"
+	memory      bucket = "memory"
+	runs        bucket = "runs"
+	remembered  bucket = "remembered"
+	progress    bucket = "progress"
 )
 
-var buckets = []bucket{settings, dirs, paths, checkpoints, ids, tags, damaged, objects, packs, intents, undos, plans}
+var buckets = []bucket{
+	settings, dirs, paths, checkpoints, ids, tags, damaged, objects, packs, intents, undos, plans,
+	memory, runs, remembered, progress,
+}
 
 // Tx is a transaction. Its methods return no errors: the first damage that one
 // meets fails the whole transaction, whatever its function goes on to return.

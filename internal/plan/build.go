@@ -21,6 +21,8 @@ type Request struct {
 	Scope           *scope.Scope
 	// ObeyRules keeps all that the target's rule files exclude.
 	ObeyRules bool
+	// ObeyGit does the same for its .gitignore files.
+	ObeyGit bool
 	// KeepTimes restores recorded times throughout.
 	KeepTimes bool
 	// ReadFile returns a file of the directory that the target does not hold,
@@ -64,6 +66,7 @@ func Build(ctx context.Context, req *Request) (*Plan, error) {
 type place struct {
 	scope *scope.Scope
 	rules *rules.Set // the target's
+	git   *rules.Set
 	obey  bool
 }
 
@@ -89,7 +92,11 @@ func (b *builder) visit(ctx context.Context, path string, cur, want *object.Entr
 
 	folder, name := vfs.Split(path)
 	if at.obey && cur.Held() && want.Type != object.Folder && (cur.Type == object.Folder || !want.Held()) {
-		if reason, detail := at.rules.Exclude(folder, name, cur.Type == object.Folder); reason != 0 {
+		reason, detail := at.rules.Exclude(folder, name, cur.Type == object.Folder)
+		if reason == 0 && at.git.Ignores(path, cur.Type == object.Folder) {
+			reason, detail = object.Ignored, "git ignores it"
+		}
+		if reason != 0 {
 			if !want.Held() {
 				b.Kept = append(b.Kept, Note{path, "the checkpoint excludes it: " + detail})
 				return path, nil
@@ -130,17 +137,13 @@ func (b *builder) visitChildren(ctx context.Context, path string, cur, want *obj
 	if err != nil {
 		return "", err
 	}
-	if file := wanted.Find(rules.FileName); at.obey && file.Type == object.File {
-		content, err := b.readRuleFile(ctx, file)
-		if errors.Is(err, errs.ErrDamaged) && b.Scope != nil {
-			// The sound paths of a damaged checkpoint can still be had by name.
-			// Its rules are unknown, so they may have excluded anything.
-			content, err = []byte("*"), nil
+	if at.obey {
+		if at.rules, err = b.withRules(ctx, at.rules, path, wanted.Find(rules.FileName)); err == nil && b.ObeyGit {
+			at.git, err = b.withRules(ctx, at.git, path, wanted.Find(gitignoreName))
 		}
 		if err != nil {
 			return "", err
 		}
-		at.rules, _ = at.rules.With(path, rules.FileName, content)
 	}
 	for c, w := range object.Pairs(have, wanted) {
 		if *c == *w {
@@ -159,9 +162,24 @@ func (b *builder) visitChildren(ctx context.Context, path string, cur, want *obj
 	return staying, nil
 }
 
-func (b *builder) readRuleFile(ctx context.Context, file *object.Entry) ([]byte, error) {
+// withRules adds a folder's rule file, if the entry is one.
+func (b *builder) withRules(ctx context.Context, set *rules.Set, folder string, file *object.Entry) (*rules.Set, error) {
+	if file.Type != object.File {
+		return set, nil
+	}
+	content, err := readRuleFile(ctx, b.Loader, file)
+	if errors.Is(err, errs.ErrDamaged) && b.Scope != nil {
+		// The sound paths of a damaged checkpoint can still be had by name.
+		// Its rules are unknown, so they may have excluded anything.
+		content, err = []byte("*"), nil
+	}
+	set, _ = set.With(folder, file.Name, content)
+	return set, err
+}
+
+func readRuleFile(ctx context.Context, loader object.Loader, file *object.Entry) ([]byte, error) {
 	var content []byte
-	joiner := object.Joiner{Loader: b.Loader}
+	joiner := object.Joiner{Loader: loader}
 	err := joiner.Join(ctx, file, true, func(data []byte, _ int64) error {
 		content = append(content, data[:min(len(data), rules.MaxFileSize-len(content))]...)
 		return nil

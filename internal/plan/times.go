@@ -54,7 +54,7 @@ func (b *builder) gitignores(ctx context.Context, folder string, set *rules.Set)
 	case file.Type == object.Omitted || !b.Scope.At(path).In():
 		content = b.ReadFile(path)
 	case file.Type == object.File:
-		content, err = b.readRuleFile(ctx, file)
+		content, err = readRuleFile(ctx, b.Loader, file)
 	}
 	if len(content) > 0 {
 		set, _ = set.With(folder, gitignoreName, content)

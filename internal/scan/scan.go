@@ -47,6 +47,10 @@ type Request struct {
 	// Need is asked about each excluded path. Nil needs nothing.
 	Need func(path string) (Need, error)
 
+	// Excluded, if set, is asked about the top folder and each repository in it.
+	// It returns the paths that git ignores, relative to that folder.
+	Excluded func(folder string) ([]string, error)
+
 	Cache *statcache.Cache
 	// Confirm, if set, says that the cache's objects may be gone from the store.
 	// It reports for each file whether its content is still held.

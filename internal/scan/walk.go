@@ -42,9 +42,10 @@ type job struct {
 
 // setting is what a folder inherits.
 type setting struct {
-	depth int
-	scope *scope.Scope
-	rules *rules.Set
+	depth   int
+	scope   *scope.Scope
+	rules   *rules.Set
+	ignored map[string]bool // by the nearest repository
 	// In a folder that is captured only because it is needed, all else stays
 	// out for the folder's own reason.
 	reason object.Reason
@@ -104,6 +105,11 @@ func (w *walker) visit(cursor *vfs.Cursor, f *folder, in setting, spawn func(job
 		}
 	}
 	in.rules = w.readRules(d, f.path, names, in.rules)
+	if w.req.Excluded != nil && in.reason == 0 && (f.path == vfs.Root || has(names, ".git")) {
+		if in.ignored, err = w.askExcluded(f.path); err != nil {
+			return err
+		}
+	}
 
 	f.cached, f.entries = cached.Tree, make(object.Tree, len(names))
 	w.mu.Lock()
@@ -187,6 +193,15 @@ func (w *walker) readRules(d vfs.Dir, path string, names []string, inherited *ru
 	return set
 }
 
+func (w *walker) askExcluded(folder string) (map[string]bool, error) {
+	paths, err := w.req.Excluded(folder)
+	ignored := make(map[string]bool, len(paths))
+	for _, path := range paths {
+		ignored[vfs.Join(folder, path)] = true
+	}
+	return ignored, err
+}
+
 // exclude omits an entry, unless it is needed. Then it sets what its content inherits.
 func (w *walker) exclude(path string, e *object.Entry, reason object.Reason, detail string, in *setting) (keep bool, err error) {
 	need := NeedNothing
@@ -220,6 +235,9 @@ func (w *walker) examine(d vfs.Dir, f *folder, i int, in *setting) (err error) {
 		return nil
 	}
 	reason, detail := in.rules.Exclude(f.path, e.Name, e.Type == object.Folder)
+	if reason == 0 && len(in.ignored) > 0 && in.ignored[vfs.Join(f.path, e.Name)] {
+		reason, detail = object.Ignored, "git ignores it"
+	}
 	if in.all && reason != object.Repository {
 		reason = 0
 	} else if reason == 0 {

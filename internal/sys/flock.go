@@ -27,6 +27,18 @@ func OpenLockFile(path string) (LockFile, error) {
 	return LockFile{fd}, nil
 }
 
+// OpenExistingLockFile opens the file at path only if it is there.
+func OpenExistingLockFile(path string) (LockFile, error) {
+	fd, err := openat(unix.AT_FDCWD, path, unix.O_RDONLY, 0)
+	return LockFile{fd}, err
+}
+
+// Unlinked reports whether the file has lost its name.
+func (f LockFile) Unlinked() bool {
+	st, err := File(f).Stat()
+	return err == nil && st.Links == 0
+}
+
 // Lock waits for the lock.
 func (f LockFile) Lock(exclusive bool) error {
 	return retry(func() error { return unix.Flock(f.fd, lockMode(exclusive)) })

@@ -88,3 +88,6 @@ func Enrich(st *Stat, info fs.FileInfo) {
 		st.Ctime = Nanos(raw.Ctimespec.Unix())
 	}
 }
+
+// DieWithParent returns nothing: macOS cannot tie a child's life to its parent's.
+func DieWithParent() *syscall.SysProcAttr { return nil }

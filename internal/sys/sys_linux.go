@@ -101,3 +101,6 @@ func Enrich(st *Stat, info fs.FileInfo) {
 		st.Ctime = Nanos(raw.Ctim.Unix())
 	}
 }
+
+// DieWithParent has a child killed when the thread that starts it ends.
+func DieWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }

@@ -1,0 +1,30 @@
+// Package variant lets a handler reuse all of fsdir while holding fewer paths.
+package variant
+
+import "context"
+
+// The handlers' names, which stand in the store.
+const (
+	Plain = "fs-directory"
+	Git   = "git-checkout"
+)
+
+// Variant is how a handler differs from fsdir's own.
+type Variant struct {
+	Name string
+	// Excluded, if set, returns what git ignores in the repository at dir.
+	Excluded func(ctx context.Context, dir string) ([]string, error)
+}
+
+type key struct{}
+
+// With returns a context under which fsdir acts as v.
+func With(ctx context.Context, v Variant) context.Context { return context.WithValue(ctx, key{}, v) }
+
+// Of returns the variant that ctx asks for.
+func Of(ctx context.Context) Variant {
+	if v, ok := ctx.Value(key{}).(Variant); ok {
+		return v
+	}
+	return Variant{Name: Plain}
+}

@@ -1,0 +1,126 @@
+package resolver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/panics"
+)
+
+// build is one run of a factory. It has a goroutine of its own, so that its
+// first caller can leave like any other.
+type build struct {
+	ref     string
+	done    chan struct{} // closed once handler and err are set
+	handler Handler
+	err     error
+	cancel  context.CancelFunc
+
+	// Guarded by the resolver's lock.
+	waiters  int
+	givenUp  bool
+	waitsFor []*build
+}
+
+type buildKey struct{ resolver *Resolver }
+
+// join starts or joins the build for ref. leave must be called, and reports
+// whether the build had been given up before the caller came.
+func (r *Resolver) join(ctx context.Context, ref string) (b *build, leave func() bool, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if b = r.builds[ref]; b == nil {
+		if r.factories[ref] == nil {
+			return nil, nil, errs.New(errs.ErrNotFound, "there is no handler %q", ref)
+		}
+		b = r.start(ctx, ref)
+	}
+	asker, _ := ctx.Value(buildKey{r}).(*build)
+	if asker != nil {
+		if chain := b.chainTo(asker); chain != nil {
+			return nil, nil, fmt.Errorf("%w: %s", ErrCycle, strings.Join(append(chain, ref), " -> "))
+		}
+		asker.waitsFor = append(asker.waitsFor, b)
+	}
+	b.waiters++
+	givenUp := b.givenUp
+	return b, func() bool {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if asker != nil {
+			i := slices.Index(asker.waitsFor, b)
+			asker.waitsFor = slices.Delete(asker.waitsFor, i, i+1)
+		}
+		if b.waiters--; b.waiters == 0 && !b.finished() {
+			b.givenUp = true
+			b.cancel()
+		}
+		return givenUp
+	}, nil
+}
+
+// chainTo returns the references by which b waits for other, or nil.
+func (b *build) chainTo(other *build) []string {
+	if b.finished() {
+		return nil
+	}
+	if b == other {
+		return []string{b.ref}
+	}
+	for _, next := range b.waitsFor {
+		if chain := next.chainTo(other); chain != nil {
+			return append([]string{b.ref}, chain...)
+		}
+	}
+	return nil
+}
+
+func (r *Resolver) start(ctx context.Context, ref string) *build {
+	b, factory := &build{ref: ref, done: make(chan struct{})}, r.factories[ref]
+	ctx, b.cancel = context.WithCancel(context.WithValue(context.WithoutCancel(ctx), buildKey{r}, b))
+	if r.builds == nil {
+		r.builds = make(map[string]*build)
+	}
+	r.builds[ref] = b
+	go func() {
+		var handler Handler
+		err := panics.Catch(func() (err error) {
+			if handler, err = factory(ctx); err == nil && handler == nil {
+				err = errors.New("its factory returned none")
+			}
+			return err
+		})
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if b.handler = handler; err != nil {
+			b.handler, b.err = nil, fmt.Errorf("build the handler %q: %w", ref, err)
+			delete(r.builds, ref)
+		}
+		close(b.done)
+	}()
+	return b
+}
+
+func (b *build) finished() bool {
+	select {
+	case <-b.done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (b *build) wait(ctx context.Context) (Handler, error) {
+	select {
+	case <-b.done:
+	case <-ctx.Done():
+	}
+	if b.finished() {
+		return b.handler, b.err
+	}
+	return nil, ctx.Err()
+}

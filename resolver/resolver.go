@@ -1,0 +1,99 @@
+// Package resolver turns a reference, such as "fs-directory", into exactly one
+// [Handler], however many goroutines ask at once.
+package resolver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/fsdir/gitcheckout"
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/store"
+)
+
+// Handler makes and restores the checkpoints of a kind of directory. Its methods
+// are documented at [fsdir.Handler], and must be safe for concurrent use.
+type Handler interface {
+	Create(ctx context.Context, dir string, opts fsdir.CreateOptions) (fsdir.CreateResult, error)
+	Rollback(ctx context.Context, dir string, id ulid.ULID, opts fsdir.RollbackOptions) (fsdir.RollbackResult, error)
+	Undo(ctx context.Context, dir string, opts fsdir.UndoOptions) (fsdir.RollbackResult, error)
+	Merge(ctx context.Context, dir string, branches []fsdir.Branch, opts fsdir.MergeOptions) (fsdir.RollbackResult, error)
+	Compare(ctx context.Context, dir string, from ulid.ULID, opts fsdir.CompareOptions) (fsdir.Comparison, error)
+	Fork(ctx context.Context, id ulid.ULID, newDir string) (fsdir.RollbackResult, error)
+	Discard(ctx context.Context, dir string, id ulid.ULID) error
+}
+
+// Factory builds a handler. It may resolve other references, and must pass ctx
+// on when it does. ctx ends when every caller has stopped waiting.
+type Factory func(ctx context.Context) (Handler, error)
+
+// ErrCycle means that factories wait for each other.
+var ErrCycle = errors.New("handlers depend on each other")
+
+// Resolver is a registry of factories, and of the handlers that they have built.
+// It is safe for concurrent use. The zero value knows no reference.
+type Resolver struct {
+	mu        sync.Mutex
+	factories map[string]Factory
+	builds    map[string]*build // under way, or successful
+}
+
+// New returns a resolver that knows [fsdir.Name] and [gitcheckout.Name].
+func New(st *store.Store) *Resolver {
+	return &Resolver{factories: map[string]Factory{
+		fsdir.Name:       func(context.Context) (Handler, error) { return fsdir.New(st), nil },
+		gitcheckout.Name: func(context.Context) (Handler, error) { return gitcheckout.New(st), nil },
+	}}
+}
+
+// Register adds a reference. One that is taken gives [store.ErrExists].
+func (r *Resolver) Register(ref string, factory Factory) error {
+	if ref == "" || factory == nil {
+		return errs.New(errs.ErrInvalid, "a handler needs a name and a factory")
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.factories[ref] != nil {
+		return errs.New(errs.ErrExists, "the handler %q is already registered", ref)
+	}
+	if r.factories == nil {
+		r.factories = make(map[string]Factory)
+	}
+	r.factories[ref] = factory
+	return nil
+}
+
+// Refs returns the registered references, sorted.
+func (r *Resolver) Refs() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Sorted(maps.Keys(r.factories))
+}
+
+// Resolve returns the handler for ref, and builds it on first use. Callers that
+// race share one run of the factory, and its outcome. An error or a panic is not
+// remembered: the next call tries again. An unknown reference gives [store.ErrNotFound].
+func (r *Resolver) Resolve(ctx context.Context, ref string) (Handler, error) {
+	for {
+		b, leave, err := r.join(ctx, ref)
+		if errors.Is(err, errs.ErrNotFound) {
+			err = fmt.Errorf("%w; the known ones are: %s", err, strings.Join(r.Refs(), ", "))
+		}
+		if err != nil {
+			return nil, err
+		}
+		handler, err := b.wait(ctx)
+		// A build that all its callers had given up says nothing to a newcomer.
+		if givenUp := leave(); err == nil || !givenUp || ctx.Err() != nil {
+			return handler, err
+		}
+	}
+}
