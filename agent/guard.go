@@ -1,0 +1,231 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/engine"
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/layout"
+	"github.com/ckpt/ckpt/internal/lock"
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/panics"
+	"github.com/ckpt/ckpt/internal/proc"
+	"github.com/ckpt/ckpt/resolver"
+	"github.com/ckpt/ckpt/store"
+)
+
+// Runner runs guarded steps and plans in directories on the real disk. It keeps
+// no state of its own, and is safe for concurrent use.
+type Runner struct {
+	store    *store.Store
+	engine   *engine.Engine
+	files    layout.Store
+	handlers *resolver.Resolver
+}
+
+// NewRunner returns a runner that works on each directory with the handler that
+// the directory remembers. handlers must keep their checkpoints in st.
+func NewRunner(st *store.Store, handlers *resolver.Resolver) *Runner {
+	return &Runner{store: st, engine: (*engine.Engine)(st), files: layout.Store(st.Path()), handlers: handlers}
+}
+
+// locate returns a directory's canonical path, and its handler.
+func (r *Runner) locate(ctx context.Context, dir string) (string, resolver.Handler, error) {
+	at, err := fsdir.New(r.store).Locate(ctx, dir, fsdir.LocateOptions{Exact: true})
+	if err != nil {
+		return "", nil, err
+	}
+	handler, err := r.handlers.Resolve(ctx, at.Handler)
+	return at.Dir, handler, err
+}
+
+// GuardOptions adjusts [Runner.Guard].
+type GuardOptions struct {
+	// Name says in its checkpoint's message what the step is.
+	Name string
+	// Memory is rolled back together with the directory.
+	Memory *Memory
+	// Keep leaves a failed step's changes as they are.
+	Keep bool
+}
+
+// GuardResult says what was done around a step.
+type GuardResult struct {
+	// Before is the checkpoint that the step started from.
+	Before fsdir.CreateResult `json:"before"`
+	// Rollback is nil unless the step failed and was rolled back.
+	Rollback *fsdir.RollbackResult `json:"rollback,omitempty"`
+}
+
+// ErrNotRolledBack matches the error of a failed step whose rollback failed too.
+// [Runner.Interrupted] then lists the step.
+var ErrNotRolledBack = errors.New("it could not be rolled back")
+
+// Guard makes a checkpoint of dir and runs step. If that fails or panics, or ctx
+// ends, it rolls back the directory and the memory, both or after a crash
+// neither, and returns the step's error.
+//
+// Steps take turns if their directories overlap or they share a memory, across
+// processes too, so that one's rollback cannot erase another's success. A step
+// may guard further steps under the ctx that it is given; see also [Environ].
+func (r *Runner) Guard(ctx context.Context, dir string, opts GuardOptions, step func(context.Context) error) (GuardResult, error) {
+	g := &guard{Runner: r, opts: opts}
+	err := g.run(ctx, dir, step)
+	return g.result, err
+}
+
+type guard struct {
+	*Runner
+	opts GuardOptions
+	plan ulid.ULID
+	// finished, if set, is committed with a checkpoint of the step's result.
+	finished func(tx *meta.Tx, checkpoint ulid.ULID)
+
+	record  meta.Run
+	handler resolver.Handler
+	result  GuardResult
+	after   fsdir.CreateResult
+}
+
+const maxNameInMessage = 200
+
+func (g *guard) run(ctx context.Context, dir string, step func(context.Context) error) error {
+	dir, handler, err := g.locate(ctx, dir)
+	if err != nil {
+		return err
+	}
+	name := fmt.Sprintf("%.*s", maxNameInMessage, cmp.Or(g.opts.Name, "a guarded step"))
+	g.handler, g.record = handler, meta.Run{ID: meta.NewID(), Dir: meta.Text(dir), Name: meta.Text(name), Plan: g.plan}
+	if m := g.opts.Memory; m != nil {
+		if m.engine.Path() != g.store.Path() {
+			return errs.New(errs.ErrInvalid, "the memory %q is kept in another store", m.name)
+		}
+		g.record.Memory = m.name
+	}
+	release, err := g.hold(ctx, g.record)
+	if err != nil {
+		return err
+	}
+	defer release()
+
+	g.record.Started = time.Now().UTC()
+	g.result.Before, err = g.checkpoint(ctx, "before "+name, func(tx *meta.Tx, checkpoint ulid.ULID) {
+		g.record.Checkpoint = checkpoint
+		tx.PutRun(g.record)
+	})
+	if err != nil {
+		return err
+	}
+	err = panics.Catch(func() error { return step(insideStep(ctx, g.record.ID)) })
+	return g.end(context.WithoutCancel(ctx), cmp.Or(err, ctx.Err()))
+}
+
+// hold takes a run's turn, and the token that shows it to be alive.
+func (r *Runner) hold(ctx context.Context, run meta.Run) (lock.Release, error) {
+	endTurn, err := r.takeTurn(ctx, run)
+	if err != nil {
+		return nil, err
+	}
+	dropToken, err := r.token(ctx, run.ID)
+	if err != nil {
+		endTurn()
+		return nil, err
+	}
+	return func() {
+		_ = os.RemoveAll(r.innerTurns(run.ID))
+		dropToken()
+		endTurn()
+	}, nil
+}
+
+// token tries more than once, because whoever asks if a token is held holds it
+// for a moment.
+func (r *Runner) token(ctx context.Context, id ulid.ULID) (lock.Release, error) {
+	for range 10 {
+		if release, held, err := lock.Token(r.files.Token(id)); held || err != nil {
+			return release, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	return nil, errs.New(errs.ErrInUse, "%s is running in another process", id)
+}
+
+// checkpoint saves the directory if it has changed, and commits also with that.
+func (g *guard) checkpoint(ctx context.Context, message string, also func(*meta.Tx, ulid.ULID)) (fsdir.CreateResult, error) {
+	rode := false
+	riding := engine.WithRider(ctx, engine.Rider{WithCheckpoint: func(tx *meta.Tx, id ulid.ULID) {
+		rode = true
+		also(tx, id)
+	}})
+	cp, err := g.handler.Create(riding, string(g.record.Dir), fsdir.CreateOptions{Message: message, Automatic: true, IfChanged: true})
+	if err != nil || rode {
+		return cp, err
+	}
+	// A handler of another make has no place for a rider.
+	return cp, g.engine.Update(ctx, func(tx *meta.Tx) error {
+		also(tx, cp.ID)
+		return nil
+	})
+}
+
+// end closes the run. A step whose success cannot be recorded has failed, or it
+// would run again on top of its own result.
+func (g *guard) end(ctx context.Context, stepErr error) (err error) {
+	if stepErr == nil && g.finished != nil {
+		g.after, stepErr = g.checkpoint(ctx, "after "+string(g.record.Name), func(tx *meta.Tx, checkpoint ulid.ULID) {
+			g.finished(tx, checkpoint)
+			tx.KeepRun(g.record.ID)
+		})
+		if open, err := g.isOpen(ctx, g.record.ID); stepErr == nil || err == nil && !open {
+			return nil // even a commit that failed may have taken effect
+		}
+	}
+	if stepErr == nil || g.opts.Keep {
+		return errors.Join(stepErr, g.closeRun(ctx, g.record, (*meta.Tx).KeepRun))
+	}
+	if g.result.Rollback, err = g.rollBack(ctx, g.handler, g.record, nil); err != nil {
+		return fmt.Errorf("%w; and %w: %w", stepErr, ErrNotRolledBack, err)
+	}
+	return stepErr
+}
+
+func (r *Runner) isOpen(ctx context.Context, id ulid.ULID) (bool, error) {
+	open, err := r.runs(ctx)
+	return slices.ContainsFunc(open, func(run meta.Run) bool { return run.ID == id }), err
+}
+
+func (r *Runner) closeRun(ctx context.Context, run meta.Run, how func(*meta.Tx, ulid.ULID)) error {
+	return r.engine.Update(ctx, func(tx *meta.Tx) error {
+		how(tx, run.ID)
+		return nil
+	})
+}
+
+// rollBack stops what a run has left running, and takes back all that it did.
+func (r *Runner) rollBack(ctx context.Context, handler resolver.Handler, run meta.Run, leave []string) (*fsdir.RollbackResult, error) {
+	if err := proc.KillMarked(ctx, stepsVariable, run.ID.String()); err != nil {
+		return nil, err
+	}
+	riding := engine.WithRider(ctx, engine.Rider{RollsBack: run.ID})
+	res, err := handler.Rollback(riding, string(run.Dir), run.Checkpoint, fsdir.RollbackOptions{Leave: leave})
+	if err != nil {
+		return nil, err
+	}
+	if open, err := r.isOpen(ctx, run.ID); err != nil || !open {
+		return &res, err
+	}
+	return &res, r.closeRun(ctx, run, (*meta.Tx).RollBackRun)
+}

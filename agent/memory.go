@@ -1,0 +1,113 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/ckpt/ckpt/internal/engine"
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/store"
+)
+
+const (
+	maxMemoryName = 128
+	maxKey        = 1 << 10
+	maxValue      = 1 << 20
+)
+
+// Memory is one agent's keys and values, kept durably in a store. Memories of
+// one name are the same, in any process. It is safe for concurrent use.
+//
+// A key has 1 to 1,024 bytes, and a value at most 1 MiB.
+type Memory struct {
+	engine *engine.Engine
+	name   string
+}
+
+// NewMemory returns the memory of the agent with that name, which is text of 1
+// to 128 bytes.
+func NewMemory(st *store.Store, name string) (*Memory, error) {
+	if name == "" || len(name) > maxMemoryName || !utf8.ValidString(name) || strings.Contains(name, "\x00") {
+		return nil, errs.New(errs.ErrInvalid, "memory %.40q: a name is text of 1 to %d bytes", name, maxMemoryName)
+	}
+	return &Memory{engine: (*engine.Engine)(st), name: name}, nil
+}
+
+// Get returns a key's value, and whether it has one.
+func (m *Memory) Get(ctx context.Context, key string) (value []byte, ok bool, err error) {
+	err = m.engine.View(ctx, func(tx *meta.Tx) error {
+		value, ok = tx.Recall(m.name, key)
+		return nil
+	})
+	return value, ok, err
+}
+
+// Keys returns all keys, sorted.
+func (m *Memory) Keys(ctx context.Context) (keys []string, err error) {
+	err = m.engine.View(ctx, func(tx *meta.Tx) error {
+		keys = tx.MemoryKeys(m.name)
+		return nil
+	})
+	return keys, err
+}
+
+// Set gives a key a value.
+func (m *Memory) Set(ctx context.Context, key string, value []byte) error {
+	return m.write(ctx, key, value, true, nil)
+}
+
+// Delete removes a key, if it is there.
+func (m *Memory) Delete(ctx context.Context, key string) error {
+	return m.write(ctx, key, nil, false, nil)
+}
+
+var errOvertaken = errors.New("the value has changed")
+
+// Update atomically replaces a key's value with what change makes of it, unless
+// that fails. No lock is held while change runs. If another write comes first
+// it is called again, so it must have no other effect.
+func (m *Memory) Update(ctx context.Context, key string, change func(old []byte, ok bool) ([]byte, error)) error {
+	for {
+		old, existed, err := m.Get(ctx, key)
+		if err != nil {
+			return err
+		}
+		value, err := change(slices.Clone(old), existed)
+		if err != nil {
+			return err
+		}
+		written := false // if so, a commit has failed and must not be taken for another's
+		err = m.write(ctx, key, value, true, func(tx *meta.Tx) error {
+			if now, exists := tx.Recall(m.name, key); exists == existed && bytes.Equal(now, old) {
+				written = true
+				return nil
+			} else if written {
+				return errors.New("a commit failed, and may have taken effect")
+			}
+			return errOvertaken
+		})
+		if !errors.Is(err, errOvertaken) {
+			return err
+		}
+	}
+}
+
+func (m *Memory) write(ctx context.Context, key string, value []byte, present bool, check func(*meta.Tx) error) error {
+	if key == "" || len(key) > maxKey || len(value) > maxValue {
+		return errs.New(errs.ErrInvalid, "key %.40q: a key has 1 to %d bytes, and a value at most %d", key, maxKey, maxValue)
+	}
+	return m.engine.Update(ctx, func(tx *meta.Tx) error {
+		if check != nil {
+			if err := check(tx); err != nil {
+				return err
+			}
+		}
+		tx.Memorize(m.name, key, value, present)
+		return nil
+	})
+}

@@ -1,0 +1,176 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/resolver"
+	"github.com/ckpt/ckpt/store"
+)
+
+// workplace is where a step runs: the plan's directory, or a fork.
+type workplace struct {
+	dir     string
+	handler resolver.Handler
+	base    ulid.ULID // a checkpoint of it as it is now, if there is one
+}
+
+// forks returns the folder for a plan's forks. Its name follows from the plan,
+// so that whoever resumes it finds what a dead process left.
+func (r *Runner) forks(plan ulid.ULID) string {
+	temp, err := filepath.EvalSymlinks(os.TempDir())
+	if err != nil {
+		temp = os.TempDir()
+	}
+	return filepath.Join(temp, "ckpt-forks-"+plan.String())
+}
+
+// parallel runs a step's sub-plans as an agent's tasks, and merges their work.
+func (p *planRun) parallel(ctx context.Context, n *node, at workplace) (err error) {
+	if at.base.IsZero() {
+		if at.base, err = save(ctx, at); err != nil {
+			return err
+		}
+	}
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	workers := New(running, func(ctx context.Context, branch *node) (ulid.ULID, error) {
+		id, err := p.branch(ctx, branch, at)
+		if p.report(branch, "", err); err != nil {
+			stop() // nothing will be applied now
+		}
+		return id, named(branch, err)
+	}, Options{Parallelism: min(cmp.Or(n.Limit, defaultParallelism), len(n.children)), Queue: len(n.children)})
+	for _, branch := range n.children {
+		err = cmp.Or(err, workers.Send(ctx, branch))
+	}
+	workers.Close()
+
+	results := make(map[*node]ulid.ULID)
+	var failure error
+	for outcome := range workers.Outcomes() {
+		results[outcome.Message] = outcome.Result
+		// Those that were stopped are not the cause.
+		if outcome.Err != nil && (failure == nil || errors.Is(failure, context.Canceled)) {
+			failure = outcome.Err
+		}
+	}
+	if err := cmp.Or(failure, err); err != nil {
+		return err
+	}
+	branches := make([]fsdir.Branch, len(n.children))
+	for i, branch := range n.children {
+		branches[i] = fsdir.Branch{From: at.base, To: results[branch]}
+	}
+	return p.merge(ctx, n, at, branches)
+}
+
+func (p *planRun) merge(ctx context.Context, n *node, at workplace, branches []fsdir.Branch) error {
+	res, err := at.handler.Merge(ctx, at.dir, branches, fsdir.MergeOptions{Message: fmt.Sprintf("merge of %.200s", n.name())})
+	if conflict, ok := errors.AsType[*fsdir.ConflictError](err); ok {
+		for _, path := range conflict.Paths {
+			p.emit(n, Note, "conflict: %s", text.Name(path))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if len(res.Left) > 0 {
+		return fmt.Errorf("%s could not be merged: %s", text.Name(res.Left[0].Path), res.Left[0].Reason)
+	}
+	for _, kept := range res.Kept {
+		p.emit(n, Note, "not merged: %s: %s", text.Name(kept.Path), kept.Reason)
+	}
+	return nil
+}
+
+// branch runs a sub-plan in a fork, and returns the checkpoint of its result.
+func (p *planRun) branch(ctx context.Context, n *node, from workplace) (id ulid.ULID, err error) {
+	p.emit(n, Started, "")
+	home := filepath.Join(p.forks(p.progress.ID), meta.NewID().String())
+	if err := os.MkdirAll(home, 0o700); err != nil {
+		return id, err
+	}
+	defer removeTree(home)
+	// It keeps its name, which build tools often put into what they make.
+	fork := workplace{dir: filepath.Join(home, filepath.Base(from.dir))}
+	if _, err := from.handler.Fork(ctx, from.base, fork.dir); err != nil {
+		return id, err
+	}
+	if fork.handler, err = p.handlers.Resolve(ctx, fsdir.Name); err != nil {
+		return id, err
+	}
+	for _, step := range n.children {
+		p.emit(step, Started, "")
+		log, err := p.step(ctx, step, fork)
+		if p.report(step, log, err); err != nil {
+			return id, named(step, err)
+		}
+	}
+	return save(ctx, fork)
+}
+
+// save makes a checkpoint of a fork. It must be whole, since the fork is then removed.
+func save(ctx context.Context, fork workplace) (ulid.ULID, error) {
+	cp, err := fork.handler.Create(ctx, fork.dir, fsdir.CreateOptions{Message: "a sub-plan's work", Automatic: true})
+	for _, o := range cp.LeftOut {
+		if o.Skipped {
+			return cp.ID, fmt.Errorf("%s could not be saved: %s", text.Name(o.Path), o.Detail)
+		}
+	}
+	return cp.ID, err
+}
+
+// removeForks removes a plan's forks and their histories. What it fails to is
+// only garbage: their checkpoints are automatic, and expire.
+func (r *Runner) removeForks(ctx context.Context, plan ulid.ULID) {
+	folder := r.forks(plan)
+	removeTree(folder)
+	var dirs []meta.Dir
+	_ = r.engine.View(ctx, func(tx *meta.Tx) error {
+		dirs = slices.DeleteFunc(tx.Dirs(), func(dir meta.Dir) bool {
+			_, inside := vfs.Within(folder, string(dir.Path))
+			return !inside
+		})
+		return nil
+	})
+	for _, dir := range dirs {
+		checkpoints, err := r.store.List(ctx, store.ListOptions{Dir: string(dir.Path)})
+		ids := make([]ulid.ULID, len(checkpoints))
+		for i, cp := range checkpoints {
+			ids[i] = cp.ID
+		}
+		if err == nil && r.store.Discard(ctx, string(dir.Path), ids...) == nil {
+			_ = r.engine.Update(ctx, func(tx *meta.Tx) error {
+				tx.DropDir(dir)
+				return nil
+			})
+		}
+	}
+}
+
+// removeTree also gets past read-only folders.
+func removeTree(path string) {
+	if os.RemoveAll(path) == nil {
+		return
+	}
+	_ = filepath.WalkDir(path, func(path string, d fs.DirEntry, _ error) error {
+		if d != nil && d.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	_ = os.RemoveAll(path)
+}

@@ -1,0 +1,187 @@
+package agent
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/ckpt/ckpt/internal/errs"
+)
+
+const (
+	maxPlanFile  = 1 << 20
+	maxPlanParts = 10_000 // steps and sub-plans, which aliases can multiply
+)
+
+// LoadPlan reads and checks a plan in YAML or JSON. A mistake matches
+// [store.ErrInvalid] and is reported with its line.
+//
+// A plan has "name" and "steps". A step has "name", "timeout", and either "run",
+// or "parallel" with a list of plans and "limit".
+func LoadPlan(path string) (Plan, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return Plan{}, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxPlanFile+1))
+	if err != nil {
+		return Plan{}, err
+	}
+	r := &planReader{file: path}
+	plan := r.document(data)
+	if r.err != nil {
+		return Plan{}, r.err
+	}
+	if _, err := plan.outlineAt(nil, path); err != nil {
+		return Plan{}, err
+	}
+	plan.Name = cmp.Or(plan.Name, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
+	plan.File, err = filepath.Abs(path)
+	return plan, err
+}
+
+// planReader keeps the first mistake, and after it reads nothing more.
+type planReader struct {
+	file  string
+	lines []string
+	parts int
+	err   error
+}
+
+func (r *planReader) fail(line int, format string, args ...any) {
+	if r.err == nil {
+		r.err = mistake(r.file, max(line, 1), nil, format, args...)
+	}
+}
+
+func (r *planReader) document(data []byte) Plan {
+	if len(data) > maxPlanFile {
+		r.err = errs.New(errs.ErrInvalid, "%s: a plan has at most %d bytes", r.file, maxPlanFile)
+		return Plan{}
+	}
+	// Windows tools save text as UTF-16.
+	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
+		data = decoded
+	}
+	r.lines = strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), "\n")
+	var first, second yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	err := decoder.Decode(&first)
+	if err == nil {
+		err = decoder.Decode(&second)
+	}
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		r.syntaxError(err)
+	case len(first.Content) == 0:
+		r.fail(1, "it has no steps")
+	case len(second.Content) > 0 && second.Content[0].Tag != "!!null":
+		r.fail(second.Line, "a file holds only one plan")
+	default:
+		return r.plan(first.Content[0])
+	}
+	return Plan{}
+}
+
+func (r *planReader) syntaxError(err error) {
+	message, line := strings.TrimPrefix(err.Error(), "yaml: "), 1
+	if rest, ok := strings.CutPrefix(message, "line "); ok {
+		var number string
+		number, message, _ = strings.Cut(rest, ": ")
+		line, _ = strconv.Atoi(number)
+	}
+	r.fail(line, "%s", message)
+}
+
+func (r *planReader) plan(n *yaml.Node) Plan {
+	p := Plan{line: n.Line}
+	r.mapping(n, "a plan", map[string]func(*yaml.Node){
+		"name":  func(v *yaml.Node) { p.Name = r.text(v) },
+		"steps": func(v *yaml.Node) { p.Steps = list(r, v, r.step) },
+	})
+	return p
+}
+
+func (r *planReader) step(n *yaml.Node) Step {
+	s := Step{line: n.Line}
+	r.mapping(n, "a step", map[string]func(*yaml.Node){
+		"name":     func(v *yaml.Node) { s.Name = r.text(v) },
+		"run":      func(v *yaml.Node) { s.Run = r.text(v) },
+		"parallel": func(v *yaml.Node) { s.Parallel = list(r, v, r.plan) },
+		"limit": func(v *yaml.Node) {
+			if s.Limit, _ = strconv.Atoi(r.text(v)); s.Limit < 1 {
+				r.fail(v.Line, "the limit %q is not a number above zero", v.Value)
+			}
+		},
+		"timeout": func(v *yaml.Node) {
+			if s.Timeout, _ = time.ParseDuration(r.text(v)); s.Timeout <= 0 {
+				r.fail(v.Line, "the timeout %q is not a time such as 30s, 5m or 1h", v.Value)
+			}
+		},
+	})
+	return s
+}
+
+func unaliased(n *yaml.Node) *yaml.Node { return cmp.Or(n.Alias, n) }
+
+func (r *planReader) mapping(n *yaml.Node, what string, fields map[string]func(*yaml.Node)) {
+	known := strings.Join(slices.Sorted(maps.Keys(fields)), ", ")
+	if r.parts++; r.parts > maxPlanParts {
+		r.fail(n.Line, "a plan has at most %d steps and sub-plans", maxPlanParts)
+	}
+	if n = unaliased(n); n.Kind != yaml.MappingNode {
+		r.fail(n.Line, "%s is written as fields, of these: %s", what, known)
+	}
+	seen := make(map[string]bool)
+	for i := 0; r.err == nil && i < len(n.Content); i += 2 {
+		switch key := n.Content[i]; {
+		case fields[key.Value] == nil:
+			r.fail(key.Line, "%s has no field %q, only these: %s", what, key.Value, known)
+		case seen[key.Value]:
+			r.fail(key.Line, "%q is given twice", key.Value)
+		default:
+			seen[key.Value] = true
+			fields[key.Value](unaliased(n.Content[i+1]))
+		}
+	}
+}
+
+func list[T any](r *planReader, n *yaml.Node, item func(*yaml.Node) T) (items []T) {
+	if n.Kind != yaml.SequenceNode || len(n.Content) == 0 {
+		r.fail(n.Line, "a list of at least one item belongs here")
+	}
+	for i := 0; r.err == nil && i < len(n.Content); i++ {
+		items = append(items, item(n.Content[i]))
+	}
+	return items
+}
+
+func (r *planReader) text(n *yaml.Node) string {
+	if n.Kind != yaml.ScalarNode || n.Tag == "!!null" || r.tagged(n) {
+		r.fail(n.Line, "text belongs here; put it in quotes")
+	}
+	return n.Value
+}
+
+// tagged looks at the source, because the parser takes the "!" of "! grep x" for
+// a tag and drops it without a trace.
+func (r *planReader) tagged(n *yaml.Node) bool {
+	if n.Line > len(r.lines) {
+		return false
+	}
+	line := []rune(r.lines[n.Line-1])
+	return n.Column <= len(line) && line[n.Column-1] == '!'
+}

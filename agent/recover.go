@@ -1,0 +1,121 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/proc"
+)
+
+// Interrupted is a guarded step whose process died. Its directory and memory are
+// as it left them, and its checkpoint cannot be discarded until it is settled.
+type Interrupted struct {
+	ID         ulid.ULID `json:"id"`
+	Dir        string    `json:"dir"`
+	Name       string    `json:"name"`
+	Checkpoint ulid.ULID `json:"checkpoint"`
+	Started    time.Time `json:"started"`
+	// Memory names its memory, if it has one.
+	Memory string `json:"memory,omitempty"`
+	// Plan is the plan that it is a step of. [Runner.Resume] settles it.
+	Plan ulid.ULID `json:"plan,omitzero"`
+}
+
+// Interrupted returns the interrupted steps of every directory, oldest first.
+func (r *Runner) Interrupted(ctx context.Context) ([]Interrupted, error) {
+	dead, err := r.deadRuns(ctx)
+	all := []Interrupted{}
+	for _, run := range dead {
+		all = append(all, Interrupted{
+			ID: run.ID, Dir: string(run.Dir), Name: string(run.Name), Checkpoint: run.Checkpoint,
+			Started: run.Started, Memory: run.Memory, Plan: run.Plan,
+		})
+	}
+	return all, err
+}
+
+func (r *Runner) deadRuns(ctx context.Context) ([]meta.Run, error) {
+	open, err := r.runs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	dead := slices.DeleteFunc(open, func(run meta.Run) bool { return r.alive(run.ID) })
+	if len(dead) == 0 {
+		return nil, nil
+	}
+	// One that ended in between has let go of its token, but also of its record.
+	open, err = r.runs(ctx)
+	return slices.DeleteFunc(dead, func(run meta.Run) bool {
+		return !slices.ContainsFunc(open, func(o meta.Run) bool { return o.ID == run.ID })
+	}), err
+}
+
+// RollBack settles an interrupted step as if it had failed. It also takes back
+// all that has been done in that directory and memory since.
+func (r *Runner) RollBack(ctx context.Context, id ulid.ULID) (fsdir.RollbackResult, error) {
+	run, err := r.deadRun(ctx, id)
+	if err != nil {
+		return fsdir.RollbackResult{}, err
+	}
+	return r.rollBackDead(ctx, run, nil)
+}
+
+// Keep settles an interrupted step by leaving its changes as they are.
+func (r *Runner) Keep(ctx context.Context, id ulid.ULID) error {
+	run, err := r.deadRun(ctx, id)
+	if err != nil {
+		return err
+	}
+	return r.keepDead(ctx, run)
+}
+
+func (r *Runner) deadRun(ctx context.Context, id ulid.ULID) (meta.Run, error) {
+	dead, err := r.deadRuns(ctx)
+	if i := slices.IndexFunc(dead, func(run meta.Run) bool { return run.ID == id }); i >= 0 {
+		return dead[i], err
+	}
+	return meta.Run{}, cmp.Or(err, errs.New(errs.ErrNotFound, "there is no interrupted step %s", id))
+}
+
+func (r *Runner) keepDead(ctx context.Context, run meta.Run) error {
+	release, err := r.token(ctx, run.ID)
+	if err != nil {
+		return err
+	}
+	defer release()
+	_ = os.RemoveAll(r.innerTurns(run.ID))
+	return r.closeRun(ctx, run, (*meta.Tx).KeepRun)
+}
+
+func (r *Runner) rollBackDead(ctx context.Context, run meta.Run, leave []string) (res fsdir.RollbackResult, err error) {
+	// Before the turn, which a nested step that has survived may be holding.
+	if err := proc.KillMarked(ctx, stepsVariable, run.ID.String()); err != nil {
+		return res, err
+	}
+	release, err := r.hold(ctx, run)
+	if err != nil {
+		return res, err
+	}
+	defer release()
+	_, handler, err := r.locate(ctx, string(run.Dir))
+	if err != nil {
+		return res, err
+	}
+	if open, err := r.isOpen(ctx, run.ID); err != nil || !open {
+		return res, errors.Join(err, errs.New(errs.ErrNotFound, "the step %s has been settled meanwhile", run.ID))
+	}
+	done, err := r.rollBack(ctx, handler, run, leave)
+	if err != nil {
+		return res, err
+	}
+	return *done, nil
+}

@@ -1,0 +1,129 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/meta"
+)
+
+const plansKept = 50
+
+// Execution is a plan that has been started.
+type Execution struct {
+	id     ulid.ULID
+	events *eventQueue
+	ended  chan struct{}
+	status PlanStatus
+	err    error
+}
+
+// ID returns the plan's ID, which a resumed plan keeps.
+func (x *Execution) ID() ulid.ULID { return x.id }
+
+// Events yields what happens, in order, until the plan has ended. It is for one
+// reader, whom the plan never waits for: one that falls 16 MiB behind misses
+// lines of output, and is told so.
+func (x *Execution) Events() iter.Seq[Event] {
+	return func(yield func(Event) bool) {
+		for e, ok := x.events.next(); ok && yield(e); e, ok = x.events.next() {
+		}
+	}
+}
+
+// Wait returns once the plan has ended. The error is that of the step that
+// failed, which has been rolled back.
+func (x *Execution) Wait() (PlanStatus, error) {
+	<-x.ended
+	return x.status, x.err
+}
+
+// Start runs a plan in dir. Each top-level step is guarded, and is recorded as
+// finished in the same transaction as the checkpoint of its result. The plan
+// stops at the first that fails, or when ctx ends.
+func (r *Runner) Start(ctx context.Context, dir string, plan Plan) (*Execution, error) {
+	dir, _, err := r.locate(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	return r.launch(ctx, meta.NewID(), plan, func(tx *meta.Tx) (meta.Progress, error) {
+		r.forgetOldPlans(tx, meta.Text(dir))
+		return meta.Progress{Dir: meta.Text(dir), Started: time.Now().UTC()}, nil
+	})
+}
+
+// Resume goes on with a plan that has failed or was interrupted, from the
+// directory's present state. plan may have changed since: every top-level step
+// runs whose name is not among the finished ones.
+//
+// A step that was cut off is first rolled back, with all that has been done in
+// the directory since, but for the plan's own file.
+func (r *Runner) Resume(ctx context.Context, id ulid.ULID, plan Plan) (*Execution, error) {
+	return r.launch(ctx, id, plan, func(tx *meta.Tx) (meta.Progress, error) {
+		p, ok := tx.Progress(id)
+		if !ok {
+			return p, errs.New(errs.ErrNotFound, "there is no plan %s", id)
+		}
+		if PlanState(p.State) == PlanDone {
+			return p, errs.New(errs.ErrInvalid, "the plan %s is done", id)
+		}
+		return p, nil
+	})
+}
+
+func (r *Runner) launch(ctx context.Context, id ulid.ULID, plan Plan, record func(*meta.Tx) (meta.Progress, error)) (*Execution, error) {
+	steps, err := plan.outline()
+	if err != nil {
+		return nil, err
+	}
+	release, err := r.token(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	run := &planRun{Runner: r, memory: plan.Memory, steps: steps, events: newEventQueue()}
+	err = r.engine.Update(ctx, func(tx *meta.Tx) error {
+		p, err := record(tx)
+		p.ID, p.Name, p.File = id, meta.Text(cmp.Or(plan.Name, "plan")), meta.Text(plan.File)
+		p.State, p.Error, p.Steps = string(PlanRunning), "", len(p.Done)
+		run.progress = p
+		for _, step := range steps {
+			if !run.finished(step) {
+				run.progress.Steps++
+			}
+		}
+		tx.PutProgress(run.progress)
+		return err
+	})
+	if err != nil {
+		release()
+		return nil, err
+	}
+	x := &Execution{id: id, events: run.events, ended: make(chan struct{})}
+	go func() {
+		x.err = run.all(ctx)
+		x.status = r.statusOf(run.progress)
+		release()
+		close(x.ended)
+		run.events.close()
+	}()
+	return x, nil
+}
+
+// forgetOldPlans makes room for one more, and spares those with a step still open.
+func (r *Runner) forgetOldPlans(tx *meta.Tx, dir meta.Text) {
+	open := tx.Runs()
+	all := slices.DeleteFunc(tx.AllProgress(), func(p meta.Progress) bool { return p.Dir != dir })
+	for _, p := range all[min(len(all), plansKept-1):] {
+		if !r.alive(p.ID) && !slices.ContainsFunc(open, func(run meta.Run) bool { return run.Plan == p.ID }) {
+			tx.DropProgress(p.ID)
+			_ = os.RemoveAll(r.files.Logs(p.ID))
+		}
+	}
+}

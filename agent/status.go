@@ -1,0 +1,80 @@
+package agent
+
+import (
+	"context"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/internal/meta"
+)
+
+// PlanState says how a plan stands.
+type PlanState string
+
+// A plan that has failed or was interrupted can be resumed.
+const (
+	PlanRunning     PlanState = "running"
+	PlanDone        PlanState = "done"
+	PlanFailed      PlanState = "failed"
+	PlanInterrupted PlanState = "interrupted" // its process died
+)
+
+// PlanStatus is the durable record of one run of a plan.
+type PlanStatus struct {
+	ID      ulid.ULID `json:"id"`
+	Dir     string    `json:"dir"`
+	Name    string    `json:"name"`
+	File    string    `json:"file,omitempty"`
+	State   PlanState `json:"state"`
+	Error   string    `json:"error,omitempty"`
+	Started time.Time `json:"started"`
+	// Steps counts its top-level steps, and Done has the finished ones.
+	Steps int        `json:"steps"`
+	Done  []DoneStep `json:"done"`
+	// Logs is the folder with its steps' output.
+	Logs string `json:"logs"`
+}
+
+// DoneStep is a finished step, and the checkpoint of its result.
+type DoneStep struct {
+	Name       string    `json:"name"`
+	Checkpoint ulid.ULID `json:"checkpoint"`
+}
+
+func (r *Runner) statusOf(p meta.Progress) PlanStatus {
+	status := PlanStatus{
+		ID: p.ID, Dir: string(p.Dir), Name: string(p.Name), File: string(p.File), State: PlanState(p.State),
+		Error: string(p.Error), Started: p.Started, Steps: p.Steps, Done: []DoneStep{}, Logs: r.files.Logs(p.ID),
+	}
+	for _, step := range p.Done {
+		status.Done = append(status.Done, DoneStep{string(step.Name), step.Checkpoint})
+	}
+	return status
+}
+
+// Plans returns the plans that have run in dir, or in any directory if that is
+// empty, newest first. A directory keeps its latest 50.
+func (r *Runner) Plans(ctx context.Context, dir string) (plans []PlanStatus, err error) {
+	if dir != "" {
+		if dir, _, err = r.locate(ctx, dir); err != nil {
+			return nil, err
+		}
+	}
+	plans = []PlanStatus{}
+	// Within the transaction no plan can record its end and then drop its token.
+	err = r.engine.View(ctx, func(tx *meta.Tx) error {
+		for _, p := range tx.AllProgress() {
+			if dir != "" && string(p.Dir) != dir {
+				continue
+			}
+			status := r.statusOf(p)
+			if status.State == PlanRunning && !r.alive(p.ID) {
+				status.State = PlanInterrupted
+			}
+			plans = append(plans, status)
+		}
+		return nil
+	})
+	return plans, err
+}

@@ -1,0 +1,123 @@
+package agent
+
+import (
+	"context"
+	"encoding/hex"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/lock"
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/progress"
+	"github.com/ckpt/ckpt/internal/vfs"
+)
+
+// stepsVariable lists the guarded steps that a process runs inside, outermost
+// first. It lends it their turns, and marks it as theirs to stop.
+const stepsVariable = "CKPT_STEPS"
+
+type stepsKey struct{}
+
+func enclosingSteps(ctx context.Context) []string {
+	if ids, ok := ctx.Value(stepsKey{}).([]string); ok {
+		return ids
+	}
+	return strings.Fields(os.Getenv(stepsVariable))
+}
+
+func insideStep(ctx context.Context, id ulid.ULID) context.Context {
+	return context.WithValue(ctx, stepsKey{}, append(slices.Clone(enclosingSteps(ctx)), id.String()))
+}
+
+// Environ returns the environment for a command that a guarded step starts with
+// its ctx. With it, the command may run guarded steps itself, and is stopped
+// before a rollback.
+func Environ(ctx context.Context) []string {
+	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, stepsVariable+"=") })
+	return append(env, stepsVariable+"="+strings.Join(enclosingSteps(ctx), " "))
+}
+
+// claims returns what a run needs to itself, as paths: its directory, and its
+// memory under a name that no directory has.
+func claims(run meta.Run) []string {
+	if run.Memory == "" {
+		return []string{string(run.Dir)}
+	}
+	return []string{string(run.Dir), "\x00" + hex.EncodeToString([]byte(run.Memory))}
+}
+
+// takeTurn waits until no other step has what run claims. Where a step that
+// encloses this one has it already, the turn is taken among that step's own.
+func (r *Runner) takeTurn(ctx context.Context, run meta.Run) (lock.Release, error) {
+	enclosing, err := r.liveSteps(ctx, enclosingSteps(ctx))
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := progress.Watch(ctx)
+	defer stop()
+	progress.Begin(ctx, "waiting for another step", 0, 0)
+	var held []lock.Release
+	release := func() {
+		for _, release := range slices.Backward(held) {
+			release()
+		}
+	}
+	for _, claim := range claims(run) {
+		next, err := r.claim(ctx, claim, enclosing)
+		if err != nil {
+			release()
+			return nil, err
+		}
+		held = append(held, next)
+	}
+	return release, nil
+}
+
+func (r *Runner) claim(ctx context.Context, claim string, enclosing []meta.Run) (lock.Release, error) {
+	folder, take := r.files.Turns(), lock.Subtree
+	for _, outer := range enclosing {
+		take = lock.SubtreeAhead
+		for _, theirs := range claims(outer) {
+			if _, inside := vfs.Within(theirs, claim); inside {
+				folder = r.innerTurns(outer.ID)
+			} else if _, around := vfs.Within(claim, theirs); around {
+				return nil, errs.New(errs.ErrInvalid, "a step in %s cannot guard %s, which lies around it", theirs, claim)
+			}
+		}
+	}
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return nil, err
+	}
+	return take(ctx, folder, claim)
+}
+
+func (r *Runner) innerTurns(run ulid.ULID) string { return r.files.Token(run) + ".turns" }
+
+// liveSteps returns those of the steps that still run. A daemon may have
+// outlived the step that started it, or the step may be another store's.
+func (r *Runner) liveSteps(ctx context.Context, ids []string) (live []meta.Run, err error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	open, err := r.runs(ctx)
+	for _, id := range ids {
+		if i := slices.IndexFunc(open, func(run meta.Run) bool { return run.ID.String() == id }); i >= 0 && r.alive(open[i].ID) {
+			live = append(live, open[i])
+		}
+	}
+	return live, err
+}
+
+func (r *Runner) runs(ctx context.Context) (open []meta.Run, err error) {
+	err = r.engine.View(ctx, func(tx *meta.Tx) error {
+		open = tx.Runs()
+		return nil
+	})
+	return open, err
+}
+
+func (r *Runner) alive(id ulid.ULID) bool { return lock.Held(r.files.Token(id)) }
