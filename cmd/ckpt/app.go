@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -9,23 +10,30 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ckpt/ckpt/agent"
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/text"
 	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/resolver"
 	"github.com/ckpt/ckpt/store"
 )
 
 // app is what the commands share: global flags, the store, and the terminal.
 type app struct {
 	*console
-	storeFlag, dirFlag string
-	json               bool
+	storeFlag, dirFlag, handlerFlag string
+	json                            bool
 
 	ran     bool // the command line was understood
+	exit    int  // of the command that ckpt ran
 	partial bool // a path was unreadable or left
 
-	store   *store.Store
-	handler *fsdir.Handler
+	handOverSignals func()
+
+	store    *store.Store
+	handlers *resolver.Resolver
+	plain    *fsdir.Handler   // for the work that is the same whatever a directory's handler
+	handler  resolver.Handler // the directory's
 	fsdir.Location
 	working string // the working folder, if it lies in Dir
 }
@@ -44,7 +52,7 @@ func (a *app) onStore(do action) func(*cobra.Command, []string) error {
 				return usagef("--%s is empty", name)
 			}
 		}
-		if err := a.open(); err != nil {
+		if err := a.open(cmd.Context()); err != nil {
 			return err
 		}
 		defer a.store.Close()
@@ -59,6 +67,9 @@ func (a *app) onDir(do action) func(*cobra.Command, []string) error {
 			return err
 		}
 		a.nameDir()
+		if err := a.useHandler(ctx, a.handlerFlag); err != nil {
+			return err
+		}
 		return do(ctx, args)
 	})
 }
@@ -82,7 +93,7 @@ func (a *app) storePath() (string, error) {
 
 const hintOtherStore = "choose a folder that you can write with --store DIR or CKPT_STORE"
 
-func (a *app) open() error {
+func (a *app) open(ctx context.Context) error {
 	path, err := a.storePath()
 	if err != nil {
 		return err
@@ -90,15 +101,26 @@ func (a *app) open() error {
 	if a.store, err = store.Open(path); err != nil {
 		return withHint(err, hintOtherStore)
 	}
-	a.handler = fsdir.New(a.store)
-	return nil
+	a.handlers = resolver.New(a.store)
+	a.handler, err = a.handlers.Resolve(ctx, fsdir.Name)
+	a.plain, _ = a.handler.(*fsdir.Handler)
+	return err
 }
+
+// useHandler takes the handler with that name, or else the one that the
+// directory remembers.
+func (a *app) useHandler(ctx context.Context, name string) (err error) {
+	a.handler, err = a.handlers.Resolve(ctx, cmp.Or(name, a.Handler))
+	return err
+}
+
+func (a *app) runner() *agent.Runner { return agent.NewRunner(a.store, a.handlers) }
 
 func (a *app) locate(ctx context.Context) (err error) {
 	if a.dirFlag != "" {
-		a.Location, err = a.handler.Locate(ctx, a.dirFlag, fsdir.LocateOptions{Exact: true})
+		a.Location, err = a.plain.Locate(ctx, a.dirFlag, fsdir.LocateOptions{Exact: true})
 	} else {
-		a.Location, err = a.handler.Locate(ctx, ".", fsdir.LocateOptions{})
+		a.Location, err = a.plain.Locate(ctx, ".", fsdir.LocateOptions{})
 	}
 	// The working folder may be gone, which matters only without --dir.
 	if cwd, err := os.Getwd(); err == nil {
@@ -143,7 +165,7 @@ func (a *app) recoverFirst(ctx context.Context) ([]fsdir.RollbackResult, error) 
 	if !a.Unfinished {
 		return nil, nil
 	}
-	results, err := a.handler.Recover(ctx, a.Dir)
+	results, err := a.plain.Recover(ctx, a.Dir)
 	a.reportRecovered(results)
 	return results, err
 }

@@ -30,6 +30,7 @@ type console struct {
 	out      *bufio.Writer
 	progress bool // a progress line is on show
 	closed   bool
+	lent     bool // a command or a live display has the terminal
 }
 
 func newConsole(stdout, stderr *os.File) *console {
@@ -69,6 +70,34 @@ func (c *console) say(format string, args ...any) {
 	_, _ = fmt.Fprintln(c.stderr, text.Line(fmt.Sprintf(format, args...)))
 }
 
+// sayUnlessLive is say for what must not tear another's picture.
+func (c *console) sayUnlessLive(line string) {
+	c.mu.Lock()
+	lent := c.lent
+	c.mu.Unlock()
+	if !lent {
+		c.say("%s", line)
+	}
+}
+
+// takeOver keeps the progress line off the terminal until it is handed back.
+func (c *console) takeOver() (handBack func()) {
+	lend := func(lent bool) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.eraseProgress()
+		c.lent = lent
+	}
+	lend(true)
+	return func() { lend(false) }
+}
+
+func (c *console) flush() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_ = c.out.Flush() // close reports the error
+}
+
 func (c *console) warn(warnings ...string) {
 	for _, warning := range warnings {
 		c.say("warning: %s", warning)
@@ -100,7 +129,7 @@ func (c *console) showProgress(ctx context.Context) context.Context {
 	return store.ReportProgress(ctx, func(p store.Progress) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.closed || time.Since(began) < progressDelay {
+		if c.closed || c.lent || time.Since(began) < progressDelay {
 			return
 		}
 		line := progressLine(p)

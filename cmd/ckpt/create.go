@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/fsdir/gitcheckout"
 	"github.com/ckpt/ckpt/internal/text"
 	"github.com/ckpt/ckpt/internal/vfs"
 	"github.com/ckpt/ckpt/store"
@@ -26,7 +27,8 @@ Everything is saved, also what git ignores, except .git and its like, folders
 marked by CACHEDIR.TAG, and what .ckptignore files name.`,
 		Example: `  ckpt create -m "before the refactor"
   id=$(ckpt create --tag green --label job=nightly)
-  ckpt create --if-changed`,
+  ckpt create --if-changed
+  ckpt create --handler git-checkout`,
 		Args: func(_ *cobra.Command, args []string) (err error) {
 			if len(args) > 0 {
 				return usagef("create takes no arguments; give a message with -m, and a directory with --dir")
@@ -54,6 +56,8 @@ marked by CACHEDIR.TAG, and what .ckptignore files name.`,
 	flags.BoolVar(&opts.IfChanged, "if-changed", false, "print the head's id instead if nothing has changed")
 	flags.BoolVar(&opts.Rehash, "rehash", false, "read every file and the store's copy of it, even if it seems unchanged")
 	flags.BoolVar(&opts.Force, "force", false, "go past the size limits, and move a tag that is taken")
+	flags.StringVar(&a.handlerFlag, "handler", "", "save with the handler `NAME` from now on: fs-directory, or git-checkout for only what git sees")
+	_ = cmd.RegisterFlagCompletionFunc("handler", cobra.FixedCompletions([]string{fsdir.Name, gitcheckout.Name}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 

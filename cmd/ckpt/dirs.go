@@ -61,7 +61,7 @@ type movedJSON struct {
 func (a *app) moveDir(ctx context.Context, args []string) error {
 	var paths [2]string
 	for i, arg := range args {
-		at, err := a.handler.Locate(ctx, arg, fsdir.LocateOptions{Exact: true})
+		at, err := a.plain.Locate(ctx, arg, fsdir.LocateOptions{Exact: true})
 		if err != nil {
 			return err
 		}

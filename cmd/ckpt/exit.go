@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,7 +63,7 @@ func (a *app) finish(cmd *cobra.Command, err error) int {
 	case err == nil && a.partial:
 		return exitPartial
 	case err == nil:
-		return exitDone
+		return cmp.Or(a.exit, exitDone)
 	case usage || !a.ran:
 		// cobra's suggestions come on lines of their own.
 		a.say("ckpt: %s", strings.Join(strings.Fields(err.Error()), " "))
@@ -98,7 +99,7 @@ func (a *app) hintFor(err error) string {
 	case errors.Is(err, store.ErrAmbiguous):
 		return "give the whole id"
 	case errors.Is(err, store.ErrInUse):
-		return "run 'ckpt recover' to finish it"
+		return "wait for it to end; if it was cut off, run 'ckpt recover'"
 	case errors.Is(err, fsdir.ErrOutsideFolder):
 		return fmt.Sprintf("to allow that, add: --dir %s", shellWord(a.Dir))
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):

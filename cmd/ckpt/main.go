@@ -2,24 +2,9 @@
 // its commands.
 package main
 
-import (
-	"context"
-	"os"
-	"os/signal"
-	"syscall"
-	"time"
-)
-
-// signalGrace is how long further signals are taken for echoes of the first.
-const signalGrace = time.Second
+import "os"
 
 func main() {
 	putOffGarbageCollection()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	context.AfterFunc(ctx, func() {
-		time.Sleep(signalGrace)
-		stop()
-		_, _ = os.Stderr.WriteString("ckpt: finishing what it has begun; another signal ends it now, and leaves the rest to 'ckpt recover'\n")
-	})
-	os.Exit(run(ctx, os.Args[1:]))
+	os.Exit(run(os.Args[1:]))
 }

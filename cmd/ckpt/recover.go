@@ -3,11 +3,14 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ckpt/ckpt/agent"
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/store"
 )
 
 func (a *app) recoverCommand() *cobra.Command {
@@ -17,23 +20,61 @@ func (a *app) recoverCommand() *cobra.Command {
 		Short: "Finish what a crash cut off, in every directory",
 		Long: `Finish or drop the interrupted rollbacks of every directory, and remove what
 dead processes left in the store. Running ones are not disturbed, so it is safe
-at any time. A file that was edited since the crash keeps its edit, and is named.`,
+at any time. A file that was edited since the crash keeps its edit, and is named.
+Runs and plans that were killed are named with their checkpoints, and left to you.`,
 		Example: `  ckpt recover --dry-run
   ckpt recover`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.onStore(func(ctx context.Context, _ []string) error {
-			res, err := a.handler.RecoverAll(ctx, opts)
-			a.reportRecovered(res.Rollbacks)
-			a.warn(res.Warnings...)
-			if n := len(res.Leftovers); n > 0 {
-				a.say("%s %s, %s", pick(opts.DryRun, "would remove", "removed"), text.Count(n, "leftover file"), text.Bytes(res.Freed))
-			} else if err == nil && len(res.Rollbacks)+len(res.Warnings) == 0 {
-				a.say("nothing to recover")
-			}
-			return cmp.Or(err, result(a, res, func() {}))
-		}),
+		RunE:              a.onStore(func(ctx context.Context, _ []string) error { return a.recoverAll(ctx, opts) }),
 	}
 	cmd.Flags().BoolVar(&opts.DryRun, "dry-run", false, "show what would be done, and change nothing")
 	return cmd
+}
+
+type recoveryJSON struct {
+	fsdir.Recovery
+	Interrupted []agent.Interrupted `json:"interrupted"`
+}
+
+func (a *app) recoverAll(ctx context.Context, opts fsdir.RecoverOptions) (err error) {
+	var res recoveryJSON
+	res.Recovery, err = a.plain.RecoverAll(ctx, opts)
+	a.reportRecovered(res.Rollbacks)
+	a.warn(res.Warnings...)
+	if n := len(res.Leftovers); n > 0 {
+		a.say("%s %s, %s", pick(opts.DryRun, "would remove", "removed"), text.Count(n, "leftover file"), text.Bytes(res.Freed))
+	}
+	if err == nil {
+		res.Interrupted, err = a.runner().Interrupted(ctx)
+	}
+	for _, step := range res.Interrupted {
+		err = cmp.Or(err, a.nameInterrupted(ctx, step, opts.DryRun))
+	}
+	if err == nil && len(res.Rollbacks)+len(res.Warnings)+len(res.Leftovers)+len(res.Interrupted) == 0 {
+		a.say("nothing to recover")
+	}
+	return cmp.Or(err, result(a, res, func() {}))
+}
+
+// nameInterrupted leaves the choice to the user, who may have worked there since.
+// Only a plain run is then forgotten: a plan or an agent will come back for its step.
+func (a *app) nameInterrupted(ctx context.Context, step agent.Interrupted, dry bool) error {
+	cp, err := a.store.Get(ctx, step.Checkpoint)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	a.say("interrupted run in %s: %s; it began at checkpoint %d (%s)", text.Name(step.Dir), step.Name, cp.Number, step.Checkpoint)
+	flags := " --dir " + shellWord(step.Dir) + a.storeFlagAgain()
+	switch {
+	case !step.Plan.IsZero():
+		a.say("to roll that step back and go on: ckpt plan resume %s%s", step.Plan, flags)
+	case step.Memory != "":
+		a.say("the program with the memory %q can roll back both that and the directory", step.Memory)
+	default:
+		if a.say("to take its changes back: ckpt rollback %s%s", step.Checkpoint, flags); !dry {
+			return a.runner().Keep(ctx, step.ID)
+		}
+	}
+	return nil
 }

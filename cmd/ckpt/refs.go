@@ -69,7 +69,7 @@ func (a *app) completeRefs(isRef func(position int) bool, otherwise cobra.ShellC
 // checkpointsToComplete is silent, and neither makes nor upgrades a store.
 func (a *app) checkpointsToComplete(ctx context.Context) []store.Checkpoint {
 	path, _ := a.storePath()
-	if version, _ := migrations.Version(path); version != migrations.Current() || a.open() != nil || a.locate(ctx) != nil {
+	if version, _ := migrations.Version(path); version != migrations.Current() || a.open(ctx) != nil || a.locate(ctx) != nil {
 		return nil
 	}
 	all, _ := a.store.List(ctx, store.ListOptions{Dir: a.Dir})

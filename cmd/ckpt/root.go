@@ -1,8 +1,6 @@
 package main
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
 )
 
@@ -10,12 +8,15 @@ import (
 const (
 	groupSave    = "save"
 	groupHistory = "history"
+	groupRun     = "run"
 	groupStore   = "store"
 )
 
 // run carries out one command line, and returns its exit code.
-func run(ctx context.Context, args []string) int {
+func run(args []string) int {
 	a := newApp()
+	ctx, handOver := a.interruptible()
+	a.handOverSignals = handOver
 	root := a.rootCommand()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
@@ -57,6 +58,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 done but some paths were left,
 
 	cobra.EnableCommandSorting = false
 	addGroup(root, groupSave, "Save and go back:", a.createCommand(), a.rollbackCommand(), a.undoCommand(), a.forkCommand())
+	addGroup(root, groupRun, "Run work that can be taken back:", a.runCommand(), a.planCommand())
 	addGroup(root, groupHistory, "Manage checkpoints:", a.listCommand(), a.tagCommand(), a.discardCommand())
 	addGroup(root, groupStore, "Look after the store:", a.statsCommand(), a.dirsCommand(), a.pruneCommand(), a.gcCommand(),
 		a.verifyCommand(), a.recoverCommand(), a.repairCommand())

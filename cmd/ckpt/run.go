@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os/exec"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ckpt/ckpt/agent"
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/proc"
+	"github.com/ckpt/ckpt/internal/text"
+)
+
+type runJSON struct {
+	Exit int `json:"exit"`
+	agent.GuardResult
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var opts agent.GuardOptions
+	cmd := &cobra.Command{
+		Use:   "run [--keep] -- CMD...",
+		Short: "Run a command, and roll back if it fails",
+		Long: `Make a checkpoint, run a command, and roll the directory back if it fails. Input,
+output, signals and the exit code pass through. Such runs in one directory take
+turns. The command may itself call ckpt, 'ckpt run' included.`,
+		Example: `  ckpt run -- go generate ./...
+  ckpt run --keep -- sh -c 'make migrate && make test'`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: a.onDir(func(ctx context.Context, argv []string) error { return a.runGuarded(ctx, argv, opts) }),
+	}
+	cmd.Flags().SetInterspersed(false)
+	cmd.Flags().BoolVar(&opts.Keep, "keep", false, "leave the changes of a command that fails")
+	return cmd
+}
+
+func (a *app) runGuarded(ctx context.Context, argv []string, opts agent.GuardOptions) error {
+	words := make([]string, len(argv))
+	for i, arg := range argv {
+		words[i] = shellWord(arg)
+	}
+	opts.Name = strings.Join(words, " ")
+	ran := false
+	var failure error
+	res, err := a.runner().Guard(ctx, a.Dir, opts, func(ctx context.Context) error {
+		ran = true
+		defer a.takeOver()() // no progress line while the command has the terminal
+		a.exit, failure = proc.Foreground(ctx, argv, agent.Environ(ctx), a.handOverSignals)
+		return failure
+	})
+	a.reportRecovered(res.Before.Recovered)
+	a.warn(res.Before.Warnings...)
+	if !ran {
+		return hintIf(err, fsdir.ErrTooLarge, "choose a smaller directory, or leave more out with .ckptignore")
+	}
+	for _, o := range res.Before.LeftOut {
+		if o.Skipped {
+			a.warn("not saved first: " + text.Name(o.Path) + ": " + o.Detail)
+		}
+	}
+	a.reportRun(res, failure, err)
+	a.partial = false // the exit code is the command's
+	return result(a, runJSON{a.exit, res}, func() {})
+}
+
+func (a *app) reportRun(res agent.GuardResult, failure, err error) {
+	if _, exited := errors.AsType[*exec.ExitError](failure); exited && err == failure { //nolint:errorlint // nothing was added to it
+		a.say("ckpt: the command failed: %v", failure)
+	} else if err != nil {
+		a.say("ckpt: %v", err)
+	}
+	back := "ckpt rollback " + res.Before.ShortID() + a.repeatedFlags()
+	switch {
+	case res.Rollback != nil:
+		a.reportNotes(*res.Rollback)
+		a.say("rollback to checkpoint %d: %s", res.Before.Number, tally(*res.Rollback))
+		if len(res.Rollback.Changes) > 0 {
+			a.say("to get its changes back: ckpt undo%s", a.repeatedFlags())
+		}
+	case err != nil:
+		a.say("its changes are still there; to take them back: %s", back)
+	}
+}
