@@ -34,7 +34,7 @@ func TestCreateDescribesTheCheckpoint(t *testing.T) {
 
 	require.WithinRange(t, cp.Created, first.Created, time.Now())
 	require.Equal(t, store.Checkpoint{
-		ID: cp.ID, Number: 2, Dir: f.Path, Parent: first.ID, Created: cp.Created, Kind: store.Automatic,
+		ID: cp.ID, Number: 2, Dir: f.Path, Parent: first.ID, Created: cp.Created, Kind: store.Automatic, Handler: fsdir.Name,
 		Message: "second", Labels: map[string]string{"k": "v"}, Tags: []string{"v2"}, Head: true,
 		Counts:  store.Counts{Files: 2, Folders: 1, Symlinks: 1, Bytes: 8, Changed: 1, Excluded: 1},
 		LeftOut: []store.Omission{{Path: ".hg", Reason: "repository", Detail: "version control"}},

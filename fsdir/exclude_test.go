@@ -20,9 +20,9 @@ const cacheTag = "Signature: 8a477f597d28d172789f06886806bc55\n"
 
 func TestCheckpointsNameWhatTheyLeaveOut(t *testing.T) {
 	f := onDisk(t)
-	f.git("init")
-	f.git("commit", "--allow-empty", "-m", "first")
-	f.git("worktree", "add", "tree")
+	f.Git("init")
+	f.Git("commit", "--allow-empty", "-m", "first")
+	f.Git("worktree", "add", "tree")
 	f.Write(".ckptignore", "*.log\n.ckptignore\n!wanted/\n[[:nope:]]\n")
 	f.Write("sub/.ckptignore", "!keep.log\n")
 	for _, path := range []string{"a.log", "sub/keep.log", "sub/drop.log", "sub/.svn/x", "not-a-cache/CACHEDIR.TAG"} {
@@ -134,7 +134,7 @@ func TestRollbackTakesOnlyWhatItNeedsFromAnExcludedFolder(t *testing.T) {
 func TestRollbackRevertsNestedRepositoriesButNotTheirHistory(t *testing.T) {
 	f := onDisk(t)
 	f.Write("sub/lib.txt", "good")
-	f.git("init", "sub")
+	f.Git("init", "sub")
 	cp := f.save()
 	f.Write("sub/lib.txt", "bad")
 	history, inode := f.Sub("sub/.git").Tree(), *f.inode("sub/.git")
@@ -149,7 +149,7 @@ func TestRollbackKeepsAndNamesANewRepository(t *testing.T) {
 	f.Write("a", "good")
 	cp := f.save()
 	f.Write("a", "bad")
-	f.git("init", "new")
+	f.Git("init", "new")
 	require.Equal(t, []fsdir.Note{{Path: "new", Reason: "it holds new/.git"}}, f.back(cp).Kept)
 	require.Equal(t, "good", f.Read("a"))
 	require.True(t, f.Exists("new/.git/HEAD"))
@@ -169,15 +169,15 @@ func TestAFolderThatHoldsARepositoryDoesNotBecomeAFile(t *testing.T) {
 
 func TestRollbackLeavesGitsHistoryAndWarnsThatItMoved(t *testing.T) {
 	f := onDisk(t)
-	f.git("init")
+	f.Git("init")
 	f.Write("a", "good")
-	f.git("add", ".")
-	f.git("commit", "-m", "first")
+	f.Git("add", ".")
+	f.Git("commit", "-m", "first")
 	cp := f.save()
 	require.Equal(t, "main", cp.Branch)
-	require.Equal(t, strings.TrimSpace(f.git("rev-parse", "HEAD")), cp.Commit)
+	require.Equal(t, strings.TrimSpace(f.Git("rev-parse", "HEAD")), cp.Commit)
 	f.Write("a", "bad")
-	f.git("commit", "-am", "second")
+	f.Git("commit", "-am", "second")
 	history := f.Sub(".git").Tree()
 
 	res := f.back(cp)

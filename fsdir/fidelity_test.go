@@ -34,7 +34,7 @@ func (f *fixture) inode(path string) *syscall.Stat_t {
 
 func TestRollbackRestoresGitIgnoredFiles(t *testing.T) {
 	f := onDisk(t)
-	f.git("init")
+	f.Git("init")
 	f.Write(".gitignore", ".env\n")
 	f.Write(".env", "KEY=secret")
 	f.Chmod(".env", 0o600)
@@ -68,7 +68,7 @@ func TestRollbackRestoresModesAndEmptyFolders(t *testing.T) {
 
 func TestRollbackRestoresLineEndingsWhateverGitSays(t *testing.T) {
 	f := onDisk(t)
-	f.git("init")
+	f.Git("init")
 	f.Write(".gitattributes", "* text=auto\n")
 	f.Write("dos.txt", "one\r\ntwo\r\n")
 	f.roundTrip(func() { f.Write("dos.txt", "one\ntwo\n") })

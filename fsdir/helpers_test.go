@@ -1,8 +1,6 @@
 package fsdir_test
 
 import (
-	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -122,16 +120,6 @@ func (f *fixture) packs() []string {
 	packs, err := filepath.Glob(filepath.Join(f.st.Path(), "packs", "*"))
 	require.NoError(f.t, err)
 	return packs
-}
-
-func (f *fixture) git(args ...string) string {
-	f.t.Helper()
-	cmd := exec.CommandContext(f.t.Context(), "git", append([]string{"-c", "user.name=test", "-c", "user.email=test@example.com",
-		"-c", "init.defaultBranch=main", "-c", "gc.auto=0", "-c", "maintenance.auto=false"}, args...)...)
-	cmd.Dir, cmd.Env = f.Path, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + f.At(".."), "GIT_CONFIG_NOSYSTEM=1"}
-	out, err := cmd.CombinedOutput()
-	require.NoError(f.t, err, "%s", out)
-	return string(out)
 }
 
 // readKept returns the file that a note says was set aside.

@@ -64,7 +64,7 @@ func TestReadingOnlyWarnsOfAnInterruptedRollback(t *testing.T) {
 	before := f.Tree()
 	at, err := f.h.Locate(t.Context(), f.At("sub"), fsdir.LocateOptions{})
 	require.NoError(t, err)
-	require.Equal(t, fsdir.Location{Dir: f.Path, Unfinished: true}, at)
+	require.Equal(t, fsdir.Location{Dir: f.Path, Handler: fsdir.Name, Unfinished: true}, at)
 	require.Contains(t, f.rollback(target, fsdir.RollbackOptions{DryRun: true}).Warnings[0], "was cut off")
 	require.ErrorIs(t, f.h.Discard(t.Context(), f.Path, target.ID), store.ErrInUse)
 	require.Equal(t, before, f.Tree())
