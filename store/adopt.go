@@ -16,7 +16,7 @@ import (
 //
 // Usually such a checkpoint was cut off before it was acknowledged. But the
 // database may also be an older copy, so one that is whole is never thrown away.
-// It moves no head, and keeps its number if that is free.
+// It moves no head, and keeps its number and tags where they are free.
 func (inv *inventory) adopt(ctx context.Context, strays []*meta.Update) ([]*meta.Update, error) {
 	settled := make(map[ulid.ULID]bool)
 	for _, h := range inv.histories {
@@ -24,12 +24,18 @@ func (inv *inventory) adopt(ctx context.Context, strays []*meta.Update) ([]*meta
 			settled[cp.ID] = true
 		}
 	}
+	for _, id := range inv.discarded {
+		settled[id] = true
+	}
+	tags := make(map[ulid.ULID][]string)
 	for _, stray := range strays {
 		for _, id := range stray.Discard {
 			settled[id] = true
 		}
+		for name, id := range stray.Tag {
+			tags[id] = append(tags[id], name)
+		}
 	}
-	strays = slices.DeleteFunc(slices.Clone(strays), inv.overtakes)
 	slices.SortFunc(strays, func(a, b *meta.Update) int { return a.Written.Compare(b.Written) })
 
 	var updates []*meta.Update
@@ -45,19 +51,11 @@ func (inv *inventory) adopt(ctx context.Context, strays []*meta.Update) ([]*meta
 				return nil, err
 			}
 			if len(lacks) == 0 {
-				updates = append(updates, inv.historyOf(stray.Dir).take(cp))
+				updates = append(updates, inv.historyOf(stray.Dir).take(cp, tags[cp.ID]))
 			}
 		}
 	}
 	return updates, nil
-}
-
-// overtakes reports whether a snapshot restates what the history has already
-// been through. What it has beyond the history has been discarded since.
-func (inv *inventory) overtakes(u *meta.Update) bool {
-	return u.Snapshot && slices.ContainsFunc(inv.histories, func(h *history) bool {
-		return h.dir.ID == u.Dir.ID && h.dir.Version >= u.Dir.Version
-	})
 }
 
 // historyOf finds a directory by its ID or else its path, or starts its history.
@@ -68,7 +66,7 @@ func (inv *inventory) historyOf(dir meta.Dir) *history {
 	}
 	if i < 0 {
 		i = len(inv.histories)
-		inv.histories = append(inv.histories, &history{dir: meta.Dir{ID: dir.ID, Path: dir.Path}})
+		inv.histories = append(inv.histories, &history{dir: meta.Dir{ID: dir.ID, Path: dir.Path}, tags: make(map[string]ulid.ULID)})
 	}
 	// The adoption must come after the stray's own record when they are replayed.
 	h := inv.histories[i]
@@ -76,10 +74,16 @@ func (inv *inventory) historyOf(dir meta.Dir) *history {
 	return h
 }
 
-func (h *history) take(cp meta.Checkpoint) *meta.Update {
+func (h *history) take(cp meta.Checkpoint, tags []string) *meta.Update {
 	u := h.dir.Next()
 	cp.Dir, cp.Number = u.Dir.ID, max(cp.Number, u.Dir.Last+1)
 	u.Dir.Last, u.Add = cp.Number, []meta.Checkpoint{cp}
+	u.Tag = make(map[string]ulid.ULID)
+	for _, name := range tags {
+		if _, taken := h.tags[name]; !taken {
+			u.Tag[name], h.tags[name] = cp.ID, cp.ID
+		}
+	}
 	h.dir, h.checkpoints = u.Dir, append(h.checkpoints, cp)
 	return u
 }

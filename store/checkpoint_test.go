@@ -31,7 +31,7 @@ func TestCheckpointDescribesWhatWasSaved(t *testing.T) {
 	require.NotZero(t, got.Created)
 	require.Equal(t, store.Checkpoint{
 		ID: res.ID, Number: 2, Dir: f.dir.Path, Parent: first.ID, Created: got.Created,
-		Kind: store.Automatic, Message: "two", Labels: labels, Head: true, Branch: "main", Commit: commit,
+		Kind: store.Automatic, Handler: fsdir.Name, Message: "two", Labels: labels, Head: true, Branch: "main", Commit: commit,
 		Counts:  store.Counts{Files: 2, Folders: 1, Symlinks: 1, Bytes: 8, Changed: 2, Excluded: 1},
 		LeftOut: []store.Omission{{Path: ".git", Reason: "repository", Detail: "version control"}},
 	}, got)

@@ -64,6 +64,9 @@ func collect(ctx context.Context, session *engine.Session) (CollectResult, error
 	if err == nil {
 		session.FillReserve()
 	}
+	if aside, _ := afero.DirExists(session.Fs, session.Layout.SetAside()); aside {
+		res.Warnings = append(res.Warnings, fmt.Sprintf("%s holds what repairs set aside, and is yours to remove", session.Layout.SetAside()))
+	}
 	res.Size = storeSize(session)
 	res.Freed = max(before-res.Size, 0)
 	return res, err
@@ -97,20 +100,30 @@ func (c *collection) run(ctx context.Context, session *engine.Session) (err erro
 	}
 
 	dead, sparse := c.chooseVictims()
+	found := len(dead)
+	if c.frugal {
+		if dead, err = c.makeRoom(ctx, dead); err != nil {
+			return err
+		}
+	}
 	// Any pack may hold the only record of a checkpoint, so all are restated
 	// before one goes; and the stat caches must stop vouching for what does.
 	err = c.replace(ctx, dead, c.snapshot(), func(tx *meta.Tx) {
 		tx.NewGeneration()
+		tx.ForgetDiscards()
 		for id, marked := range c.marked {
 			if marked {
 				tx.MarkDamaged(id, lackingObjects(lacks[id]))
 			}
 		}
 	})
-	if err == nil {
-		err = c.repack(ctx, sparse)
+	if err != nil && len(dead) < found {
+		return c.unlessFull("only large packs that nothing uses were removed; run this again when there is more room", err)
 	}
 	if err != nil {
+		return err
+	}
+	if err := c.repack(ctx, sparse); err != nil {
 		return err
 	}
 	c.tidy()

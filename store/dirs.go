@@ -63,7 +63,7 @@ func (s *Store) MoveDir(ctx context.Context, from, to string) (moved []string, e
 		if err := session.DB.View(ctx, func(tx *meta.Tx) error { return m.plan(tx, from, to) }); err != nil {
 			return err
 		}
-		if err := session.UpdateAll(ctx, m.updates, m.vacate); err != nil {
+		if err := session.UpdateAll(ctx, slices.Concat(m.retired, m.updates), m.vacate); err != nil {
 			return err
 		}
 		for _, u := range m.updates {
@@ -75,9 +75,11 @@ func (s *Store) MoveDir(ctx context.Context, from, to string) (moved []string, e
 }
 
 type move struct {
-	updates  []*meta.Update
-	old      []meta.Text // the paths before
-	replaced []meta.Dir  // empty histories that give way
+	updates []*meta.Update
+	old     []meta.Text // the paths before
+	// Empty histories give way. They stay on record without a path, because
+	// packs still have their old records.
+	retired []*meta.Update
 }
 
 func (m *move) plan(tx *meta.Tx, from, to string) error {
@@ -98,7 +100,8 @@ func (m *move) plan(tx *meta.Tx, from, to string) error {
 			return errs.New(errs.ErrExists, "%s has a history of its own", u.Dir.Path)
 		}
 		if known {
-			m.replaced = append(m.replaced, other)
+			other.Path = ""
+			m.retired = append(m.retired, other.Next())
 		}
 		m.updates, m.old = append(m.updates, u), append(m.old, dir.Path)
 	}
@@ -109,11 +112,9 @@ func (m *move) plan(tx *meta.Tx, from, to string) error {
 }
 
 func (m *move) vacate(tx *meta.Tx) {
-	for _, dir := range m.replaced {
-		tx.DropDir(dir)
-	}
 	for i, old := range m.old {
 		tx.Vacate(old)
+		tx.Vacate(m.updates[i].Dir.Path)
 		tx.MoveIntent(old, m.updates[i].Dir.Path)
 		tx.MoveWork(old, m.updates[i].Dir.Path)
 	}

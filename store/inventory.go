@@ -34,9 +34,12 @@ const snapshotSize = 256
 
 // snapshot restates the history as records for a pack.
 func (h *history) snapshot() []*meta.Update {
-	updates := []*meta.Update{{Dir: h.dir, Tag: h.tags, Snapshot: true}}
+	updates := []*meta.Update{{Dir: h.dir, Tag: h.tags}}
 	for part := range slices.Chunk(h.checkpoints, snapshotSize) {
-		updates = append(updates, &meta.Update{Dir: h.dir, Add: part, Snapshot: true})
+		updates = append(updates, &meta.Update{Dir: h.dir, Add: part})
+	}
+	for i, u := range updates {
+		u.Part, u.Parts = i, len(updates)
 	}
 	return updates
 }
@@ -49,6 +52,7 @@ type inventory struct {
 	index     map[object.ID]meta.Location
 	packs     map[ulid.ULID]meta.Pack
 	marked    map[ulid.ULID]bool // as damaged
+	discarded []ulid.ULID
 }
 
 func newInventory(session *engine.Session) *inventory {
@@ -86,6 +90,7 @@ func takeInventory(ctx context.Context, session *engine.Session, also func(*meta
 		for p := range tx.Packs() {
 			inv.packs[p.ID] = p
 		}
+		inv.discarded = tx.Discarded()
 		if also != nil {
 			also(tx)
 		}

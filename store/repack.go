@@ -61,6 +61,27 @@ func (c *collection) chooseVictims() (dead, sparse []*victim) {
 	return dead, sparse
 }
 
+// makeRoom removes the dead packs that are worth it without restating every
+// history, which may take more room than there is. It copies just their own
+// records, and returns the packs that it has left.
+func (c *collection) makeRoom(ctx context.Context, dead []*victim) (left []*victim, err error) {
+	const worthIt = 32 << 10
+	for _, v := range dead {
+		p := new(packFile)
+		if v.Size >= worthIt && !v.Doomed {
+			if p, err = readPack(c.session, v.ID); err != nil {
+				return nil, err
+			}
+		}
+		if len(p.Items) == 0 {
+			left = append(left, v)
+		} else if err := c.replace(ctx, []*victim{v}, p.updates, (*meta.Tx).NewGeneration); err != nil {
+			return nil, err
+		}
+	}
+	return left, nil
+}
+
 func (c *collection) repack(ctx context.Context, victims []*victim) error {
 	phase := progress.Begin(ctx, "repacking", len(victims), 0)
 	for len(victims) > 0 {

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/afero"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/ckpt/ckpt/internal/meta"
 	"github.com/ckpt/ckpt/internal/object"
 	"github.com/ckpt/ckpt/internal/progress"
+	"github.com/ckpt/ckpt/internal/text"
 	"github.com/ckpt/ckpt/internal/vfs"
 	"github.com/ckpt/ckpt/migrations"
 )
@@ -31,6 +33,9 @@ type RepairResult struct {
 	Hurt []Hurt `json:"hurt"`
 	// Lost is all else that is gone, or may be, in words.
 	Lost []string `json:"lost"`
+	// Incomplete says that a history has gaps: checkpoints or tags may be missing,
+	// and discarded ones may be back.
+	Incomplete bool `json:"incomplete"`
 	// SetAside are the damaged files, by their new paths.
 	SetAside []string `json:"set_aside"`
 }
@@ -49,7 +54,7 @@ func (s *Store) Repair(ctx context.Context) (RepairResult, error) {
 		if needed, err := r.diagnose(ctx); err != nil || !needed {
 			return err
 		}
-		return r.run(ctx)
+		return session.WithReserve(func(bool) error { return r.run(ctx) })
 	})
 	return r.RepairResult, err
 }
@@ -97,7 +102,7 @@ func (r *repair) diagnose(ctx context.Context) (needed bool, err error) {
 // replaces the database last. So if it is cut off, the next repair finds the
 // store still in need of one, and with nothing more lost.
 func (r *repair) run(ctx context.Context) error {
-	r.fresh = newInventory(r.session)
+	r.fresh, r.spoilt, r.Lost = newInventory(r.session), nil, []string{}
 	w := r.session.NewWriter()
 	defer w.Close()
 	records, unknown, err := r.readPacks(ctx, w)
@@ -109,7 +114,7 @@ func (r *repair) run(ctx context.Context) error {
 	}
 
 	if r.old != nil {
-		r.fresh.histories = r.old.histories
+		r.fresh.histories, r.fresh.discarded = r.old.histories, r.old.discarded
 	} else {
 		r.fresh.histories, unknown = replay(records, r.salvaged.Histories())
 		r.noteLosses(records)
@@ -201,25 +206,22 @@ func (r *repair) noteLosses(records []*meta.Update) {
 	r.Lost = append(r.Lost, "unless it could be read from the damaged database: the saved retention policy, "+
 		"agents' memory, plans' progress, what undo would take back, unfinished rollbacks, and a head's move by a rollback")
 	if len(r.spoilt) > 0 {
-		r.Lost = append(r.Lost, "checkpoints, tags and discards whose only record was in a damaged pack")
+		r.Lost = append(r.Lost, "any checkpoints, tags and discards whose only record was in a damaged pack")
 	}
 	for _, h := range r.fresh.histories {
 		if gaps := versionGaps(h.dir, records); gaps > 0 {
-			r.Lost = append(r.Lost, fmt.Sprintf("the records of %d changes to the history of %s", gaps, h.dir.Path))
+			r.Incomplete = true
+			r.Lost = append(r.Lost, fmt.Sprintf("the record of %s to the history of %s", text.Count(gaps, "change"), h.dir.Path))
 		}
 	}
 }
 
 // versionGaps counts the updates since a directory's last snapshot that no record tells of.
 func versionGaps(dir meta.Dir, records []*meta.Update) (gaps int) {
-	var base uint64
-	seen := make(map[uint64]bool)
+	records = slices.DeleteFunc(slices.Clone(records), func(u *meta.Update) bool { return u.Dir.ID != dir.ID })
+	base, seen := snapshotVersion(records), make(map[uint64]bool)
 	for _, u := range records {
-		if u.Dir.ID == dir.ID {
-			if seen[u.Dir.Version] = true; u.Snapshot {
-				base = max(base, u.Dir.Version)
-			}
-		}
+		seen[u.Dir.Version] = seen[u.Dir.Version] || !u.Snapshot()
 	}
 	for version := base + 1; version <= dir.Version; version++ {
 		if !seen[version] {
@@ -287,7 +289,7 @@ func (r *repair) copyAside(path string) error {
 	if err := vfs.MkdirAll(disk, r.aside, 0o700); err != nil {
 		return err
 	}
-	r.SetAside = append(r.SetAside, aside)
+	r.SetAside = append(slices.DeleteFunc(r.SetAside, func(known string) bool { return known == aside }), aside)
 	return vfs.Replace(disk, aside, f)
 }
 

@@ -28,13 +28,13 @@ func replay(records, salvaged []*meta.Update) (histories []*history, strays []*m
 	}
 
 	// Two directories claim one path if the first attempt to record it was cut
-	// off, or an empty one gave way to a move. The database knows; else the later wins.
+	// off. The database knows which is right; else the later wins.
 	slices.SortFunc(all, func(a, b replayedHistory) int {
 		return cmp.Or(-compareBool(a.salvaged, b.salvaged), -a.written.Compare(b.written))
 	})
 	taken := make(map[meta.Text]bool)
 	for _, h := range all {
-		if taken[h.dir.Path] {
+		if taken[h.dir.Path] && h.dir.Path != "" {
 			strays = append(strays, &meta.Update{Dir: h.dir, Add: h.checkpoints, Written: h.written})
 			continue
 		}
@@ -49,7 +49,7 @@ type replayed struct {
 }
 
 // restates is true of an update that says how things stood, not what changed.
-func (u replayed) restates() bool { return u.Snapshot || u.salvaged }
+func (u replayed) restates() bool { return u.Snapshot() || u.salvaged }
 
 type replayedHistory struct {
 	*history
@@ -67,17 +67,36 @@ func compareBool(a, b bool) int {
 	return -1
 }
 
+// snapshotVersion returns that of the latest snapshot among a directory's
+// records of which no part is lost. Only such a one makes earlier records needless.
+func snapshotVersion(records []*meta.Update) (latest uint64) {
+	type snapshot struct {
+		version uint64
+		parts   int
+	}
+	found := make(map[snapshot]map[int]bool)
+	for _, u := range records {
+		key := snapshot{u.Dir.Version, u.Parts}
+		if found[key] == nil {
+			found[key] = make(map[int]bool)
+		}
+		if found[key][u.Part] = true; len(found[key]) == u.Parts {
+			latest = max(latest, key.version)
+		}
+	}
+	return latest
+}
+
 func replayDir(updates []replayed) (_ replayedHistory, overruled []*meta.Update) {
 	slices.SortFunc(updates, func(a, b replayed) int {
 		return cmp.Or(cmp.Compare(a.Dir.Version, b.Dir.Version), compareBool(a.salvaged, b.salvaged),
-			compareBool(a.Snapshot, b.Snapshot), a.Written.Compare(b.Written))
+			compareBool(a.Snapshot(), b.Snapshot()), a.Written.Compare(b.Written))
 	})
-	var base uint64 // the version of the latest snapshot
-	for _, u := range updates {
-		if u.Snapshot {
-			base = u.Dir.Version
-		}
+	records := make([]*meta.Update, len(updates))
+	for i, u := range updates {
+		records[i] = u.Update
 	}
+	base := snapshotVersion(records)
 	h := replayedHistory{history: &history{tags: make(map[string]ulid.ULID)}}
 	live := make(map[ulid.ULID]meta.Checkpoint)
 	for i, u := range updates {

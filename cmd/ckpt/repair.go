@@ -14,7 +14,7 @@ func (a *app) repairCommand() *cobra.Command {
 		Short: "Make a damaged store work again",
 		Long: `Build the database again from the packs, save what is readable in damaged
 packs, and mark the checkpoints that cannot be restored whole. Damaged files are
-set aside, never deleted. Exit 3 says that some checkpoint still lacks content.`,
+set aside, never deleted. Exit 3 says that something could not be brought back.`,
 		Example:           "  ckpt repair",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -36,7 +36,7 @@ set aside, never deleted. Exit 3 says that some checkpoint still lacks content.`
 			if res.Repaired {
 				a.say("automatic pruning is paused until you next run 'ckpt prune'")
 			}
-			if a.partial = len(res.Hurt) > 0; a.partial {
+			if a.partial = len(res.Hurt) > 0 || res.Incomplete; len(res.Hurt) > 0 {
 				a.say("hint: %s", hintHurt)
 			}
 			return err

@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -47,6 +48,10 @@ func (s *Session) SweepLeftovers(dry bool) ([]Leftover, error) {
 		return nil, err
 	}
 	var swept []Leftover
+	// Only someone who has the store alone writes this, so its writer is dead.
+	if info, err := os.Stat(s.Layout.Database() + vfs.TempSuffix); err == nil && (dry || os.Remove(s.Layout.Database()+vfs.TempSuffix) == nil) {
+		swept = append(swept, Leftover{s.Layout.Database() + vfs.TempSuffix, info.Size()})
+	}
 	for _, file := range files {
 		stem, temporary := strings.CutSuffix(file.Name(), vfs.TempSuffix)
 		_, owner, _ := strings.Cut(stem, ".")
@@ -75,7 +80,7 @@ func (s *Session) SweepLeftovers(dry bool) ([]Leftover, error) {
 			return swept, err
 		}
 	}
-	if len(swept) == 0 || dry {
+	if len(swept) == 0 || len(files) == 0 || dry {
 		return swept, nil
 	}
 	return swept, vfs.Sync(s.Fs, s.Layout.Packs())

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -179,7 +180,7 @@ func (w *Writer) endWith(updates []*meta.Update) error {
 	records := make([][]byte, len(updates))
 	for i, update := range updates {
 		var err error
-		update.Written = time.Now().UTC()
+		update.Written = cmp.Or(update.Written, time.Now().UTC())
 		if records[i], err = json.Marshal(update); err != nil {
 			return err
 		}

@@ -59,7 +59,7 @@ func (tx *Tx) checkReferences() {
 	}
 	tx.Format()
 	tx.Generation()
-	all, found := tx.Dirs(), 0
+	all, found := slices.DeleteFunc(tx.Dirs(), func(dir Dir) bool { return dir.Path == "" }), 0
 	for _, dir := range all {
 		at, _ := tx.DirAt(string(dir.Path))
 		_, hasHead := tx.Checkpoint(dir.Head)

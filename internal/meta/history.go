@@ -99,10 +99,26 @@ func (tx *Tx) Tags(dir ulid.ULID) map[ulid.ULID][]string {
 
 // PutDir writes a directory's record.
 func (tx *Tx) PutDir(dir Dir) {
-	if _, ok := tx.get(paths, []byte(dir.Path)); !ok {
+	if _, ok := tx.get(paths, []byte(dir.Path)); !ok && dir.Path != "" {
 		putJSON(tx, paths, []byte(dir.Path), dir.ID)
 	}
 	putJSON(tx, dirs, dir.ID.Bytes(), dir)
+}
+
+// Discarded returns the checkpoints that were discarded since ForgetDiscards. A
+// pack that the database does not know may still have their records.
+func (tx *Tx) Discarded() (all []ulid.ULID) {
+	for key := range tx.scan(discarded, nil) {
+		all = append(all, ulid.ULID(key))
+	}
+	return all
+}
+
+// ForgetDiscards is for when the database knows every pack.
+func (tx *Tx) ForgetDiscards() {
+	for _, id := range tx.Discarded() {
+		tx.delete(discarded, id[:])
+	}
 }
 
 // Vacate frees a path for another directory. The record that it led to stays.
@@ -129,6 +145,7 @@ func (tx *Tx) Apply(u *Update) {
 			tx.delete(ids, idKey(id))
 			tx.delete(damaged, id[:])
 		}
+		tx.put(discarded, id.Bytes(), nil)
 	}
 	if len(u.Discard) > 0 {
 		if logged, ok := tx.Logged(u.Dir.ID); ok && slices.Contains(u.Discard, logged.Safety) {

@@ -34,7 +34,7 @@ func (t *Text) UnmarshalText(text []byte) error {
 // Dir is a directory that has had a checkpoint.
 type Dir struct {
 	ID      ulid.ULID `json:"id"`
-	Path    Text      `json:"path"`
+	Path    Text      `json:"path"` // empty once it has given way to another
 	Head    ulid.ULID `json:"head,omitzero"`
 	Last    uint64    `json:"last"`              // the highest number given to a checkpoint
 	Version uint64    `json:"version"`           // counts its updates, and so orders them
@@ -108,13 +108,17 @@ type Update struct {
 	Discard []ulid.ULID          `json:"discard,omitempty"`
 	Tag     map[string]ulid.ULID `json:"tag,omitempty"`
 	Untag   []string             `json:"untag,omitempty"`
-	// Snapshot marks one of the updates that together restate the whole history
-	// at this version. They make all earlier ones needless.
-	Snapshot bool `json:"snapshot,omitempty"`
+	// Parts marks one of that many updates that together, as a snapshot, restate
+	// the whole history at this version. They make all earlier ones needless.
+	Parts int `json:"parts,omitempty"`
+	Part  int `json:"part,omitempty"`
 	// Written orders two updates of one version, of which the first never
 	// reached the database.
 	Written time.Time `json:"written"`
 }
+
+// Snapshot reports whether u is part of a snapshot.
+func (u *Update) Snapshot() bool { return u.Parts > 0 }
 
 // Next starts the update that follows d's last.
 func (d Dir) Next() *Update {

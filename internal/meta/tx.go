@@ -22,6 +22,7 @@ const (
 	checkpoints bucket = "checkpoints"
 	ids         bucket = "ids"
 	tags        bucket = "tags"
+	discarded   bucket = "discarded"
 	damaged     bucket = "damaged"
 	objects     bucket = "objects"
 	packs       bucket = "packs"
@@ -35,7 +36,7 @@ const (
 )
 
 var buckets = []bucket{
-	settings, dirs, paths, checkpoints, ids, tags, damaged, objects, packs, intents, undos, plans,
+	settings, dirs, paths, checkpoints, ids, tags, discarded, damaged, objects, packs, intents, undos, plans,
 	memory, runs, remembered, progress,
 }
 
