@@ -86,6 +86,18 @@ func (h *Handler) identify(dir string) (string, error) {
 	return path, nil
 }
 
+// checkPinned fails if dir must be canonical, and is not, or was not when it was found.
+func (h *Handler) checkPinned(ctx context.Context, dir, found string) error {
+	if !variant.Pinned(ctx) {
+		return nil
+	}
+	path, err := h.identify(dir)
+	if err == nil && (path != dir || found != dir) {
+		err = errs.New(errs.ErrInvalid, "%s has become a symlink", dir)
+	}
+	return err
+}
+
 // List returns a directory's checkpoints, newest first.
 func (h *Handler) List(ctx context.Context, dir string) ([]store.Checkpoint, error) {
 	path, err := h.identify(dir)

@@ -64,6 +64,9 @@ func (h *Handler) on(ctx context.Context, dir string, mode access, fn func(conte
 				if len(op.intents) > 0 {
 					op.warn("a rollback in %s was cut off; the next checkpoint or rollback will finish it", op.intents[0].Path)
 				}
+				if err := h.checkPinned(ctx, dir, path); err != nil {
+					return err
+				}
 				op.recovered = recovered
 				return fn(ctx, op)
 			})

@@ -64,8 +64,11 @@ func (s Store) WriterLocks() string { return s.at("locks", "writers") }
 // Turns is the folder of the locks that guarded steps take turns by.
 func (s Store) Turns() string { return s.at("locks", "turns") }
 
-// Token is the lock that shows a guarded step or a plan to be alive.
+// Token is the lock that shows a guarded step, a plan or a server to be alive.
 func (s Store) Token(id ulid.ULID) string { return s.at("locks", "runs", id.String()) }
+
+// Secret is the bearer token that the server made for itself.
+func (s Store) Secret() string { return s.at("token") }
 
 // Logs is the folder of one plan's output.
 func (s Store) Logs(plan ulid.ULID) string { return s.at("logs", plan.String()) }

@@ -32,12 +32,13 @@ const (
 	memory      bucket = "memory"
 	runs        bucket = "runs"
 	remembered  bucket = "remembered"
+	tasks       bucket = "tasks"
 	progress    bucket = "progress"
 )
 
 var buckets = []bucket{
 	settings, dirs, paths, checkpoints, ids, tags, discarded, damaged, objects, packs, intents, undos, plans,
-	memory, runs, remembered, progress,
+	memory, runs, remembered, progress, tasks,
 }
 
 // Tx is a transaction. Its methods return no errors: the first damage that one

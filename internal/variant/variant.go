@@ -28,3 +28,13 @@ func Of(ctx context.Context) Variant {
 	}
 	return Variant{Name: Plain}
 }
+
+type pinnedKey struct{}
+
+// Pin returns a context under which a directory must be named by its canonical
+// path. A caller that has checked a path can then be sure that no symlink put in
+// its way since leads the work elsewhere.
+func Pin(ctx context.Context) context.Context { return context.WithValue(ctx, pinnedKey{}, true) }
+
+// Pinned reports whether ctx comes from Pin.
+func Pinned(ctx context.Context) bool { return ctx.Value(pinnedKey{}) != nil }

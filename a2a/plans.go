@@ -1,0 +1,109 @@
+package a2a
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ckpt/ckpt/agent"
+	"github.com/ckpt/ckpt/internal/errs"
+)
+
+const planPrefix = "plan."
+
+func (b *builtins) planServices() []Service {
+	return []Service{
+		onDir(b, Operation{
+			Name: planPrefix + "run", Destructive: true,
+			Description: "Run one of the plans that were given at start-up. A step that fails or is cancelled is rolled back.",
+		}, b.runPlan),
+		onDir(b, Operation{
+			Name: planPrefix + "resume", Destructive: true,
+			Description: "Go on with such a plan after it has failed or was cut off.",
+		}, b.resumePlan),
+		onDir(b, Operation{
+			Name: planPrefix + "status", ReadOnly: true,
+			Description: "Say how the directory's plans stand, newest first.",
+		}, b.planStatus),
+	}
+}
+
+type runParams struct {
+	dirParam
+	Plan string `json:"plan" jsonschema:"the plan's name"`
+}
+
+func (b *builtins) plan(name string) (agent.Plan, error) {
+	plan, ok := b.plans[name]
+	if !ok {
+		return plan, errs.New(errs.ErrNotFound, "there is no plan %q; there are: %q", name, slices.Sorted(maps.Keys(b.plans)))
+	}
+	return plan, nil
+}
+
+func (b *builtins) runPlan(ctx context.Context, t target, p runParams) (agent.PlanStatus, error) {
+	plan, err := b.plan(p.Plan)
+	if err != nil {
+		return agent.PlanStatus{}, err
+	}
+	return b.follow(ctx, t, func() (*agent.Execution, error) { return b.runner.Start(ctx, t.Dir, plan) })
+}
+
+type planParams struct {
+	dirParam
+	ID string `json:"id,omitempty" jsonschema:"the id of one run of a plan; to resume, the latest by default"`
+}
+
+func (b *builtins) planStatus(ctx context.Context, t target, p planParams) ([]agent.PlanStatus, error) {
+	all, err := b.runner.Plans(ctx, t.Dir)
+	if err != nil || p.ID == "" {
+		return all, err
+	}
+	all = slices.DeleteFunc(all, func(s agent.PlanStatus) bool { return !strings.EqualFold(s.ID.String(), p.ID) })
+	if len(all) == 0 {
+		return nil, errs.New(errs.ErrNotFound, "%s has had no plan %q", t.Dir, p.ID)
+	}
+	return all, nil
+}
+
+// resumePlan never reads the file that the record names.
+func (b *builtins) resumePlan(ctx context.Context, t target, p planParams) (status agent.PlanStatus, err error) {
+	all, err := b.planStatus(ctx, t, p)
+	if err == nil && len(all) == 0 {
+		err = errs.New(errs.ErrNotFound, "no plan has run in %s", t.Dir)
+	}
+	if err != nil {
+		return status, err
+	}
+	plan, err := b.plan(all[0].Name)
+	if err == nil && plan.File != all[0].File {
+		err = errs.New(errs.ErrNotFound, "that run was of another plan named %q", plan.Name)
+	}
+	if err != nil {
+		return status, err
+	}
+	return b.follow(ctx, t, func() (*agent.Execution, error) { return b.runner.Resume(ctx, all[0].ID, plan) })
+}
+
+// callEventsKey leads to a log for the events of one call alone.
+type callEventsKey struct{}
+
+func (b *builtins) follow(ctx context.Context, t target, start func() (*agent.Execution, error)) (agent.PlanStatus, error) {
+	x, err := start()
+	if err != nil {
+		return agent.PlanStatus{}, err
+	}
+	own, _ := ctx.Value(callEventsKey{}).(*eventLog)
+	for step := range x.Events() {
+		e := Event{Kind: PlanProgress, Dir: t.Dir, Plan: x.ID(), Step: step}
+		if b.events.publish(e); own != nil {
+			own.publish(e)
+		}
+	}
+	status, err := x.Wait()
+	if err != nil {
+		err = withResult{err}
+	}
+	return status, err
+}

@@ -1,0 +1,178 @@
+package a2a
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	proto "github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2asrv/taskstore"
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/internal/engine"
+	"github.com/ckpt/ckpt/internal/layout"
+	"github.com/ckpt/ckpt/internal/lock"
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/object"
+)
+
+const (
+	taskLife        = 24 * time.Hour
+	tasksKept       = 2000
+	defaultPageSize = 50
+	maxPageSize     = 100
+)
+
+// taskStore keeps a server's tasks in the store's database.
+type taskStore struct {
+	engine *engine.Engine
+	server ulid.ULID
+	scope  string
+}
+
+// newTaskStore shares tasks between the servers that have the same roots.
+func newTaskStore(f *Facade) *taskStore {
+	roots := slices.Compact(slices.Sorted(slices.Values(f.roots)))
+	return &taskStore{engine: (*engine.Engine)(f.store), server: meta.NewID(), scope: object.Sum([]byte(strings.Join(roots, "\x00"))).String()}
+}
+
+func (s *taskStore) token(server ulid.ULID) string {
+	return layout.Store(s.engine.Path()).Token(server)
+}
+
+func putTask(tx *meta.Tx, rec meta.Task, task *proto.Task) (err error) {
+	rec.Version, rec.Updated = rec.Version+1, time.Now().UTC()
+	rec.Ended, rec.State, rec.Context = task.Status.State.Terminal(), string(task.Status.State), task.ContextID
+	rec.Body, err = json.Marshal(task)
+	tx.PutTask(rec)
+	return err
+}
+
+func decodeTask(rec meta.Task) (*proto.Task, error) {
+	task := new(proto.Task)
+	return task, json.Unmarshal(rec.Body, task)
+}
+
+func (s *taskStore) Create(ctx context.Context, task *proto.Task) (taskstore.TaskVersion, error) {
+	return 1, s.engine.Update(ctx, func(tx *meta.Tx) error {
+		if _, exists := tx.Task(s.scope, string(task.ID)); exists {
+			return taskstore.ErrTaskAlreadyExists
+		}
+		return putTask(tx, meta.Task{Scope: s.scope, ID: string(task.ID), Server: s.server}, task)
+	})
+}
+
+func (s *taskStore) Update(ctx context.Context, req *taskstore.UpdateRequest) (version taskstore.TaskVersion, err error) {
+	err = s.engine.Update(ctx, func(tx *meta.Tx) error {
+		rec, ok := tx.Task(s.scope, string(req.Task.ID))
+		switch {
+		case !ok:
+			return proto.ErrTaskNotFound
+		case rec.Server != s.server:
+			return fmt.Errorf("the task is another server's: %w", proto.ErrUnsupportedOperation)
+		case req.PrevVersion != taskstore.TaskVersionMissing && int64(req.PrevVersion) != rec.Version:
+			return taskstore.ErrConcurrentModification
+		}
+		version = taskstore.TaskVersion(rec.Version + 1)
+		return putTask(tx, rec, req.Task)
+	})
+	return version, err
+}
+
+func (s *taskStore) Get(ctx context.Context, id proto.TaskID) (stored *taskstore.StoredTask, err error) {
+	err = s.engine.View(ctx, func(tx *meta.Tx) error {
+		rec, ok := tx.Task(s.scope, string(id))
+		if !ok {
+			return proto.ErrTaskNotFound
+		}
+		stored = &taskstore.StoredTask{Version: taskstore.TaskVersion(rec.Version)}
+		stored.Task, err = decodeTask(rec)
+		return err
+	})
+	return stored, err
+}
+
+// List pages by the time of the last update, which no two tasks share.
+func (s *taskStore) List(ctx context.Context, req *proto.ListTasksRequest) (*proto.ListTasksResponse, error) {
+	res := &proto.ListTasksResponse{Tasks: []*proto.Task{}, PageSize: cmp.Or(req.PageSize, defaultPageSize)}
+	before, err := strconv.ParseInt(cmp.Or(req.PageToken, strconv.Itoa(math.MaxInt)), 10, 64)
+	if err != nil || res.PageSize < 1 || res.PageSize > maxPageSize {
+		return nil, fmt.Errorf("the page token is not one of ours, or the page size is not 1 to %d: %w", maxPageSize, proto.ErrInvalidParams)
+	}
+	var found []meta.Task
+	err = s.engine.View(ctx, func(tx *meta.Tx) error {
+		found = slices.DeleteFunc(tx.Tasks(), func(rec meta.Task) bool { return !s.matches(rec, req) })
+		return nil
+	})
+	res.TotalSize = len(found)
+	found = slices.DeleteFunc(found, func(rec meta.Task) bool { return rec.Updated.UnixNano() >= before })
+	if len(found) > res.PageSize {
+		found = found[:res.PageSize]
+		res.NextPageToken = strconv.FormatInt(found[len(found)-1].Updated.UnixNano(), 10)
+	}
+	for _, rec := range found {
+		task, decodeErr := decodeTask(rec)
+		if n := req.HistoryLength; n != nil {
+			task.History = task.History[len(task.History)-min(max(*n, 0), len(task.History)):]
+		}
+		if !req.IncludeArtifacts {
+			task.Artifacts = nil
+		}
+		res.Tasks, err = append(res.Tasks, task), cmp.Or(err, decodeErr)
+	}
+	return res, err
+}
+
+func (s *taskStore) matches(rec meta.Task, req *proto.ListTasksRequest) bool {
+	return rec.Scope == s.scope &&
+		(req.ContextID == "" || req.ContextID == rec.Context) &&
+		(req.Status == proto.TaskStateUnspecified || string(req.Status) == rec.State) &&
+		(req.StatusTimestampAfter == nil || !rec.Updated.Before(*req.StatusTimestampAfter))
+}
+
+// sweep fails the tasks of dead servers, and forgets those that have expired.
+func (s *taskStore) sweep(ctx context.Context) error {
+	var cutOff, expired []meta.Task
+	err := s.engine.View(ctx, func(tx *meta.Tx) error {
+		for i, rec := range tx.Tasks() {
+			if !rec.Ended && !lock.Held(s.token(rec.Server)) {
+				cutOff = append(cutOff, rec)
+			} else if rec.Ended && (i >= tasksKept || time.Since(rec.Updated) > taskLife) {
+				expired = append(expired, rec)
+			}
+		}
+		return nil
+	})
+	if err != nil || len(cutOff)+len(expired) == 0 {
+		return err
+	}
+	return s.engine.Update(ctx, func(tx *meta.Tx) error {
+		for _, rec := range expired {
+			tx.DropTask(rec)
+		}
+		for _, rec := range cutOff {
+			// It may have ended, and then its server, since it was read.
+			if now, _ := tx.Task(rec.Scope, rec.ID); now.Version != rec.Version {
+				continue
+			}
+			task, err := decodeTask(rec)
+			if err != nil {
+				return err
+			}
+			task.Status = endOf(task, &Error{Operation: "server", Code: Failed, Err: errCutOff}).Status
+			if err := putTask(tx, rec, task); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+var errCutOff = errors.New("it stopped before the task ended; the work may or may not have been done")
