@@ -9,6 +9,7 @@ const (
 	groupSave    = "save"
 	groupHistory = "history"
 	groupRun     = "run"
+	groupAgents  = "agents"
 	groupStore   = "store"
 )
 
@@ -60,6 +61,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 done but some paths were left,
 	addGroup(root, groupSave, "Save and go back:", a.createCommand(), a.rollbackCommand(), a.undoCommand(), a.forkCommand())
 	addGroup(root, groupRun, "Run work that can be taken back:", a.runCommand(), a.planCommand())
 	addGroup(root, groupHistory, "Manage checkpoints:", a.listCommand(), a.tagCommand(), a.discardCommand())
+	addGroup(root, groupAgents, "Work with other agents:", a.serveCommand(), a.mcpCommand())
 	addGroup(root, groupStore, "Look after the store:", a.statsCommand(), a.dirsCommand(), a.pruneCommand(), a.gcCommand(),
 		a.verifyCommand(), a.recoverCommand(), a.repairCommand())
 	root.AddCommand(a.versionCommand())

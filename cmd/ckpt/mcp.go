@@ -1,0 +1,37 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/spf13/cobra"
+
+	"github.com/ckpt/ckpt/a2a"
+	"github.com/ckpt/ckpt/internal/mcpserver"
+)
+
+func (a *app) mcpCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "mcp",
+		Short: "Offer checkpoints as MCP tools on standard input and output",
+		Long: `Offer the checkpoint operations as tools of the Model Context Protocol, on standard
+input and output. They reach only the working folder, or --dir, and what is below it.`,
+		Example:           "  ckpt mcp --dir ~/project",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: a.onStore(func(ctx context.Context, _ []string) error {
+			defer a.takeOver()()
+			dir := cmp.Or(a.dirFlag, ".")
+			facade, err := a2a.New(a.store, a.handlers, a2a.Options{Roots: []string{dir}, Dir: dir})
+			if err != nil {
+				return err
+			}
+			if err := mcpserver.New(facade, currentVersion().Version).Run(ctx, &mcp.StdioTransport{}); !errors.Is(err, context.Canceled) {
+				return err
+			}
+			return nil
+		}),
+	}
+}
