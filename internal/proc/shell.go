@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -16,6 +17,8 @@ const (
 	termGrace = 2 * time.Second
 	// drainGrace is how long output is awaited from a process that got away.
 	drainGrace = time.Second
+	// maxPipe is the most that a pipe holds.
+	maxPipe = 1 << 20
 )
 
 // watchdog leads the command's process group, and kills it when its input ends.
@@ -47,7 +50,7 @@ func Shell(ctx context.Context, command, dir string, env []string, out io.Writer
 	}
 	defer reader.Close()
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, append(env, "PWD="+dir), writer, writer
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, append(slices.Clip(env), "PWD="+dir), writer, writer
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group}
 	cmd.Cancel, cmd.WaitDelay = func() error { return signal(syscall.SIGTERM) }, termGrace
 	err = cmd.Start()
@@ -59,9 +62,10 @@ func Shell(ctx context.Context, command, dir string, env []string, out io.Writer
 	copied := make(chan struct{})
 	go func() {
 		defer close(copied)
-		if _, err := io.Copy(out, reader); err != nil {
-			_ = reader.Close() // or the command would block on a full pipe
+		if _, err := io.Copy(out, reader); errors.Is(err, os.ErrDeadlineExceeded) {
+			copyWaiting(out, reader) // it may be out that was slow
 		}
+		_ = reader.Close() // or, if out has failed, the command would block on a full pipe
 	}()
 	err = cmd.Wait()
 	_ = signal(syscall.SIGKILL)
@@ -69,4 +73,18 @@ func Shell(ctx context.Context, command, dir string, env []string, out io.Writer
 	_ = reader.SetReadDeadline(time.Now().Add(drainGrace))
 	<-copied
 	return err
+}
+
+// copyWaiting copies what a pipe holds now, and waits for nothing more.
+func copyWaiting(out io.Writer, pipe *os.File) {
+	raw, err := pipe.SyscallConn()
+	if err != nil {
+		return
+	}
+	_ = raw.Control(func(fd uintptr) {
+		waiting := make([]byte, maxPipe)
+		if n, _ := syscall.Read(int(fd), waiting); n > 0 { // a pipe with a deadline does not block
+			_, _ = out.Write(waiting[:n])
+		}
+	})
 }
