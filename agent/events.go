@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 )
 
 // EventKind says what happened to a step.
@@ -111,6 +111,7 @@ type stepLog struct {
 	file *os.File
 	emit func(line string)
 	line []byte
+	cut  bool // the line has been passed on before its newline
 	err  error
 }
 
@@ -121,35 +122,42 @@ func (l *stepLog) Write(p []byte) (int, error) {
 		l.err = err
 		return 0, err
 	}
-	for part := range bytes.Lines(p) {
-		// A progress bar redraws itself after a carriage return, and has no end of line.
-		for len(part) > 0 {
-			n := min(len(part), maxLine-len(l.line))
-			if i := bytes.IndexByte(part[:n], '\r'); i >= 0 && !bytes.HasPrefix(part[i:], []byte("\r\n")) {
-				n = i + 1
-			}
-			l.line, part = append(l.line, part[:n]...), part[n:]
-			if last := l.line[len(l.line)-1]; last == '\n' || last == '\r' || len(l.line) == maxLine {
-				l.flush()
-			}
+	for rest := p; len(rest) > 0; {
+		n := min(len(rest), maxLine-len(l.line))
+		if i := bytes.IndexAny(rest[:n], "\r\n"); i >= 0 {
+			l.line = append(l.line, rest[:i]...)
+			// A progress bar redraws itself after a carriage return, and has no newline.
+			l.flush(len(l.line), rest[i] == '\n')
+			rest = rest[i+1:]
+		} else if l.line, rest = append(l.line, rest[:n]...), rest[n:]; len(l.line) == maxLine {
+			l.flush(wholeCharacters(l.line), false)
 		}
 	}
 	return len(p), nil
 }
 
-func (l *stepLog) flush() {
-	if string(l.line) != "\r" {
-		l.emit(strings.TrimRight(string(l.line), "\r\n"))
+// flush passes on the first n bytes of the line. Only a newline makes an empty one.
+func (l *stepLog) flush(n int, newline bool) {
+	if n > 0 || newline && !l.cut {
+		l.emit(string(l.line[:n]))
 	}
-	l.line = l.line[:0]
+	l.line, l.cut = append(l.line[:0], l.line[n:]...), !newline && (n > 0 || l.cut)
+}
+
+// wholeCharacters returns the length of text without a last character that is unfinished.
+func wholeCharacters(text []byte) int {
+	for n := max(len(text)-utf8.UTFMax+1, 0); n < len(text); n++ {
+		if !utf8.FullRune(text[n:]) {
+			return n
+		}
+	}
+	return len(text)
 }
 
 func (l *stepLog) close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.line) > 0 {
-		l.flush()
-	}
+	l.flush(len(l.line), false)
 	if err := errors.Join(l.err, l.file.Close()); err != nil {
 		return fmt.Errorf("keep its output: %w", err)
 	}

@@ -203,7 +203,10 @@ func (p *planRun) step(ctx context.Context, n *node, at workplace) (log string, 
 		log, err = p.leaf(ctx, n, at.dir)
 	}
 	if ctx.Err() != nil {
-		err = context.Cause(ctx)
+		// A caller's own cause must not make a cancelled step look like a failed one.
+		if err = context.Cause(ctx); !errors.Is(err, ctx.Err()) {
+			err = fmt.Errorf("%w: %w", ctx.Err(), err)
+		}
 	}
 	return log, err
 }

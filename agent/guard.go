@@ -93,7 +93,6 @@ type guard struct {
 	record  meta.Run
 	handler resolver.Handler
 	result  GuardResult
-	after   fsdir.CreateResult
 }
 
 const maxNameInMessage = 200
@@ -185,7 +184,7 @@ func (g *guard) checkpoint(ctx context.Context, message string, also func(*meta.
 // would run again on top of its own result.
 func (g *guard) end(ctx context.Context, stepErr error) (err error) {
 	if stepErr == nil && g.finished != nil {
-		g.after, stepErr = g.checkpoint(ctx, "after "+string(g.record.Name), func(tx *meta.Tx, checkpoint ulid.ULID) {
+		_, stepErr = g.checkpoint(ctx, "after "+string(g.record.Name), func(tx *meta.Tx, checkpoint ulid.ULID) {
 			g.finished(tx, checkpoint)
 			tx.KeepRun(g.record.ID)
 		})
@@ -224,8 +223,13 @@ func (r *Runner) rollBack(ctx context.Context, handler resolver.Handler, run met
 	if err != nil {
 		return nil, err
 	}
-	if open, err := r.isOpen(ctx, run.ID); err != nil || !open {
+	open, err := r.isOpen(ctx, run.ID)
+	if open {
+		err = r.closeRun(ctx, run, (*meta.Tx).RollBackRun)
+	}
+	if err != nil {
 		return &res, err
 	}
-	return &res, r.closeRun(ctx, run, (*meta.Tx).RollBackRun)
+	r.settleWithin(ctx, run)
+	return &res, nil
 }

@@ -134,21 +134,20 @@ func (s *Step) problem(name string, unique bool) string {
 	return ""
 }
 
-// namer keeps the names of siblings apart.
-type namer map[string]bool
+// namer keeps the names of siblings apart. It counts how often each was wanted.
+type namer map[string]int
 
 func (taken namer) pick(given, command string, i int) (name string, unique bool) {
 	if name = given; given == "" {
-		base := strings.Join(strings.Fields(command), " ")
+		base := cmp.Or(strings.Join(strings.Fields(command), " "), fmt.Sprint("#", i+1))
 		if len([]rune(base)) > maxStepName {
 			// The hash keeps a long command's name its own when others come and go.
 			base = fmt.Sprintf("%.*s... %08x", maxStepName-12, base, crc32.ChecksumIEEE([]byte(command)))
 		}
-		name = cmp.Or(base, fmt.Sprint("#", i+1))
-		for n := 2; taken[name]; n++ {
-			name = fmt.Sprintf("%s (%d)", base, n)
+		for name = base; taken[name] > 0; name = fmt.Sprintf("%s (%d)", base, taken[base]) {
+			taken[base]++
 		}
 	}
-	unique, taken[name] = !taken[name], true
-	return name, unique
+	taken[name]++
+	return name, taken[name] == 1
 }

@@ -1,9 +1,7 @@
 package agent
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
 	"io"
 	"maps"
 	"os"
@@ -14,15 +12,14 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/ckpt/ckpt/internal/errs"
 )
 
 const (
 	maxPlanFile  = 1 << 20
-	maxPlanParts = 10_000 // steps and sub-plans, which aliases can multiply
+	maxPlanParts = 10_000           // steps and sub-plans, which aliases can multiply
+	maxPlanText  = 16 * maxPlanFile // likewise
 )
 
 // LoadPlan reads and checks a plan in YAML or JSON. A mistake matches
@@ -56,8 +53,9 @@ func LoadPlan(path string) (Plan, error) {
 // planReader keeps the first mistake, and after it reads nothing more.
 type planReader struct {
 	file  string
-	lines []string
+	tags  map[position]bool
 	parts int
+	bytes int // of text
 	err   error
 }
 
@@ -72,38 +70,10 @@ func (r *planReader) document(data []byte) Plan {
 		r.err = errs.New(errs.ErrInvalid, "%s: a plan has at most %d bytes", r.file, maxPlanFile)
 		return Plan{}
 	}
-	// Windows tools save text as UTF-16.
-	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
-		data = decoded
-	}
-	r.lines = strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), "\n")
-	var first, second yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	err := decoder.Decode(&first)
-	if err == nil {
-		err = decoder.Decode(&second)
-	}
-	switch {
-	case err != nil && !errors.Is(err, io.EOF):
-		r.syntaxError(err)
-	case len(first.Content) == 0:
-		r.fail(1, "it has no steps")
-	case len(second.Content) > 0 && second.Content[0].Tag != "!!null":
-		r.fail(second.Line, "a file holds only one plan")
-	default:
-		return r.plan(first.Content[0])
+	if top := r.parse(data); top != nil {
+		return r.plan(top)
 	}
 	return Plan{}
-}
-
-func (r *planReader) syntaxError(err error) {
-	message, line := strings.TrimPrefix(err.Error(), "yaml: "), 1
-	if rest, ok := strings.CutPrefix(message, "line "); ok {
-		var number string
-		number, message, _ = strings.Cut(rest, ": ")
-		line, _ = strconv.Atoi(number)
-	}
-	r.fail(line, "%s", message)
 }
 
 func (r *planReader) plan(n *yaml.Node) Plan {
@@ -122,7 +92,8 @@ func (r *planReader) step(n *yaml.Node) Step {
 		"run":      func(v *yaml.Node) { s.Run = r.text(v) },
 		"parallel": func(v *yaml.Node) { s.Parallel = list(r, v, r.plan) },
 		"limit": func(v *yaml.Node) {
-			if s.Limit, _ = strconv.Atoi(r.text(v)); s.Limit < 1 {
+			var err error
+			if s.Limit, err = strconv.Atoi(r.text(v)); err != nil || s.Limit < 1 {
 				r.fail(v.Line, "the limit %q is not a number above zero", v.Value)
 			}
 		},
@@ -170,18 +141,11 @@ func list[T any](r *planReader, n *yaml.Node, item func(*yaml.Node) T) (items []
 }
 
 func (r *planReader) text(n *yaml.Node) string {
-	if n.Kind != yaml.ScalarNode || n.Tag == "!!null" || r.tagged(n) {
+	if n.Kind != yaml.ScalarNode || n.Tag == "!!null" || r.tags[position{n.Line, n.Column}] {
 		r.fail(n.Line, "text belongs here; put it in quotes")
 	}
-	return n.Value
-}
-
-// tagged looks at the source, because the parser takes the "!" of "! grep x" for
-// a tag and drops it without a trace.
-func (r *planReader) tagged(n *yaml.Node) bool {
-	if n.Line > len(r.lines) {
-		return false
+	if r.bytes += len(n.Value); r.bytes > maxPlanText {
+		r.fail(n.Line, "a plan has at most %d bytes of text, with its aliases spelled out", maxPlanText)
 	}
-	line := []rune(r.lines[n.Line-1])
-	return n.Column <= len(line) && line[n.Column-1] == '!'
+	return n.Value
 }

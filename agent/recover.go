@@ -14,6 +14,7 @@ import (
 	"github.com/ckpt/ckpt/internal/errs"
 	"github.com/ckpt/ckpt/internal/meta"
 	"github.com/ckpt/ckpt/internal/proc"
+	"github.com/ckpt/ckpt/internal/vfs"
 )
 
 // Interrupted is a guarded step whose process died. Its directory and memory are
@@ -118,4 +119,18 @@ func (r *Runner) rollBackDead(ctx context.Context, run meta.Run, leave []string)
 		return res, err
 	}
 	return *done, nil
+}
+
+// settleWithin closes the interrupted steps whose work the rollback of outer has
+// wholly taken back. To roll one back later would bring back part of outer's. A
+// plan's step stays, since the plan resumes from its checkpoint. One that cannot
+// be closed now is simply still listed.
+func (r *Runner) settleWithin(ctx context.Context, outer meta.Run) {
+	dead, _ := r.deadRuns(ctx)
+	for _, run := range dead {
+		_, inside := vfs.Within(string(outer.Dir), string(run.Dir))
+		if inside && run.Started.After(outer.Started) && cmp.Or(run.Memory, outer.Memory) == outer.Memory && run.Plan.IsZero() {
+			_ = r.keepDead(ctx, run)
+		}
+	}
 }

@@ -33,7 +33,10 @@ func (x *Execution) ID() ulid.ULID { return x.id }
 // lines of output, and is told so.
 func (x *Execution) Events() iter.Seq[Event] {
 	return func(yield func(Event) bool) {
-		for e, ok := x.events.next(); ok && yield(e); e, ok = x.events.next() {
+		for {
+			if e, ok := x.events.next(); !ok || !yield(e) {
+				return
+			}
 		}
 	}
 }
