@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // A result lands in a model's context, so it is kept small.
@@ -15,8 +16,8 @@ const (
 )
 
 // bound returns a result as an object of at most maxResult bytes. A list at the
-// top becomes "checkpoints". If lists had to be cut, "truncated" gives their
-// true lengths; a text that was cut ends in "...".
+// top becomes "checkpoints". If lists or labels had to be cut, "truncated" gives
+// their true lengths; a text that was cut ends in "...".
 func bound(result json.RawMessage) (json.RawMessage, error) {
 	var value any
 	if err := json.Unmarshal(result, &value); err != nil {
@@ -54,6 +55,13 @@ func (c cutter) object(path string, object map[string]any) map[string]any {
 func (c cutter) value(path string, value any) any {
 	switch v := value.(type) {
 	case map[string]any:
+		if strings.HasSuffix(path, "labels") && len(v) > c.items { // the only keys that a user chooses
+			c.lengths[path] = max(c.lengths[path], len(v))
+			v = maps.Clone(v)
+			for _, key := range slices.Sorted(maps.Keys(v))[c.items:] {
+				delete(v, key)
+			}
+		}
 		return c.object(path+".", v)
 	case []any:
 		if len(v) > c.items {
