@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/afero"
 
@@ -99,9 +100,14 @@ func (b *builtins) in(ctx context.Context, dir string) (context.Context, target,
 
 // resolve does not let on that an ID is another directory's.
 func (b *builtins) resolve(ctx context.Context, t target, ref string) (store.Checkpoint, error) {
-	cp, err := b.store.Resolve(ctx, t.Dir, cmp.Or(ref, "@"))
+	// The name goes first by itself, since an error about its ancestors would tell of it.
+	name, _, ancestor := strings.Cut(cmp.Or(ref, "@"), "~")
+	cp, err := b.store.Resolve(ctx, t.Dir, name)
+	if err == nil && ancestor {
+		cp, err = b.store.Resolve(ctx, t.Dir, ref)
+	}
 	if _, foreign := errors.AsType[*store.OtherDirError](err); foreign {
-		err = errs.New(errs.ErrNotFound, "%s has no checkpoint %q", t.Dir, ref)
+		err = errs.New(errs.ErrNotFound, "%s has no checkpoint %q", t.Dir, name)
 	}
 	return cp, err
 }

@@ -53,11 +53,13 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_ = control.SetReadDeadline(time.Time{})
 	r.Body = io.NopCloser(bytes.NewReader(bytes.TrimPrefix(body, []byte("\ufeff"))))
 
-	// A patch number plays no part in choosing a version.
+	// A patch number plays no part in choosing a version, but the SDK would refuse it.
 	switch version := cmp.Or(r.Header.Get("A2A-Version"), r.URL.Query().Get("A2A-Version"), "0.3") + "."; {
 	case strings.HasPrefix(version, "1.0."):
+		r.Header.Set("A2A-Version", "1.0")
 		g.current.ServeHTTP(w, r)
 	case strings.HasPrefix(version, "0.3."):
+		r.Header.Set("A2A-Version", "0.3")
 		g.legacy.ServeHTTP(w, r)
 	default:
 		var call struct{ ID json.RawMessage }

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"strings"
 	"sync"
 	"time"
 
@@ -123,7 +122,7 @@ func (s *Server) routes(exec *executor, tasks *taskStore, log *slog.Logger) http
 	transport := a2asrv.WithTransportKeepAlive(keepAlive)
 	mux := http.NewServeMux()
 	mux.HandleFunc(a2asrv.WellKnownAgentCardPath, func(w http.ResponseWriter, r *http.Request) {
-		a2asrv.NewAgentCardHandler(a2av0.NewStaticAgentCardProducer(s.card(r))).ServeHTTP(w, r)
+		a2asrv.NewAgentCardHandler(dualCard{a2av0.NewStaticAgentCardProducer(s.card(r))}).ServeHTTP(w, r)
 	})
 	mux.Handle("/{$}", &gate{
 		token:   s.Token,
@@ -131,36 +130,4 @@ func (s *Server) routes(exec *executor, tasks *taskStore, log *slog.Logger) http
 		legacy:  a2av0.NewJSONRPCHandler(handler, transport),
 	})
 	return mux
-}
-
-// card is public, so it names no root and no plan. Its address is the one that
-// the client used, which is the only one known to work for it.
-func (s *Server) card(r *http.Request) *proto.AgentCard {
-	url := "http://" + r.Host + "/"
-	if r.TLS != nil {
-		url = "https://" + r.Host + "/"
-	}
-	const scheme, mode = "bearer", "application/json"
-	card := &proto.AgentCard{
-		Name:        "ckpt",
-		Description: `Checkpoints directories and rolls them back. Send one data part: {"operation": SKILL_ID, "params": {...}}.`,
-		Version:     cmp.Or(s.Version, "unknown"),
-		SupportedInterfaces: []*proto.AgentInterface{
-			proto.NewAgentInterface(url, proto.TransportProtocolJSONRPC),
-			{URL: url, ProtocolBinding: proto.TransportProtocolJSONRPC, ProtocolVersion: a2av0.Version},
-		},
-		Capabilities:         proto.AgentCapabilities{Streaming: true},
-		DefaultInputModes:    []string{mode},
-		DefaultOutputModes:   []string{mode},
-		SecuritySchemes:      proto.NamedSecuritySchemes{scheme: proto.HTTPAuthSecurityScheme{Scheme: "Bearer"}},
-		SecurityRequirements: proto.SecurityRequirementsOptions{{scheme: {}}},
-	}
-	for _, op := range s.Facade.Operations() {
-		group, _, _ := strings.Cut(op.Name, ".")
-		card.Skills = append(card.Skills, proto.AgentSkill{
-			ID: op.Name, Name: op.Name, Tags: []string{group},
-			Description: op.Description + " The JSON Schema of its params: " + string(op.Params),
-		})
-	}
-	return card
 }

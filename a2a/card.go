@@ -1,0 +1,65 @@
+package a2a
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	proto "github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
+)
+
+// card is public, so it names no root and no plan. Its address is the one that
+// the client used, which is the only one known to work for it.
+func (s *Server) card(r *http.Request) *proto.AgentCard {
+	url := "http://" + r.Host + "/"
+	if r.TLS != nil {
+		url = "https://" + r.Host + "/"
+	}
+	const scheme, mode = "bearer", "application/json"
+	card := &proto.AgentCard{
+		Name:        "ckpt",
+		Description: `Checkpoints directories and rolls them back. Send one data part: {"operation": SKILL_ID, "params": {...}}.`,
+		Version:     cmp.Or(s.Version, "unknown"),
+		SupportedInterfaces: []*proto.AgentInterface{
+			proto.NewAgentInterface(url, proto.TransportProtocolJSONRPC),
+			{URL: url, ProtocolBinding: proto.TransportProtocolJSONRPC, ProtocolVersion: a2av0.Version},
+		},
+		Capabilities:         proto.AgentCapabilities{Streaming: true},
+		DefaultInputModes:    []string{mode},
+		DefaultOutputModes:   []string{mode},
+		SecuritySchemes:      proto.NamedSecuritySchemes{scheme: proto.HTTPAuthSecurityScheme{Scheme: "Bearer"}},
+		SecurityRequirements: proto.SecurityRequirementsOptions{{scheme: {}}},
+	}
+	for _, op := range s.Facade.Operations() {
+		group, _, _ := strings.Cut(op.Name, ".")
+		card.Skills = append(card.Skills, proto.AgentSkill{
+			ID: op.Name, Name: op.Name, Tags: []string{group},
+			Description: op.Description + " The JSON Schema of its params: " + string(op.Params),
+		})
+	}
+	return card
+}
+
+// dualSchemes is the card's security scheme in the words of both 0.3 and 1.0.
+const dualSchemes = `{"bearer": {"type": "http", "scheme": "Bearer", "httpAuthSecurityScheme": {"scheme": "Bearer"}}}`
+
+// dualCard mends the SDK's card for both versions, whose security scheme is in a
+// form that a client of 1.0 refuses.
+type dualCard struct{ a2asrv.AgentCardProducer }
+
+func (c dualCard) CardJSON(ctx context.Context) ([]byte, error) {
+	var fields map[string]json.RawMessage
+	encoded, err := c.AgentCardProducer.(a2asrv.AgentCardJSONProducer).CardJSON(ctx)
+	if err == nil {
+		err = json.Unmarshal(encoded, &fields)
+	}
+	if err != nil {
+		return nil, err
+	}
+	fields["securitySchemes"] = json.RawMessage(dualSchemes)
+	return json.MarshalIndent(fields, "", "  ")
+}
