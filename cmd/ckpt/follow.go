@@ -19,10 +19,14 @@ import (
 	"github.com/ckpt/ckpt/internal/text"
 )
 
+// maxLogLine is where a line of a step's output is broken, to bound the memory.
+const maxLogLine = 1 << 20
+
 // follow starts a plan, shows it to its end, and says how it went.
 func (a *app) follow(start func() (*agent.Execution, error)) error {
 	// A reader that goes away, as head does, must not end the plan in mid-step.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	a.passStoreOn()
 	handBack := a.takeOver()
 	x, err := start()
 	if err != nil {
@@ -88,13 +92,13 @@ func (a *app) showLog(e agent.Event) {
 		return
 	}
 	defer log.Close()
-	lines := bufio.NewReader(log)
+	lines := bufio.NewReaderSize(log, maxLogLine)
 	if _, err := lines.Peek(1); err != nil {
 		return
 	}
 	a.say("output of %s, kept in %s:", strings.Join(e.Step, "/"), text.Name(e.Log))
 	for line, _, err := lines.ReadLine(); err == nil; line, _, err = lines.ReadLine() {
-		for part := range strings.SplitSeq(string(line), "\r") {
+		for part := range strings.SplitSeq(strings.Trim(string(line), "\r"), "\r") {
 			a.say("  %s", text.Output(part))
 		}
 	}

@@ -77,6 +77,9 @@ func (a *app) resumePlan(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	if len(plans) == 0 {
+		return withHint(errors.New("no plan has run in this directory"), "start one with: ckpt plan run FILE")
+	}
 	if len(args) > 0 {
 		plans = slices.DeleteFunc(plans, func(p agent.PlanStatus) bool {
 			return !strings.EqualFold(args[0], p.ID.String()) && !strings.EqualFold(args[0], shortPlanID(p))
@@ -84,7 +87,7 @@ func (a *app) resumePlan(ctx context.Context, args []string) error {
 	}
 	switch {
 	case len(plans) == 0:
-		return withHint(errors.New("there is no such plan to resume in this directory"), "see 'ckpt plan list'")
+		return withHint(fmt.Errorf("this directory has no plan with the id %q", args[0]), "see 'ckpt plan list'")
 	case plans[0].State == agent.PlanDone || plans[0].State == agent.PlanRunning:
 		return withHint(fmt.Errorf("the plan %s is %s", plans[0].Name, plans[0].State), "see 'ckpt plan list'")
 	case plans[0].File == "":

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"os"
 	"os/exec"
 	"strings"
 
@@ -43,9 +44,9 @@ func (a *app) runGuarded(ctx context.Context, argv []string, opts agent.GuardOpt
 		words[i] = shellWord(arg)
 	}
 	opts.Name = strings.Join(words, " ")
+	a.passStoreOn()
 	ran := false
-	var failure error
-	res, err := a.runner().Guard(ctx, a.Dir, opts, func(ctx context.Context) error {
+	res, err := a.runner().Guard(ctx, a.Dir, opts, func(ctx context.Context) (failure error) {
 		ran = true
 		defer a.takeOver()() // no progress line while the command has the terminal
 		a.exit, failure = proc.Foreground(ctx, argv, agent.Environ(ctx), a.handOverSignals)
@@ -61,14 +62,21 @@ func (a *app) runGuarded(ctx context.Context, argv []string, opts agent.GuardOpt
 			a.warn("not saved first: " + text.Name(o.Path) + ": " + o.Detail)
 		}
 	}
-	a.reportRun(res, failure, err)
+	a.reportRun(res, err)
 	a.partial = false // the exit code is the command's
 	return result(a, runJSON{a.exit, res}, func() {})
 }
 
-func (a *app) reportRun(res agent.GuardResult, failure, err error) {
-	if _, exited := errors.AsType[*exec.ExitError](failure); exited && err == failure { //nolint:errorlint // nothing was added to it
-		a.say("ckpt: the command failed: %v", failure)
+// passStoreOn makes --store hold for any ckpt that a guarded command calls.
+func (a *app) passStoreOn() {
+	if a.storeFlag != "" {
+		_ = os.Setenv("CKPT_STORE", a.store.Path()) // it refuses only what no path holds
+	}
+}
+
+func (a *app) reportRun(res agent.GuardResult, err error) {
+	if _, exited := errors.AsType[*exec.ExitError](err); exited {
+		a.say("ckpt: the command failed: %v", err)
 	} else if err != nil {
 		a.say("ckpt: %v", err)
 	}

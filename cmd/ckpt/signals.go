@@ -12,28 +12,30 @@ import (
 const signalGrace = time.Second
 
 // interruptible returns a context that the first signal ends. A later signal ends
-// the process. After handOver, signals are someone else's business.
+// the process. Once handOver returns, any earlier signal has ended the context,
+// and later ones are someone else's business.
 func (a *app) interruptible() (ctx context.Context, handOver func()) {
 	ctx, cancel := context.WithCancel(context.Background())
-	signals, over := make(chan os.Signal, 1), make(chan struct{})
+	signals, settled := make(chan os.Signal, 1), make(chan struct{})
 	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
 		if sig != syscall.SIGHUP || !signal.Ignored(sig) { // as under nohup
 			signal.Notify(signals, sig)
 		}
 	}
 	go func() {
-		select {
-		case <-over:
+		if _, signalled := <-signals; !signalled {
+			close(settled)
 			return
-		case <-signals:
 		}
 		cancel()
+		close(settled)
 		time.Sleep(signalGrace)
 		signal.Stop(signals)
 		a.sayUnlessLive("ckpt: finishing what it has begun; another signal ends it now, and leaves the rest to 'ckpt recover'")
 	}()
 	return ctx, func() {
 		signal.Stop(signals)
-		close(over)
+		close(signals)
+		<-settled
 	}
 }

@@ -15,7 +15,9 @@ import (
 const (
 	frameInterval = 200 * time.Millisecond
 
-	eraseBelow = "\r\x1b[J"
+	// It erases from the second column, because tmux takes that from the top
+	// corner for a clearing of the screen, and saves each frame in its history.
+	eraseBelow = "\r\x1b[K \x1b[J\r"
 	// With wrapping off, a terminal that counts a character wider than we do
 	// cuts the line, and the frame keeps its height.
 	wrapOff, wrapOn = "\x1b[?7l", "\x1b[?7h"
@@ -65,7 +67,7 @@ func (l Live) Show(events iter.Seq[agent.Event]) {
 func (l Live) draw(t *tree, notes []string, final bool) {
 	screen := l.Size()
 	// The last column and row stay free: using them makes some terminals scroll.
-	screen = Screen{Width: max(screen.Width-1, 1), Height: max(screen.Height-1, 1)}
+	screen = Screen{Width: max(screen.Width-1, 1), Height: screen.Height - 1}
 	if final {
 		screen.Height = math.MaxInt
 	}

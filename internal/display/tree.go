@@ -43,7 +43,7 @@ func (t *tree) apply(e agent.Event) {
 	}
 	switch e.Kind {
 	case agent.Output:
-		if strings.TrimSpace(e.Text) != "" {
+		if strings.TrimSpace(text.Output(e.Text)) != "" {
 			r.latest = e.Text
 		}
 	case agent.Started:
@@ -77,6 +77,9 @@ type Screen struct{ Width, Height int }
 
 // frame returns at most screen.Height lines, none wider than the screen.
 func (t *tree) frame(screen Screen, now time.Time, colour bool) []string {
+	if screen.Height < 1 {
+		return nil
+	}
 	rows := t.mostUrgent(screen.Height)
 	names, nameWidth := make([]string, len(rows)), 0
 	for i, r := range rows {
@@ -107,7 +110,7 @@ func (t *tree) mostUrgent(height int) []*row {
 	}
 	ranked := slices.Clone(t.rows)
 	slices.SortStableFunc(ranked, func(a, b *row) int { return looks[b.state].urgency - looks[a.state].urgency })
-	ranked = ranked[:max(height-1, 0)]
+	ranked = ranked[:height-1]
 	return slices.DeleteFunc(slices.Clone(t.rows), func(r *row) bool { return !slices.Contains(ranked, r) })
 }
 
