@@ -69,7 +69,7 @@ func TestCreateFinishesAKilledRollback(t *testing.T) {
 	}
 	refusal := r.exits(1, "discard", r.target).stderr
 	require.Contains(t, refusal, "an unfinished operation needs checkpoint 1")
-	require.Contains(t, refusal, "hint: run 'ckpt recover' to finish it")
+	require.Contains(t, refusal, "if it was cut off, run 'ckpt recover'")
 	require.Equal(t, halfDone, r.dir.Tree())
 
 	out := r.exits(0, "create", "--json")

@@ -4,11 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -34,6 +36,8 @@ type harness struct {
 	store   testkit.Dir // made by the first command
 	env     []string
 	program string
+	stdin   io.Reader
+	attr    *syscall.SysProcAttr
 }
 
 func newHarness(t *testing.T) *harness {
@@ -167,7 +171,7 @@ func (h *harness) start(args ...string) *process {
 func (h *harness) startOn(stdout, stderr *os.File, args ...string) *process {
 	h.t.Helper()
 	p := &process{h: h, cmd: exec.CommandContext(h.ctx, h.program, args...), ended: make(chan struct{})}
-	p.cmd.Dir, p.cmd.Env = h.dir.Path, h.env
+	p.cmd.Dir, p.cmd.Env, p.cmd.Stdin, p.cmd.SysProcAttr = h.dir.Path, h.env, h.stdin, h.attr
 	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
 	if stdout != nil {
 		p.cmd.Stdout = stdout
