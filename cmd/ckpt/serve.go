@@ -49,6 +49,12 @@ only the plans named here can run, as they are now. SIGTERM lets running tasks e
 			if len(f.roots) == 0 || cmd.Flag("dir").Changed {
 				return usagef("name the directories that may be reached with --root")
 			}
+			for _, name := range []string{"listen", "tls-cert", "tls-key"} {
+				// A variable that was never set must not turn TLS off.
+				if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+					return usagef("--%s is empty", name)
+				}
+			}
 			f.roots = append(f.roots, moreRoots...)
 			return nil
 		},

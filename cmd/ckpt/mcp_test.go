@@ -1,0 +1,130 @@
+package main
+
+import (
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// toolUser is the official client, on the standard input and output of a ckpt mcp.
+type toolUser struct {
+	*process
+	session *mcp.ClientSession
+	input   *os.File
+}
+
+func (h *harness) startMCP(args ...string) *toolUser {
+	stdin, input, err := os.Pipe()
+	require.NoError(h.t, err)
+	output, stdout, err := os.Pipe()
+	require.NoError(h.t, err)
+	piped := h.within(h.t)
+	piped.stdin = stdin
+	p := piped.startOn(stdout, nil, append([]string{"mcp"}, args...)...)
+	stdin.Close()
+	stdout.Close()
+	client := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil)
+	session, err := client.Connect(h.ctx, &mcp.IOTransport{Reader: output, Writer: input}, nil)
+	require.NoError(h.t, err)
+	h.t.Cleanup(func() { _ = session.Close() })
+	return &toolUser{p, session, input}
+}
+
+func (u *toolUser) try(tool string, params callParams) (text string, failed bool) {
+	u.h.t.Helper()
+	res, err := u.session.CallTool(u.h.ctx, &mcp.CallToolParams{Name: "checkpoint_" + tool, Arguments: params})
+	require.NoError(u.h.t, err)
+	require.Len(u.h.t, res.Content, 1)
+	return res.Content[0].(*mcp.TextContent).Text, res.IsError
+}
+
+func (u *toolUser) use(tool string, params callParams) string {
+	u.h.t.Helper()
+	text, failed := u.try(tool, params)
+	require.False(u.h.t, failed, text)
+	return text
+}
+
+func TestMCPToolsWorkForTheOfficialClientUntilItsInputEnds(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	h.dir.Write("file", "good")
+	u := h.startMCP()
+	listed, err := u.session.ListTools(h.ctx, nil)
+	require.NoError(t, err)
+	assert.Len(t, listed.Tools, 6)
+
+	u.use("create", callParams{"tags": []string{"good"}})
+	h.dir.Write("file", "spoilt")
+	assert.Contains(t, u.use("diff", nil), `"file"`)
+	u.use("rollback", callParams{"ref": "good"})
+	assert.Equal(t, "good", h.dir.Read("file"))
+	u.use("undo", nil)
+	assert.Equal(t, "spoilt", h.dir.Read("file"))
+
+	id := h.create()
+	assert.JSONEq(t, `{"checkpoints":`+h.exits(0, "list", "--json").stdout+"}", u.use("list", nil))
+	u.use("discard", callParams{"refs": []string{id}})
+	for _, cp := range h.list() {
+		assert.NotEqual(t, id, cp.ID.String())
+	}
+
+	require.NoError(t, u.input.Close())
+	assert.Equal(t, outcome{}, u.wait())
+}
+
+func TestMCPReachesOnlyTheFolderThatItStartsIn(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	other := h.beside("other")
+	other.dir.Write("file", "saved")
+	foreign := other.create()
+	other.dir.Write("file", "edited")
+	h.dir.Mkdir("sub")
+	h.dir.Symlink(other.dir.Path, "link")
+	u := h.startMCP()
+
+	for _, dir := range []string{other.dir.Path, "../other", "link", ".."} {
+		text, failed := u.try("rollback", callParams{"dir": dir})
+		assert.True(t, failed, dir)
+		assert.Contains(t, text, "outside the directories")
+	}
+	text, failed := u.try("rollback", callParams{"ref": foreign})
+	assert.True(t, failed)
+	assert.Contains(t, text, "has no checkpoint")
+	assert.Equal(t, "edited", other.dir.Read("file"))
+	assert.Contains(t, u.use("create", callParams{"dir": "sub"}), h.dir.At("sub"))
+}
+
+func TestMCPTakesItsFolderFromDirAndEndsWellOnSIGTERM(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	other := h.beside("other")
+	u := h.startMCP("--dir", "../other")
+	u.use("create", nil)
+	assert.Len(t, other.list(), 1)
+	_, failed := u.try("create", callParams{"dir": h.dir.Path})
+	assert.True(t, failed)
+
+	u.signal(syscall.SIGTERM)
+	out := u.wait()
+	assert.Zero(t, out.code, out.stderr)
+	assert.Contains(t, h.exits(1, "mcp", "--dir", "absent").stderr, "not a directory")
+}
+
+func TestMCPEndsWellWhenItsInputEndsDuringACall(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	h.create()
+	defer h.lockDir()()
+	h.stdin = strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}
+{"jsonrpc":"2.0","method":"notifications/initialized"}
+{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"checkpoint_create"}}
+`)
+	assert.Empty(t, h.exits(0, "mcp").stderr)
+}
