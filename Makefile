@@ -2,7 +2,7 @@ GO ?= go
 GOLANGCI_LINT ?= golangci-lint
 MIN_COVERAGE = 90
 
-.PHONY: build install demo test torture lint cross bench
+.PHONY: build install demo test interop torture lint cross bench
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/ckpt ./cmd/ckpt
@@ -16,6 +16,10 @@ demo: build
 # All tests, under the race detector. Fails below MIN_COVERAGE percent.
 test:
 	GO=$(GO) .ci/test $(MIN_COVERAGE)
+
+# The built server, driven by the official JavaScript clients. Needs Node.js 20 and npm.
+interop: build
+	cd internal/interop && npm ci && CKPT="$(CURDIR)/bin/ckpt" node --test a2a.test.js
 
 # 1,000 random kills. As root on Linux, also real power cuts and full disks, on
 # loop images and tmpfs mounts that the tests make.
