@@ -83,7 +83,7 @@ func TestASlowServiceDelaysNobody(t *testing.T) {
 
 func TestAnUnknownOperationIsToldTheKnownOnes(t *testing.T) {
 	_, err := newWorld(t).fails(a2a.UnknownOperation, "checkpoint.make", nil)
-	assert.ErrorContains(t, err, "checkpoint.create, checkpoint.diff")
+	assert.ErrorContains(t, &err, "checkpoint.create, checkpoint.diff")
 }
 
 func TestBadParametersAreRefusedBeforeAnyWork(t *testing.T) {
@@ -103,8 +103,8 @@ func TestAPanicIsAnErrorAndTheFacadeGoesOn(t *testing.T) {
 	w := newWorld(t)
 	require.NoError(t, w.RegisterService(service("boom", func(context.Context) (int, error) { panic("ouch") })))
 	_, err := w.fails(a2a.Panicked, "boom", nil)
-	assert.ErrorIs(t, err, agent.ErrPanic)
-	assert.ErrorContains(t, err, "ouch")
+	assert.ErrorIs(t, &err, agent.ErrPanic)
+	assert.ErrorContains(t, &err, "ouch")
 	assert.Empty(t, w.list())
 }
 
@@ -116,7 +116,7 @@ func TestAServicesErrorKeepsItsCauseAndGetsACode(t *testing.T) {
 	} {
 		require.NoError(t, w.RegisterService(service(string(code), func(context.Context) (int, error) { return 1, cause })))
 		result, err := w.fails(code, string(code), nil)
-		assert.ErrorIs(t, err, cause)
+		assert.ErrorIs(t, &err, cause)
 		assert.Nil(t, result)
 	}
 	require.NoError(t, w.RegisterService(service("unencodable", func(context.Context) (chan int, error) { return nil, nil })))

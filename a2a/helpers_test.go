@@ -87,14 +87,14 @@ func (w *world) create(params obj) fsdir.CreateResult {
 func (w *world) list() []store.Checkpoint { return do[[]store.Checkpoint](w, "checkpoint.list", nil) }
 
 // fails requires an error with that code, and returns it and the result beside it.
-func (w *world) fails(code a2a.Code, operation string, params obj) (json.RawMessage, *a2a.Error) {
+func (w *world) fails(code a2a.Code, operation string, params obj) (json.RawMessage, a2a.Error) {
 	w.t.Helper()
 	result, err := w.Dispatch(w.t.Context(), operation, encode(w.t, params))
 	var failure *a2a.Error
 	require.ErrorAs(w.t, err, &failure, "%s %v", operation, params)
 	require.Equal(w.t, code, failure.Code, "%v: %v", params, err)
 	require.Equal(w.t, operation, failure.Operation)
-	return result, failure
+	return result, *failure
 }
 
 func service[R any](name string, fn func(context.Context) (R, error)) a2a.Service {

@@ -10,8 +10,8 @@ import (
 	"github.com/ckpt/ckpt/agent"
 )
 
-func (w *world) load(file, text string) agent.Plan {
-	w.top.Write(file, text)
+func (w *world) load(file string) agent.Plan {
+	w.top.Write(file, needsReady)
 	plan, err := agent.LoadPlan(w.top.At(file))
 	require.NoError(w.t, err)
 	return plan
@@ -21,7 +21,7 @@ const needsReady = "name: build\nsteps:\n- run: echo x >> count\n- run: touch se
 
 func TestAPlanRunsAndResumesAsItWasLoaded(t *testing.T) {
 	w := newWorld(t)
-	w = w.rooted("work", w.load("plan.yaml", needsReady))
+	w = w.rooted("work", w.load("plan.yaml"))
 	w.top.Write("plan.yaml", "name: build\nsteps:\n- run: touch rewritten\n")
 	w.fails(a2a.NotFound, "plan.resume", nil)
 
@@ -42,7 +42,7 @@ func TestAPlanRunsAndResumesAsItWasLoaded(t *testing.T) {
 
 func TestOnlyNamedPlansRun(t *testing.T) {
 	w := newWorld(t, touch)
-	file := w.load("work/plan.yaml", needsReady).File
+	file := w.load("work/plan.yaml").File
 	for _, name := range []string{"", "build", "plan.yaml", file, "touch count"} {
 		w.fails(a2a.NotFound, "plan.run", obj{"plan": name})
 	}
@@ -52,9 +52,9 @@ func TestOnlyNamedPlansRun(t *testing.T) {
 
 func TestARunOfAPlanThatWasNotNamedIsNotResumed(t *testing.T) {
 	w := newWorld(t)
-	w.rooted("work", w.load("theirs.yaml", needsReady)).fails(a2a.Failed, "plan.run", obj{"plan": "build"})
+	w.rooted("work", w.load("theirs.yaml")).fails(a2a.Failed, "plan.run", obj{"plan": "build"})
 	w.work.Write("ready", "")
 	w.fails(a2a.NotFound, "plan.resume", nil)
-	w.rooted("work", w.load("ours.yaml", needsReady)).fails(a2a.NotFound, "plan.resume", nil)
+	w.rooted("work", w.load("ours.yaml")).fails(a2a.NotFound, "plan.resume", nil)
 	assert.False(t, w.work.Exists("second"))
 }

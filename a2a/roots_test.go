@@ -45,7 +45,7 @@ func TestNoOperationReachesADirectoryOutsideTheRoots(t *testing.T) {
 	} {
 		for operation, params := range onDirs(dir) {
 			_, err := w.fails(a2a.Forbidden, operation, params)
-			assert.ErrorContains(t, err, dir+" is outside the directories that may be reached")
+			assert.ErrorContains(t, &err, dir+" is outside the directories that may be reached")
 		}
 	}
 	_, err := w.Dispatch(t.Context(), "checkpoint.create", json.RawMessage(`{"dir":"missing/../link"}`))
@@ -122,7 +122,7 @@ func TestAnotherDirectorysIDIsAnsweredLikeOneThatDoesNotExist(t *testing.T) {
 		assert.Equal(t, answer(ulid.Make().String()), answer(call.id.String()))
 	}
 	_, ancestor := w.fails(a2a.NotFound, "checkpoint.diff", obj{"from": cp.ID.String() + "~1"})
-	assert.ErrorContains(t, ancestor, `has no checkpoint "`+cp.ID.String()+`"`)
+	assert.ErrorContains(t, &ancestor, `has no checkpoint "`+cp.ID.String()+`"`)
 	_, err := w.fails(a2a.NotFound, "checkpoint.rollback", obj{"ref": cp.ShortID()})
 	assert.NotContains(t, err.Error(), "secret")
 }

@@ -53,7 +53,7 @@ type Server struct {
 // Serve answers on listener, which may be one for TLS, and closes it. When ctx
 // ends it takes no more calls, and returns nil once every task has ended.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	defer listener.Close()
+	defer func() { _ = listener.Close() }() // it is closed already, unless the start failed
 	if s.Facade == nil || s.Token == "" {
 		return errs.New(errs.ErrInvalid, "a server needs a facade and a token")
 	}
