@@ -185,4 +185,7 @@ func TestMergePassesOverNewIgnoredFiles(t *testing.T) {
 		{Path: "sub", Status: fsdir.Added, Type: fsdir.Folder},
 		{Path: "sub/new.c", Status: fsdir.Added, Type: fsdir.File},
 	}, res.Changes)
+	require.Equal(t, []fsdir.Note{
+		{Path: "a.log", Reason: "git ignores it"}, {Path: "build/out", Reason: "git ignores it"}, {Path: "sub/build", Reason: "git ignores it"},
+	}, res.Kept)
 }

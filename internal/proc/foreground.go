@@ -50,8 +50,9 @@ func Foreground(ctx context.Context, argv, env []string, started func()) (code i
 	for {
 		select {
 		case sig := <-signals:
-			// A terminal sends these to the whole group, the command included.
-			if typed := sig == syscall.SIGINT || sig == syscall.SIGQUIT; !typed || !sys.InForeground() {
+			// A terminal sends these to the whole group, and so to a command that has stayed in it.
+			group, _ := syscall.Getpgid(cmd.Process.Pid)
+			if typed := sig == syscall.SIGINT || sig == syscall.SIGQUIT; !typed || !sys.InForeground() || group != syscall.Getpgrp() {
 				_ = cmd.Process.Signal(sig)
 			}
 		case err := <-ended:
