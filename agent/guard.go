@@ -56,6 +56,8 @@ type GuardOptions struct {
 	Memory *Memory
 	// Keep leaves a failed step's changes as they are.
 	Keep bool
+	// Within is as in [fsdir.RollbackOptions].
+	Within string
 }
 
 // GuardResult says what was done around a step.
@@ -195,7 +197,7 @@ func (g *guard) end(ctx context.Context, stepErr error) (err error) {
 	if stepErr == nil || g.opts.Keep {
 		return errors.Join(stepErr, g.closeRun(ctx, g.record, (*meta.Tx).KeepRun))
 	}
-	if g.result.Rollback, err = g.rollBack(ctx, g.handler, g.record, nil); err != nil {
+	if g.result.Rollback, err = g.rollBack(ctx, g.handler, g.record, fsdir.RollbackOptions{Within: g.opts.Within}); err != nil {
 		return fmt.Errorf("%w; and %w: %w", stepErr, ErrNotRolledBack, err)
 	}
 	return stepErr
@@ -214,12 +216,12 @@ func (r *Runner) closeRun(ctx context.Context, run meta.Run, how func(*meta.Tx, 
 }
 
 // rollBack stops what a run has left running, and takes back all that it did.
-func (r *Runner) rollBack(ctx context.Context, handler resolver.Handler, run meta.Run, leave []string) (*fsdir.RollbackResult, error) {
+func (r *Runner) rollBack(ctx context.Context, handler resolver.Handler, run meta.Run, opts fsdir.RollbackOptions) (*fsdir.RollbackResult, error) {
 	if err := proc.KillMarked(ctx, stepsVariable, run.ID.String()); err != nil {
 		return nil, err
 	}
 	riding := engine.WithRider(ctx, engine.Rider{RollsBack: run.ID})
-	res, err := handler.Rollback(riding, string(run.Dir), run.Checkpoint, fsdir.RollbackOptions{Leave: leave})
+	res, err := handler.Rollback(riding, string(run.Dir), run.Checkpoint, opts)
 	if err != nil {
 		return nil, err
 	}

@@ -114,7 +114,7 @@ func (r *Runner) rollBackDead(ctx context.Context, run meta.Run, leave []string)
 	if open, err := r.isOpen(ctx, run.ID); err != nil || !open {
 		return res, errors.Join(err, errs.New(errs.ErrNotFound, "the step %s has been settled meanwhile", run.ID))
 	}
-	done, err := r.rollBack(ctx, handler, run, leave)
+	done, err := r.rollBack(ctx, handler, run, fsdir.RollbackOptions{Leave: leave})
 	if err != nil {
 		return res, err
 	}

@@ -148,7 +148,7 @@ func (c *capture) sinceHead(ctx context.Context) (files int, differs bool, err e
 		if p.Old.Skipped() != p.New.Skipped() || (p.Old.Held() || p.New.Held()) && !p.Old.Same(p.New) {
 			differs = true
 		}
-		if isChange(p) && (p.Old.Leaf() || p.New.Leaf()) {
+		if p.Changed() && (p.Old.Leaf() || p.New.Leaf()) {
 			files++
 		}
 	}

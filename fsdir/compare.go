@@ -2,12 +2,13 @@ package fsdir
 
 import (
 	"context"
-	"slices"
+	"io"
 
 	"github.com/oklog/ulid/v2"
 
 	"github.com/ckpt/ckpt/internal/object"
 	"github.com/ckpt/ckpt/internal/scope"
+	"github.com/ckpt/ckpt/store"
 )
 
 // Status says how a path changed.
@@ -39,21 +40,26 @@ type Change struct {
 	Status Status `json:"status"`
 	// Type is the path's new type, or the old one if it was removed.
 	Type Type `json:"type"`
+	// Lines is set where a comparison has written the path to a patch.
+	Lines *Lines `json:"lines,omitempty"`
+}
+
+// Lines counts a path's part of a patch.
+type Lines struct {
+	Added   int `json:"added"`
+	Removed int `json:"removed"`
+	// Binary marks a file that is not text, or has over 8 MiB. Its lines are not counted.
+	Binary bool `json:"binary,omitempty"`
 }
 
 func changeOf(path string, before, after *object.Entry) Change {
 	switch {
 	case !before.Held():
-		return Change{path, Added, types[after.Type]}
+		return Change{Path: path, Status: Added, Type: types[after.Type]}
 	case !after.Held():
-		return Change{path, Removed, types[before.Type]}
+		return Change{Path: path, Status: Removed, Type: types[before.Type]}
 	}
-	return Change{path, Modified, types[after.Type]}
-}
-
-// isChange is false where either side left the path out: nothing is known then.
-func isChange(p object.Pair) bool {
-	return p.Old.Type != object.Omitted && p.New.Type != object.Omitted && !p.Old.Same(p.New)
+	return Change{Path: path, Status: Modified, Type: types[after.Type]}
 }
 
 // Note is a path and the reason for naming it.
@@ -68,6 +74,12 @@ type CompareOptions struct {
 	To ulid.ULID
 	// Paths limits the comparison. They are absolute, or relative to the directory.
 	Paths []string
+	// Patch is given the changes in git's patch format, which knows no folders or
+	// owners, and of a mode only whether it is executable. The directory is
+	// locked meanwhile, so it should not be slow.
+	Patch io.Writer
+	// LeftOut asks for all that the later state leaves out.
+	LeftOut bool
 }
 
 // Comparison is how one state differs from an earlier one.
@@ -75,48 +87,78 @@ type Comparison struct {
 	// Changes are in path order, a folder before what it holds.
 	Changes []Change `json:"changes"`
 	// Unknown are the paths that may differ, but that one side left out.
-	Unknown  []Note   `json:"unknown,omitempty"`
-	Warnings []string `json:"warnings,omitempty"`
+	Unknown  []Note           `json:"unknown,omitempty"`
+	LeftOut  []store.Omission `json:"left_out,omitempty"`
+	Warnings []string         `json:"warnings,omitempty"`
 }
 
 // Compare returns what changed from one of dir's checkpoints to another, or to
-// the disk. It stores nothing. A new modification time alone is no change.
+// the disk; a zero from stands for an empty directory. It stores nothing.
+// A new modification time alone is no change.
 func (h *Handler) Compare(ctx context.Context, dir string, from ulid.ULID, opts CompareOptions) (Comparison, error) {
 	res := Comparison{Changes: []Change{}}
 	err := h.on(ctx, dir, reading, func(ctx context.Context, op *operation) error {
-		pairs, err := op.compare(ctx, from, opts)
-		for _, p := range pairs {
-			switch {
-			case isChange(p):
-				res.Changes = append(res.Changes, changeOf(p.Path, p.Old, p.New))
-			case p.New.Skipped() || p.New.Type == object.Omitted && p.Old.Held():
-				res.Unknown = append(res.Unknown, Note{p.Path, "the later state left it out: " + p.New.Detail})
-			case p.Old.Type == object.Omitted && p.New.Held():
-				res.Unknown = append(res.Unknown, Note{p.Path, "the earlier state left it out: " + p.Old.Detail})
-			}
-		}
+		err := op.compare(ctx, from, opts, &res)
 		res.Warnings = op.warnings
 		return err
 	})
 	return res, err
 }
 
-func (op *operation) compare(ctx context.Context, from ulid.ULID, opts CompareOptions) ([]object.Pair, error) {
+func (op *operation) compare(ctx context.Context, from ulid.ULID, opts CompareOptions, res *Comparison) error {
 	paths, err := op.inside(opts.Paths...)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	in := scope.New(paths, nil)
-	before, err := op.own(ctx, from)
-	if err != nil {
-		return nil, err
-	}
 	after, err := op.laterState(ctx, opts.To, in)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	pairs, err := op.forest.Diff(ctx, before.Root.Entry(), after, func(path string) bool { return !in.At(path).Out() })
-	return slices.DeleteFunc(pairs, func(p object.Pair) bool { return !in.At(p.Path).In() }), err
+	before := *after // but empty
+	before.ID = object.Sum(nil)
+	if op.forest.Add(before.ID, nil); !from.IsZero() {
+		rec, err := op.own(ctx, from)
+		if err != nil {
+			return err
+		}
+		before = *rec.Root.Entry()
+	}
+	pairs, err := op.forest.Diff(ctx, &before, after, func(path string) bool { return !in.At(path).Out() })
+	if err != nil {
+		return err
+	}
+	var changed []object.Pair
+	for _, p := range pairs {
+		switch {
+		case !in.At(p.Path).In():
+		case p.Changed():
+			changed, res.Changes = append(changed, p), append(res.Changes, changeOf(p.Path, p.Old, p.New))
+		case p.New.Skipped() || p.New.Type == object.Omitted && p.Old.Held():
+			res.Unknown = append(res.Unknown, Note{p.Path, "the later state left it out: " + p.New.Detail})
+		case p.Old.Type == object.Omitted && p.New.Held():
+			res.Unknown = append(res.Unknown, Note{p.Path, "the earlier state left it out: " + p.Old.Detail})
+		}
+	}
+	if opts.LeftOut {
+		if res.LeftOut, err = op.leftOut(ctx, after); err != nil {
+			return err
+		}
+	}
+	if opts.Patch == nil {
+		return nil
+	}
+	return op.writePatch(ctx, opts, changed, res.Changes)
+}
+
+func (op *operation) leftOut(ctx context.Context, root *object.Entry) (all []store.Omission, err error) {
+	entries, err := op.forest.Walk(ctx, root)
+	for _, p := range entries {
+		if e := p.New; e.Type == object.Omitted && e.Reason != object.Unnamed {
+			all = append(all, store.Omission{Path: p.Path, Reason: e.Reason.String(), Detail: e.Detail, Skipped: e.Skipped()})
+		}
+	}
+	return all, err
 }
 
 func (op *operation) laterState(ctx context.Context, id ulid.ULID, in *scope.Scope) (*object.Entry, error) {

@@ -30,7 +30,8 @@ type MergeOptions struct {
 }
 
 // Merge makes the changes of all the branches in dir, path by path, and keeps
-// all else. It is as safe as a rollback, and [Handler.Undo] takes it back.
+// all else. It is as safe as a rollback, and [Handler.Undo] takes it back. To revert a
+// checkpoint, merge the one branch that leads from it back to its parent.
 //
 // If two branches change a path differently, or one that they change has also
 // changed in dir, the error is a [*ConflictError] and nothing is changed.
@@ -60,6 +61,9 @@ func (op *operation) planMerge(ctx context.Context, branches []Branch, opts Merg
 		to, err := op.record(ctx, branch.To)
 		if err != nil {
 			return nil, err
+		}
+		if len(branches) == 1 && from.Dir == op.dir.ID && to.Dir == op.dir.ID && to.Number < from.Number {
+			c.intent.Action, c.intent.Target, merger.ObeyGit = "revert", to.ID, false
 		}
 		if err := merger.Add(ctx, from.Root.Entry(), to.Root.Entry()); err != nil {
 			return nil, err

@@ -45,7 +45,7 @@ type RollbackOptions struct {
 // not be changed is no error: see Left.
 type RollbackResult struct {
 	Dir string `json:"dir"`
-	// Action is "rollback", "undo", "merge" or "fork".
+	// Action is "rollback", "undo", "merge", "revert" or "fork".
 	Action string `json:"action"`
 	DryRun bool   `json:"dry_run"`
 	// Target is the checkpoint that was restored from.

@@ -2,10 +2,15 @@ package store
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	"github.com/oklog/ulid/v2"
 
+	"github.com/ckpt/ckpt/internal/engine"
 	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/scope"
 )
 
 // Get returns the checkpoint with that ID, of whichever directory.
@@ -24,23 +29,30 @@ func (s *Store) Get(ctx context.Context, id ulid.ULID) (cp Checkpoint, err error
 type ListOptions struct {
 	Dir   string // only this directory's checkpoints
 	Limit int    // at most this many, if above zero
+	// Labels keeps those that have all of these.
+	Labels map[string]string
+	// Since keeps those made at or after this time.
+	Since time.Time
+	// Paths keeps those in which something at or below one of these paths,
+	// relative to the directory, differs from the parent.
+	Paths []string
 }
 
 // List returns checkpoints, newest first.
 func (s *Store) List(ctx context.Context, opts ListOptions) ([]Checkpoint, error) {
 	var histories [][]Checkpoint
-	err := s.engine().View(ctx, func(tx *meta.Tx) error {
-		for _, dir := range dirsAt(tx, opts.Dir) {
-			var history []Checkpoint
-			d := newDescriber(tx, dir)
-			for rec := range tx.History(dir.ID) {
-				if history = append(history, d.describe(rec)); len(history) == opts.Limit {
-					break
-				}
+	err := s.engine().Do(ctx, func(ctx context.Context, session *engine.Session) error {
+		roots := make(map[ulid.ULID][2]*object.Entry) // a checkpoint's parent's, and its own
+		err := session.DB.View(ctx, func(tx *meta.Tx) error {
+			for _, dir := range dirsAt(tx, opts.Dir) {
+				histories = append(histories, opts.history(tx, dir, roots))
 			}
-			histories = append(histories, history)
+			return nil
+		})
+		for i := 0; i < len(histories) && err == nil && len(opts.Paths) > 0; i++ {
+			histories[i], err = opts.touching(ctx, object.NewForest(session), histories[i], roots)
 		}
-		return nil
+		return err
 	})
 	if err != nil {
 		return nil, err
@@ -50,6 +62,51 @@ func (s *Store) List(ctx context.Context, opts ListOptions) ([]Checkpoint, error
 		all = all[:min(len(all), opts.Limit)]
 	}
 	return all, nil
+}
+
+func (opts *ListOptions) history(tx *meta.Tx, dir meta.Dir, roots map[ulid.ULID][2]*object.Entry) (history []Checkpoint) {
+	d := newDescriber(tx, dir)
+	for rec := range tx.History(dir.ID) {
+		if !opts.accepts(&rec) {
+			continue
+		}
+		history = append(history, d.describe(rec))
+		if len(opts.Paths) > 0 {
+			before := new(object.Entry)
+			if parent, ok := tx.Checkpoint(rec.Parent); ok {
+				before = parent.Root.Entry()
+			}
+			roots[rec.ID] = [2]*object.Entry{before, rec.Root.Entry()}
+		} else if len(history) == opts.Limit {
+			break
+		}
+	}
+	return history
+}
+
+func (opts *ListOptions) accepts(rec *meta.Checkpoint) bool {
+	for key, want := range opts.Labels {
+		if value, ok := rec.Labels[key]; !ok || value != want {
+			return false
+		}
+	}
+	return !rec.Created.Before(opts.Since)
+}
+
+func (opts *ListOptions) touching(ctx context.Context, forest *object.Forest, history []Checkpoint, roots map[ulid.ULID][2]*object.Entry) (kept []Checkpoint, err error) {
+	in := scope.New(opts.Paths, nil)
+	for _, cp := range history {
+		pairs, err := forest.Diff(ctx, roots[cp.ID][0], roots[cp.ID][1], func(path string) bool { return !in.At(path).Out() })
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(pairs, func(p object.Pair) bool { return p.Changed() && in.At(p.Path).In() }) {
+			if kept = append(kept, cp); len(kept) == opts.Limit {
+				break
+			}
+		}
+	}
+	return kept, nil
 }
 
 // dirsAt returns the directory at path, or every one if path is empty.

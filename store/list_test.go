@@ -31,7 +31,7 @@ func TestListIsNewestFirst(t *testing.T) {
 	a.create("a2")
 	a.create("a3")
 
-	for opts, want := range map[store.ListOptions][]string{
+	for opts, want := range map[*store.ListOptions][]string{
 		{}:                          {"a3", "a2", "b2", "b1", "a1"},
 		{Limit: 3}:                  {"a3", "a2", "b2"},
 		{Limit: 9}:                  {"a3", "a2", "b2", "b1", "a1"},
@@ -41,7 +41,7 @@ func TestListIsNewestFirst(t *testing.T) {
 		{Dir: b.dir.Path, Limit: 1}: {"b2"},
 		{Dir: a.dir.At("unknown")}:  nil,
 	} {
-		require.Equal(t, want, a.messages(opts), "%+v", opts)
+		require.Equal(t, want, a.messages(*opts), "%+v", opts)
 	}
 }
 

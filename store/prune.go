@@ -52,7 +52,9 @@ type PruneOptions struct {
 	DryRun bool
 	// Automatic marks a call that no person asked for. After a repair it does
 	// nothing, since the checkpoints that it would take may be the only sound
-	// ones, until Prune has been called without it.
+	// ones, until Prune has been called without it. It neither waits for other
+	// work nor makes that wait, but stops with [ErrInUse]; what it has freed by
+	// then stays freed.
 	Automatic bool
 }
 
@@ -76,8 +78,11 @@ func (s *Store) Prune(ctx context.Context, opts PruneOptions) (PruneResult, erro
 		return p.PruneResult, errs.New(errs.ErrInvalid, "a policy has no negative limits")
 	}
 	enter := s.alone
-	if opts.DryRun {
+	switch {
+	case opts.DryRun:
 		enter = s.engine().Do
+	case opts.Automatic:
+		enter = s.engine().WhileIdle
 	}
 	err := enter(ctx, p.run)
 	return p.PruneResult, err
@@ -131,6 +136,9 @@ func (p *prune) readSettings(tx *meta.Tx) {
 	for _, dir := range tx.Dirs() {
 		if logged, ok := tx.Logged(dir.ID); ok {
 			p.pinned[logged.Safety] = true
+		}
+		if prompts := tx.Prompts(dir.ID); len(prompts) > 0 && p.opts.Automatic && !missing(string(dir.Path)) {
+			p.pinned[prompts[0]] = true // the turn that may be under way
 		}
 	}
 }

@@ -11,11 +11,13 @@ import (
 
 	"github.com/ckpt/ckpt/internal/errs"
 	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/text"
 )
 
 // Resolve returns the checkpoint of dir that ref names. A REF is a number, an
 // ID or its last eight characters in any case, a tag, or "@" for the head. Any
-// of them may be followed by "~N" for its N-th ancestor.
+// of them may be followed by "~N" for its N-th ancestor. With hooks, "@prompt"
+// is the state when the last prompt was sent, and "@prompt~N" that of an earlier one.
 //
 // The ID of another directory's checkpoint gives an [*OtherDirError].
 func (s *Store) Resolve(ctx context.Context, dir, ref string) (cp Checkpoint, err error) {
@@ -26,6 +28,10 @@ func (s *Store) Resolve(ctx context.Context, dir, ref string) (cp Checkpoint, er
 	err = s.engine().View(ctx, func(tx *meta.Tx) error {
 		own, _ := tx.DirAt(dir)
 		rec, err := resolveName(tx, own, name)
+		if name == promptRef {
+			rec, err = resolvePrompt(tx, own, back)
+			back = 0
+		}
 		for ; err == nil && back > 0; back-- {
 			rec, err = parentOf(tx, rec)
 		}
@@ -39,6 +45,20 @@ func (s *Store) Resolve(ctx context.Context, dir, ref string) (cp Checkpoint, er
 		return nil
 	})
 	return cp, err
+}
+
+const promptRef = "@prompt"
+
+func resolvePrompt(tx *meta.Tx, dir meta.Dir, back uint64) (meta.Checkpoint, error) {
+	prompts := tx.Prompts(dir.ID)
+	if back >= uint64(len(prompts)) {
+		return meta.Checkpoint{}, errs.New(errs.ErrNotFound, "hooks have marked %s in %s", text.Count(len(prompts), "prompt"), dir.Path)
+	}
+	rec, ok := tx.Checkpoint(prompts[back])
+	if !ok {
+		return rec, errs.New(errs.ErrNotFound, "the checkpoint of that prompt was discarded")
+	}
+	return rec, nil
 }
 
 func splitRef(ref string) (name string, back uint64, err error) {

@@ -21,9 +21,10 @@ import (
 )
 
 const (
-	maxOpenPacks = 64
-	maxLookups   = 16 << 10 // in one transaction, so that writers get their turn
-	maxRemember  = 256 << 10
+	maxOpenPacks     = 64
+	maxDetachedPacks = 2048
+	maxLookups       = 16 << 10 // in one transaction, so that writers get their turn
+	maxRemember      = 256 << 10
 )
 
 // Reader reads objects, and checks each against its ID. It is an object.Loader.
@@ -57,6 +58,27 @@ func (r *Reader) UseIndex(index map[object.ID]meta.Location) {
 	r.index = index
 	clear(r.located)
 	clear(r.sizes)
+}
+
+// Detach returns a reader of these objects that needs no lock: it has their
+// places, and has their packs open, which a collection can then only unlink. The
+// caller must call its ClosePacks.
+func (r *Reader) Detach(ctx context.Context, ids []object.ID) (*Reader, error) {
+	places, err := r.lookUp(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	d := newReader(r.layout, r.fs, r.db)
+	d.index = make(map[object.ID]meta.Location, len(ids))
+	for i, at := range places {
+		if d.index[ids[i]] = at; at.Length == 0 || d.open[at.Pack] != nil || len(d.open) == maxDetachedPacks {
+			continue
+		}
+		if f, err := r.fs.Open(r.layout.Pack(at.Pack)); err == nil { // if not, the read will say why
+			d.open[at.Pack] = f
+		}
+	}
+	return d, nil
 }
 
 // ClosePacks lets go of the packs that were read, whose space an unlink would

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"sync"
+	"time"
 
 	"github.com/spf13/afero"
 
@@ -45,6 +47,40 @@ func (e *Engine) Do(ctx context.Context, op func(context.Context, *Session) erro
 // leaves CheckFormat to op, which may be about to repair the format.
 func (e *Engine) Alone(ctx context.Context, op func(context.Context, *Session) error) error {
 	return e.run(ctx, lock.Exclusive, op)
+}
+
+// WhileIdle is Alone for work that gives way. If the store is in use, or as soon
+// as someone comes to wait for it, op's context ends and the error is ErrInUse.
+func (e *Engine) WhileIdle(ctx context.Context, op func(context.Context, *Session) error) error {
+	const poll = 2 * time.Millisecond
+	busy := errs.New(errs.ErrInUse, "the store is in use")
+	if lock.Busy(e.layout.StoreLock()) {
+		return busy
+	}
+	ctx, giveWay := context.WithCancelCause(ctx)
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	defer giveWay(nil)
+	// Someone may have come just now, and would keep us standing in the gate.
+	waiting := time.AfterFunc(50*poll, func() { giveWay(busy) })
+	err := e.Alone(ctx, func(ctx context.Context, s *Session) error {
+		waiting.Stop()
+		watcher.Go(func() {
+			for ; ctx.Err() == nil; time.Sleep(poll) {
+				if lock.Awaited(e.layout.StoreLock()) {
+					giveWay(busy)
+				}
+			}
+		})
+		if err := s.CheckFormat(); err != nil {
+			return err
+		}
+		return op(ctx, s)
+	})
+	if errors.Is(err, context.Canceled) {
+		return context.Cause(ctx)
+	}
+	return err
 }
 
 // View runs fn in a session of one reading transaction.

@@ -67,6 +67,9 @@ func (s Store) Turns() string { return s.at("locks", "turns") }
 // Token is the lock that shows a guarded step, a plan or a server to be alive.
 func (s Store) Token(id ulid.ULID) string { return s.at("locks", "runs", id.String()) }
 
+// Hooks is the folder of what hooks note between calls. It is disposable.
+func (s Store) Hooks() string { return s.at("hooks") }
+
 // Secret is the bearer token that the server made for itself.
 func (s Store) Secret() string { return s.at("token") }
 

@@ -26,6 +26,8 @@ const (
 	Exclusive Mode = true
 )
 
+const gateSuffix = ".gate"
+
 // Release gives a lock up. It must be called exactly once.
 type Release func()
 
@@ -35,7 +37,7 @@ type Release func()
 // starve a writer. So everyone first passes a gate, and holds it while waiting:
 // whoever lets the lock go must queue behind the one who is next.
 func Acquire(ctx context.Context, path string, mode Mode) (Release, error) {
-	gate, err := flock(ctx, path+".gate", Exclusive)
+	gate, err := flock(ctx, path+gateSuffix, Exclusive)
 	if err != nil {
 		return nil, err
 	}
@@ -101,13 +103,21 @@ func Token(path string) (release Release, held bool, err error) {
 }
 
 // Held reports whether someone holds the token at path.
-func Held(path string) bool {
+func Held(path string) bool { return refused(path, Shared) }
+
+// Busy reports whether anyone holds the lock at path, in any mode.
+func Busy(path string) bool { return refused(path, Exclusive) }
+
+// Awaited reports whether someone waits for the lock at path.
+func Awaited(path string) bool { return Held(path + gateSuffix) }
+
+func refused(path string, mode Mode) bool {
 	f, err := sys.OpenExistingLockFile(path)
 	if err != nil {
 		return !errors.Is(err, fs.ErrNotExist)
 	}
 	defer f.Close()
-	free, _ := f.TryLock(false)
+	free, _ := f.TryLock(bool(mode))
 	return !free
 }
 

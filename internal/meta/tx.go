@@ -32,13 +32,14 @@ const (
 	memory      bucket = "memory"
 	runs        bucket = "runs"
 	remembered  bucket = "remembered"
+	prompts     bucket = "prompts"
 	tasks       bucket = "tasks"
 	progress    bucket = "progress"
 )
 
 var buckets = []bucket{
 	settings, dirs, paths, checkpoints, ids, tags, discarded, damaged, objects, packs, intents, undos, plans,
-	memory, runs, remembered, progress, tasks,
+	memory, runs, remembered, progress, tasks, prompts,
 }
 
 // Tx is a transaction. Its methods return no errors: the first damage that one

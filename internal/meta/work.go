@@ -149,3 +149,20 @@ func (tx *Tx) MoveWork(from, to Text) {
 		tx.PutProgress(p)
 	}
 }
+
+// promptsKept bounds how far "@prompt~N" reaches.
+const promptsKept = 100
+
+// Prompts returns the checkpoints at which a directory's prompts were sent, the latest first.
+func (tx *Tx) Prompts(dir ulid.ULID) []ulid.ULID {
+	all, _ := getJSON[[]ulid.ULID](tx, prompts, dir[:])
+	return all
+}
+
+// MarkPrompt adds to what Prompts returns for the checkpoint's directory.
+func (tx *Tx) MarkPrompt(checkpoint ulid.ULID) {
+	if cp, ok := tx.Checkpoint(checkpoint); ok {
+		all := slices.Insert(tx.Prompts(cp.Dir), 0, checkpoint)
+		putJSON(tx, prompts, cp.Dir.Bytes(), all[:min(len(all), promptsKept)])
+	}
+}

@@ -2,6 +2,7 @@ package object
 
 import (
 	"context"
+	"io"
 
 	"github.com/ckpt/ckpt/internal/errs"
 )
@@ -92,5 +93,13 @@ func (j *Joiner) Join(ctx context.Context, file *Entry, skipZeros bool, write fu
 			}
 		}
 		return ctx.Err()
+	})
+}
+
+// Copy writes all of a file's checked bytes to w.
+func (j *Joiner) Copy(ctx context.Context, w io.Writer, file *Entry) error {
+	return j.Join(ctx, file, false, func(data []byte, _ int64) error {
+		_, err := w.Write(data)
+		return err
 	})
 }

@@ -96,6 +96,16 @@ type Pair struct {
 	Old, New *Entry
 }
 
+// Changed is false where either side left the path out: nothing is known then.
+func (p Pair) Changed() bool {
+	return p.Old.Type != Omitted && p.New.Type != Omitted && !p.Old.Same(p.New)
+}
+
+// Walk returns every entry below root, and root itself, in path order.
+func (f *Forest) Walk(ctx context.Context, root *Entry) ([]Pair, error) {
+	return f.Diff(ctx, new(Entry), root, nil)
+}
+
 // Diff returns every path at which the two roots differ in any way, a folder
 // before what it holds. It skips equal subtrees, looks into no folder that the
 // other side omitted, and goes only where enter allows, if that is not nil.

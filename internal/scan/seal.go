@@ -69,26 +69,31 @@ func (s *Snapshot) tally(f *folder) object.Tree {
 		e := &f.entries[i]
 		// A subfolder can turn out to be left out after its parent was visited.
 		f.asCached = f.asCached && e.Held()
-		switch {
-		case e.Type == object.Absent:
-			vanished = true
-		case e.Type == object.File:
-			s.Counts.Files++
-			s.Counts.Bytes += e.Size
-		case e.Type == object.Folder:
-			s.Counts.Folders++
-		case e.Type == object.Symlink:
-			s.Counts.Symlinks++
-		case e.Skipped():
-			s.Counts.Skipped++
-			s.LeftOut = append(s.LeftOut, Omission{vfs.Join(f.path, e.Name), e})
-		case e.Reason != object.Unnamed:
-			s.Counts.Excluded++
-			s.LeftOut = append(s.LeftOut, Omission{vfs.Join(f.path, e.Name), e})
-		}
+		vanished = vanished || e.Type == object.Absent
+		s.Count(f.path, e)
 	}
 	if !vanished {
 		return f.entries
 	}
 	return slices.DeleteFunc(slices.Clone(f.entries), func(e object.Entry) bool { return e.Type == object.Absent })
+}
+
+// Count adds an entry of the folder at path to Counts and LeftOut.
+func (s *Snapshot) Count(path string, e *object.Entry) {
+	switch {
+	case e.Type == object.Absent:
+	case e.Type == object.File:
+		s.Counts.Files++
+		s.Counts.Bytes += e.Size
+	case e.Type == object.Folder:
+		s.Counts.Folders++
+	case e.Type == object.Symlink:
+		s.Counts.Symlinks++
+	case e.Skipped():
+		s.Counts.Skipped++
+		s.LeftOut = append(s.LeftOut, Omission{vfs.Join(path, e.Name), e})
+	case e.Reason != object.Unnamed:
+		s.Counts.Excluded++
+		s.LeftOut = append(s.LeftOut, Omission{vfs.Join(path, e.Name), e})
+	}
 }

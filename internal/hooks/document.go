@@ -1,0 +1,209 @@
+package hooks
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tailscale/hujson"
+)
+
+const (
+	bom    = "\ufeff"
+	spaces = " \t\r\n"
+)
+
+// document is a settings file, held so that every byte which an edit does not
+// mean to change comes out as it went in: order, comments, and line ends.
+type document struct {
+	root    hujson.Value
+	bom     string
+	newline string
+	indent  string
+}
+
+func parse(content []byte) (d *document, err error) {
+	d = &document{newline: "\n", indent: "  "}
+	if rest, ok := bytes.CutPrefix(content, []byte(bom)); ok {
+		d.bom, content = bom, rest
+	}
+	if bytes.Contains(content, []byte("\r\n")) {
+		d.newline = "\r\n"
+	}
+	if len(bytes.TrimSpace(content)) == 0 {
+		content = []byte("{}" + d.newline)
+	}
+	if d.root, err = hujson.Parse(content); err != nil {
+		return nil, errors.New(strings.TrimPrefix(err.Error(), "hujson: "))
+	}
+	top, ok := d.root.Value.(*hujson.Object)
+	if !ok {
+		return nil, errors.New("it is not an object")
+	}
+	if len(top.Members) > 0 {
+		before := top.Members[0].Name.BeforeExtra
+		if i := bytes.LastIndexByte(before, '\n'); i >= 0 && len(bytes.Trim(before[i:], spaces)) == 0 {
+			d.indent = string(before[i+1:])
+		}
+	}
+	return d, nil
+}
+
+func (d *document) bytes() []byte { return append([]byte(d.bom), d.root.Pack()...) }
+
+// member returns an object's value for a name, or nil. Of two, the last counts.
+func member(v *hujson.Value, name string) *hujson.Value {
+	object, ok := v.Value.(*hujson.Object)
+	if !ok {
+		return nil
+	}
+	for i := range slices.Backward(object.Members) {
+		if object.Members[i].Name.Value.(hujson.Literal).String() == name {
+			return &object.Members[i].Value
+		}
+	}
+	return nil
+}
+
+// item is a member of an object or an element of an array. The comments before
+// it hang on first, and a trailing comma on last.
+type item struct{ first, last *hujson.Value }
+
+func items(v *hujson.Value) (all []item, closing *hujson.Extra) {
+	if v == nil {
+		return nil, nil
+	}
+	switch c := v.Value.(type) {
+	case *hujson.Object:
+		for i := range c.Members {
+			all = append(all, item{&c.Members[i].Name, &c.Members[i].Value})
+		}
+		return all, &c.AfterExtra
+	case *hujson.Array:
+		for i := range c.Elements {
+			all = append(all, item{&c.Elements[i], &c.Elements[i]})
+		}
+		return all, &c.AfterExtra
+	}
+	return nil, nil
+}
+
+// ours returns the commands that ckpt has installed.
+func (d *document) ours() (commands []string) {
+	events, _ := items(member(&d.root, "hooks"))
+	for _, event := range events {
+		groups, _ := items(event.last)
+		for _, group := range groups {
+			hooks, _ := items(member(group.last, "hooks"))
+			for _, hook := range hooks {
+				if command, ok := commandOf(hook.last); ok {
+					commands = append(commands, command)
+				}
+			}
+		}
+	}
+	return commands
+}
+
+// removeOurs also removes each group and list that held nothing else.
+func (d *document) removeOurs() {
+	hooks := member(&d.root, "hooks")
+	emptied := removeFrom(hooks, func(event *hujson.Value) bool {
+		return removeFrom(event, func(group *hujson.Value) bool {
+			return removeFrom(member(group, "hooks"), func(hook *hujson.Value) bool {
+				_, ours := commandOf(hook)
+				return ours
+			})
+		})
+	})
+	removeFrom(&d.root, func(v *hujson.Value) bool { return emptied && v == hooks })
+}
+
+// removeFrom removes items and keeps the comments around them. It reports
+// whether that has left nothing at all.
+func removeFrom(v *hujson.Value, doomed func(*hujson.Value) bool) (emptied bool) {
+	all, _ := items(v)
+	for i := range slices.Backward(all) {
+		all, closing := items(v)
+		if !doomed(all[i].last) {
+			continue
+		}
+		comments, next := bytes.TrimRight(all[i].first.BeforeExtra, spaces), closing
+		if i+1 < len(all) {
+			next = &all[i+1].first.BeforeExtra
+		} else if i > 0 && all[i].last.AfterExtra == nil {
+			// The one before is now the last, and must not gain a trailing comma.
+			comments, all[i-1].last.AfterExtra = slices.Concat(all[i-1].last.AfterExtra, comments), nil
+		}
+		if len(comments) > 0 && !bytes.HasPrefix(bytes.TrimLeft(*next, " \t\r"), []byte("\n")) {
+			comments = append(slices.Clone(comments), '\n') // it may run to the end of its line
+		}
+		*next = slices.Concat(comments, *next)
+		switch c := v.Value.(type) {
+		case *hujson.Object:
+			c.Members = slices.Delete(c.Members, i, i+1)
+		case *hujson.Array:
+			c.Elements = slices.Delete(c.Elements, i, i+1)
+		}
+		if emptied = len(all) == 1 && len(bytes.Trim(*closing, spaces)) == 0; emptied {
+			*closing = nil
+		}
+	}
+	return emptied
+}
+
+func (d *document) addGroup(event string, group groupJSON) error {
+	hooks := member(&d.root, "hooks")
+	if hooks == nil {
+		hooks = d.add(&d.root, 1, "hooks", &hujson.Object{})
+	}
+	if _, ok := hooks.Value.(*hujson.Object); !ok {
+		return errors.New(`its "hooks" is not an object`)
+	}
+	groups := member(hooks, event)
+	if groups == nil {
+		groups = d.add(hooks, 2, event, &hujson.Array{})
+	}
+	if _, ok := groups.Value.(*hujson.Array); !ok {
+		return fmt.Errorf("its %q is not a list", event)
+	}
+	var encoded bytes.Buffer
+	enc := json.NewEncoder(&encoded)
+	enc.SetEscapeHTML(false)
+	enc.SetIndent(strings.Repeat(d.indent, 3), d.indent)
+	if err := enc.Encode(group); err != nil {
+		return err
+	}
+	value, err := hujson.Parse(bytes.ReplaceAll(encoded.Bytes(), []byte("\n"), []byte(d.newline)))
+	if err == nil {
+		d.add(groups, 3, "", value.Value)
+	}
+	return err
+}
+
+// add appends an item, on a line of its own, to a container at that depth.
+func (d *document) add(v *hujson.Value, depth int, name string, value hujson.ValueTrimmed) *hujson.Value {
+	all, closing := items(v)
+	// A comment after the last item stays with that.
+	comments := bytes.TrimRight(*closing, spaces)
+	before := slices.Concat(comments, []byte(d.newline+strings.Repeat(d.indent, depth)))
+	if *closing = (*closing)[len(comments):]; len(all) == 0 {
+		*closing = []byte(d.newline + strings.Repeat(d.indent, depth-1))
+	}
+	added := hujson.Value{Value: value, BeforeExtra: before}
+	if len(all) > 0 && all[len(all)-1].last.AfterExtra != nil {
+		added.AfterExtra = []byte{} // it has trailing commas
+	}
+	switch c := v.Value.(type) {
+	case *hujson.Object:
+		added.BeforeExtra = []byte(" ")
+		c.Members = append(c.Members, hujson.ObjectMember{Name: hujson.Value{Value: hujson.String(name), BeforeExtra: before}, Value: added})
+	case *hujson.Array:
+		c.Elements = append(c.Elements, added)
+	}
+	all, _ = items(v)
+	return all[len(all)-1].last
+}
