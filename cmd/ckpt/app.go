@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -148,6 +149,24 @@ func (a *app) paths(args []string) []string {
 		}
 	}
 	return paths
+}
+
+// relative is paths for the calls that take them relative to the directory.
+func (a *app) relative(args ...string) ([]string, error) {
+	paths := a.paths(args)
+	for i, path := range paths {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(a.Dir, path)
+		}
+		rel, inside := vfs.Within(a.Dir, filepath.Clean(path))
+		if folder, err := filepath.EvalSymlinks(filepath.Dir(path)); !inside && err == nil {
+			rel, inside = vfs.Within(a.Dir, filepath.Join(folder, filepath.Base(path)))
+		}
+		if paths[i] = rel; !inside || args[i] == "" {
+			return nil, fmt.Errorf("%q is outside the directory %s", args[i], a.Dir)
+		}
+	}
+	return paths, nil
 }
 
 // within returns the folder that a rollback must not reach beyond: a directory

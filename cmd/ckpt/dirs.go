@@ -74,7 +74,7 @@ func (a *app) moveDir(ctx context.Context, args []string) error {
 	}
 	if res.Dirs, err = a.store.MoveDir(ctx, res.From, res.To); err != nil {
 		err = hintIf(err, store.ErrNotFound, "see 'ckpt dirs'")
-		return hintIf(err, store.ErrExists, "if you do not need that one, forget it first: ckpt discard --all --dir "+shellWord(res.To))
+		return hintIf(err, store.ErrExists, "if you do not need that one, forget it first: ckpt discard --all --dir "+text.ShellWord(res.To))
 	}
 	a.say("the checkpoints of %s now belong to %s", text.Name(res.From), text.Name(res.To))
 	return result(a, res, func() {})

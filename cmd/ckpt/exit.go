@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/text"
 	"github.com/ckpt/ckpt/migrations"
 	"github.com/ckpt/ckpt/store"
 )
@@ -101,7 +102,7 @@ func (a *app) hintFor(err error) string {
 	case errors.Is(err, store.ErrInUse):
 		return "wait for it to end; if it was cut off, run 'ckpt recover'"
 	case errors.Is(err, fsdir.ErrOutsideFolder):
-		return fmt.Sprintf("to allow that, add: --dir %s", shellWord(a.Dir))
+		return fmt.Sprintf("to allow that, add: --dir %s", text.ShellWord(a.Dir))
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		return "free some space, perhaps with 'ckpt prune', then run the command again"
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
@@ -110,13 +111,4 @@ func (a *app) hintFor(err error) string {
 		}
 	}
 	return ""
-}
-
-// shellWord quotes s for a command that the user may paste.
-func shellWord(s string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+:@,"
-	if s != "" && strings.Trim(s, plain) == "" {
-		return s
-	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }

@@ -24,6 +24,9 @@ const maxLogLine = 1 << 20
 
 // follow starts a plan, shows it to its end, and says how it went.
 func (a *app) follow(start func() (*agent.Execution, error)) error {
+	if err := a.checkReach(); err != nil {
+		return err
+	}
 	// A reader that goes away, as head does, must not end the plan in mid-step.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	a.passStoreOn()

@@ -15,15 +15,27 @@ import (
 
 func (a *app) listCommand() *cobra.Command {
 	var all bool
+	var labels []string
+	var opts store.ListOptions
 	cmd := &cobra.Command{
-		Use:   "list",
+		Use:   "list [-- PATH...]",
 		Short: "List checkpoints, newest first",
-		Long:  "List the directory's checkpoints, newest first. @ marks the head.",
-		Example: `  ckpt list
+		Long:  "List the directory's checkpoints, newest first, or only those that changed a PATH. @ marks the head.",
+		Example: `  ckpt list -n 20
+  ckpt list --since 2h --label agent=claude
+  ckpt list -- src/main.go
   ckpt list --all --json`,
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.onStore(func(ctx context.Context, _ []string) error {
+		Args: func(cmd *cobra.Command, paths []string) (err error) {
+			switch {
+			case len(paths) > 0 && (all || cmd.ArgsLenAtDash() != 0):
+				return usagef("paths go after '--', and not with --all")
+			case cmd.Flag("max-count").Changed && opts.Limit < 1:
+				return usagef("-n must be at least 1")
+			}
+			opts.Labels, err = parseLabels(labels)
+			return err
+		},
+		RunE: a.onStore(func(ctx context.Context, paths []string) (err error) {
 			if !all {
 				if err := a.locate(ctx); err != nil {
 					return err
@@ -31,17 +43,28 @@ func (a *app) listCommand() *cobra.Command {
 				a.nameDir()
 				a.warnIfUnfinished()
 			}
-			found, err := a.store.List(ctx, store.ListOptions{Dir: a.Dir})
-			if err != nil {
+			if opts.Paths, err = a.relative(paths...); err != nil {
 				return err
 			}
-			if len(found) == 0 {
+			opts.Dir = a.Dir
+			found, err := a.store.List(ctx, opts)
+			switch {
+			case err != nil:
+				return err
+			case len(found) > 0:
+			case len(paths)+len(labels) > 0 || !opts.Since.IsZero():
+				a.say("no checkpoint matches")
+			default:
 				a.say("there are no checkpoints%s; make one with 'ckpt create'", pick(all, "", " of this directory"))
 			}
 			return result(a, found, func() { a.printCheckpoints(found, all) })
 		}),
 	}
-	cmd.Flags().BoolVar(&all, "all", false, "list the checkpoints of every directory")
+	flags := cmd.Flags()
+	flags.BoolVar(&all, "all", false, "list the checkpoints of every directory")
+	flags.IntVarP(&opts.Limit, "max-count", "n", 0, "list at most `N`")
+	flags.StringArrayVar(&labels, "label", nil, "only those with the label `K=V`; may be repeated")
+	flags.Var((*sinceFlag)(&opts.Since), "since", "only those made since `WHEN`: an age such as 2h or 3d, or a date such as 2026-12-24")
 	return cmd
 }
 

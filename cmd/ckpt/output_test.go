@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/text"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -144,7 +145,7 @@ func TestWordsInHintsCanBePastedIntoAShell(t *testing.T) {
 		"~":            "'~'",
 		"it's":         `'it'\''s'`,
 	} {
-		assert.Equal(t, want, shellWord(word))
+		assert.Equal(t, want, text.ShellWord(word))
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ckpt/ckpt/agent"
+	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/text"
 )
 
@@ -62,6 +63,14 @@ step runs that is not finished. One that was cut off is first rolled back.`,
 		RunE:              a.onDir(a.listPlans),
 	})
 	return cmd
+}
+
+// checkReach is for a plan, whose steps run at the directory's top.
+func (a *app) checkReach() error {
+	if folder := a.within(); folder != "" && folder != a.Dir {
+		return fmt.Errorf("a plan works on all of %s, so %w", a.Dir, fsdir.ErrOutsideFolder)
+	}
+	return nil
 }
 
 func (a *app) runPlan(ctx context.Context, args []string) error {

@@ -65,7 +65,7 @@ func (a *app) nameInterrupted(ctx context.Context, step agent.Interrupted, dry b
 		return err
 	}
 	a.say("interrupted run in %s: %s; it began at checkpoint %d (%s)", text.Name(step.Dir), step.Name, cp.Number, step.Checkpoint)
-	flags := " --dir " + shellWord(step.Dir) + a.storeFlagAgain()
+	flags := " --dir " + text.ShellWord(step.Dir) + a.storeFlagAgain()
 	switch {
 	case !step.Plan.IsZero():
 		a.say("to roll that step back and go on: ckpt plan resume %s%s", step.Plan, flags)

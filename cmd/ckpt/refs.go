@@ -15,6 +15,7 @@ import (
 
 const (
 	headRef       = "@"
+	promptRef     = "@prompt"
 	refsCompleted = 50
 )
 
@@ -22,6 +23,9 @@ func (a *app) resolve(ctx context.Context, ref string) (store.Checkpoint, error)
 	cp, err := a.store.Resolve(ctx, a.Dir, ref)
 	if ref == headRef {
 		return cp, hintIf(err, store.ErrNotFound, "make one with 'ckpt create', or see 'ckpt list --all'")
+	}
+	if strings.HasPrefix(ref, promptRef) {
+		return cp, hintIf(err, store.ErrNotFound, "see 'ckpt list', or 'ckpt hook --help'")
 	}
 	return cp, hintIf(err, store.ErrNotFound, "see 'ckpt list'")
 }
@@ -33,6 +37,14 @@ func (a *app) resolveAnywhere(ctx context.Context, ref string) (store.Checkpoint
 		return other.Checkpoint, nil
 	}
 	return cp, err
+}
+
+// suggestPrompt is for a command that has found nothing since a checkpoint. With
+// hooks that is the usual case, since they save the damage too.
+func (a *app) suggestPrompt(ctx context.Context, since store.Checkpoint, command string) {
+	if prompt, err := a.store.Resolve(ctx, a.Dir, promptRef); err == nil && since.Head && prompt.ID != since.ID {
+		a.say("hint: hooks save every change as it is made; for all since your last prompt: ckpt %s %s%s", command, promptRef, a.repeatedFlags())
+	}
 }
 
 // completeRefs offers REFs for the arguments that isRef accepts, by position,
@@ -48,7 +60,13 @@ func (a *app) completeRefs(isRef func(position int) bool, otherwise cobra.ShellC
 				refs = append(refs, cobra.CompletionWithDesc(ref, text.Line(subject(cp.Message))))
 			}
 		}
-		for i, cp := range a.checkpointsToComplete(cmd.Context()) {
+		all := a.checkpointsToComplete(cmd.Context())
+		if len(all) > 0 {
+			if cp, err := a.store.Resolve(cmd.Context(), a.Dir, promptRef); err == nil {
+				offer(promptRef, cp)
+			}
+		}
+		for i, cp := range all {
 			if cp.Head {
 				offer(headRef, cp)
 			}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -20,7 +21,7 @@ func (a *app) reportChange(res fsdir.RollbackResult, what string) error {
 			shown = shown[:min(len(shown), listed)]
 		}
 		for _, change := range shown {
-			a.print("%-8s %s", change.Status, changedPath(change))
+			a.printChange(change)
 		}
 		if more := len(res.Changes) - len(shown); more > 0 {
 			a.print("and %d more", more)
@@ -49,13 +50,13 @@ func pick(first bool, a, b string) string {
 // repeatedFlags returns the global flags that a follow-up command needs too.
 func (a *app) repeatedFlags() (flags string) {
 	if a.dirFlag != "" {
-		flags += " --dir " + shellWord(a.dirFlag)
+		flags += " --dir " + text.ShellWord(a.dirFlag)
 	}
 	return flags + a.storeFlagAgain()
 }
 
 func (a *app) storeFlagAgain() string {
-	return pick(a.storeFlag == "", "", " --store "+shellWord(a.storeFlag))
+	return pick(a.storeFlag == "", "", " --store "+text.ShellWord(a.storeFlag))
 }
 
 func changedPath(change fsdir.Change) string {
@@ -105,4 +106,30 @@ func (a *app) reportRecovered(results []fsdir.RollbackResult) {
 			a.say("%s an interrupted %s of %s: %s", pick(res.DryRun, "would finish", "finished"), res.Action, text.Name(res.Dir), tally(res))
 		}
 	}
+}
+
+// reportConflict names each path of a conflict, and returns nil for any other error.
+func (a *app) reportConflict(err error, command, since string) error {
+	conflict, ok := errors.AsType[*fsdir.ConflictError](err)
+	if !ok {
+		return nil
+	}
+	for _, path := range conflict.Paths {
+		a.say("changed since %s: %s", since, text.Name(path))
+	}
+	return withHint(fmt.Errorf("%s would overwrite later changes, so nothing was changed", command),
+		"add --force to go on; those changes are saved first")
+}
+
+// printChanges lists changes, but not a folder that came or went with its content.
+func printChanges(changes []fsdir.Change, show func(fsdir.Change)) {
+	for i, change := range changes {
+		if change.Status == fsdir.Modified || i+1 == len(changes) || !strings.HasPrefix(changes[i+1].Path, change.Path+"/") {
+			show(change)
+		}
+	}
+}
+
+func (a *app) printChange(change fsdir.Change) {
+	a.print("%-8s %s", change.Status, changedPath(change))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/text"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -21,6 +22,7 @@ func (a *app) rollbackCommand() *cobra.Command {
 		Long: `Put the directory, or only the named paths, back as they were at REF, which
 defaults to @. What is replaced is saved first, so 'ckpt undo' takes it back.`,
 		Example: `  ckpt rollback                   back to the head
+  ckpt rollback @prompt           all that an agent did since your last prompt
   ckpt rollback 12 --dry-run      what going back to 12 would change
   ckpt rollback @~1 src go.mod    only these paths
   ckpt rollback -- notes.txt      one file, from the head
@@ -39,6 +41,7 @@ defaults to @. What is replaced is saved first, so 'ckpt undo' takes it back.`,
 			return err
 		}
 		opts.Paths, opts.Leave, opts.Within = a.paths(paths), a.paths(opts.Leave), a.within()
+		defer a.watchHooks()()
 		res, err := a.handler.Rollback(ctx, a.Dir, target.ID, opts)
 		a.reportRecovered(res.Recovered)
 		if err != nil {
@@ -46,6 +49,9 @@ defaults to @. What is replaced is saved first, so 'ckpt undo' takes it back.`,
 				"a rollback saves what it replaces; keep a folder out of that with --leave PATH or .ckptignore, or add --force")
 		}
 		res.Recovered = append(recovered, res.Recovered...)
+		if len(res.Changes) == 0 {
+			defer a.suggestPrompt(ctx, target, "rollback")
+		}
 		return a.reportChange(res, fmt.Sprintf("rollback to checkpoint %d", target.Number))
 	})
 	flags := cmd.Flags()
@@ -71,7 +77,7 @@ func (a *app) refAndPaths(ctx context.Context, args []string, dash int) (cp stor
 	if dash == 1 {
 		return cp, args[1:], err
 	}
-	word := shellWord(args[0])
+	word := text.ShellWord(args[0])
 	_, foreign := errors.AsType[*store.OtherDirError](err)
 	unknown := errors.Is(err, store.ErrNotFound) && !foreign
 	switch onDisk := a.onDisk(args[0]); {

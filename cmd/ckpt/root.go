@@ -8,6 +8,7 @@ import (
 const (
 	groupSave    = "save"
 	groupHistory = "history"
+	groupLook    = "look"
 	groupRun     = "run"
 	groupAgents  = "agents"
 	groupStore   = "store"
@@ -32,7 +33,8 @@ func (a *app) rootCommand() *cobra.Command {
 		Long: `Undo for the directories that agents and scripts work in.
 
 A REF names a checkpoint: its number, its id or the id's last 8 characters,
-a tag, @ for the head, or @~N for the head's N-th ancestor.
+a tag, @ for the head, or @~N for the head's N-th ancestor. With hooks, @prompt
+is the state when the last prompt was sent.
 
 Exit codes: 0 done, 1 failed, 2 wrong usage, 3 done but some paths were left,
 4 the store is damaged.`,
@@ -58,10 +60,11 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 done but some paths were left,
 	_ = root.MarkPersistentFlagDirname("dir")
 
 	cobra.EnableCommandSorting = false
-	addGroup(root, groupSave, "Save and go back:", a.createCommand(), a.rollbackCommand(), a.undoCommand(), a.forkCommand())
+	addGroup(root, groupSave, "Save and go back:", a.createCommand(), a.rollbackCommand(), a.revertCommand(), a.undoCommand(), a.forkCommand())
+	addGroup(root, groupLook, "See what changed:", a.statusCommand(), a.diffCommand(), a.listCommand(), a.showCommand(), a.lsCommand(), a.catCommand())
 	addGroup(root, groupRun, "Run work that can be taken back:", a.runCommand(), a.planCommand())
-	addGroup(root, groupHistory, "Manage checkpoints:", a.listCommand(), a.tagCommand(), a.discardCommand())
-	addGroup(root, groupAgents, "Work with other agents:", a.serveCommand(), a.mcpCommand())
+	addGroup(root, groupHistory, "Manage checkpoints:", a.tagCommand(), a.discardCommand(), a.exportCommand(), a.importCommand())
+	addGroup(root, groupAgents, "Work with other agents:", a.hookCommand(), a.serveCommand(), a.mcpCommand())
 	addGroup(root, groupStore, "Look after the store:", a.statsCommand(), a.dirsCommand(), a.pruneCommand(), a.gcCommand(),
 		a.verifyCommand(), a.recoverCommand(), a.repairCommand())
 	root.AddCommand(a.versionCommand())

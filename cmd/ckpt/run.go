@@ -41,9 +41,9 @@ turns. The command may itself call ckpt, 'ckpt run' included.`,
 func (a *app) runGuarded(ctx context.Context, argv []string, opts agent.GuardOptions) error {
 	words := make([]string, len(argv))
 	for i, arg := range argv {
-		words[i] = shellWord(arg)
+		words[i] = text.ShellWord(arg)
 	}
-	opts.Name = strings.Join(words, " ")
+	opts.Name, opts.Within = strings.Join(words, " "), a.within()
 	a.passStoreOn()
 	ran := false
 	res, err := a.runner().Guard(ctx, a.Dir, opts, func(ctx context.Context) (failure error) {

@@ -2,12 +2,10 @@ package main
 
 import (
 	"context"
-	"errors"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ckpt/ckpt/fsdir"
-	"github.com/ckpt/ckpt/internal/text"
 )
 
 func (a *app) undoCommand() *cobra.Command {
@@ -23,14 +21,11 @@ A second undo is a redo. To take back your own edits, use 'ckpt rollback'.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.onDir(func(ctx context.Context, _ []string) error {
 			opts.Within = a.within()
+			defer a.watchHooks()()
 			res, err := a.handler.Undo(ctx, a.Dir, opts)
 			a.reportRecovered(res.Recovered)
-			if conflict, ok := errors.AsType[*fsdir.ConflictError](err); ok {
-				for _, path := range conflict.Paths {
-					a.say("changed since the rollback: %s", text.Name(path))
-				}
-				return withHint(errors.New("undo would overwrite later changes, so nothing was changed"),
-					"add --force to go on; those changes are saved first")
+			if err := a.reportConflict(err, "undo", "the rollback"); err != nil {
+				return err
 			}
 			if err != nil {
 				err = hintIf(err, fsdir.ErrTooLarge, "add --force to save it all the same")

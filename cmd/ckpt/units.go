@@ -66,3 +66,24 @@ func (f *sizeFlag) Set(value string) error {
 	*f = sizeFlag(n)
 	return nil
 }
+
+// sinceFlag is a time, given as an age or as a date in the local zone.
+type sinceFlag time.Time
+
+func (f *sinceFlag) Type() string   { return "when" }
+func (f *sinceFlag) String() string { return "" }
+
+func (f *sinceFlag) Set(value string) error {
+	var age ageFlag
+	if age.Set(value) == nil {
+		*f = sinceFlag(time.Now().Add(-time.Duration(age)))
+		return nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateOnly, time.DateTime, "2006-01-02 15:04", "2006-01-02T15:04", "2006-01-02T15:04:05"} {
+		if t, err := time.ParseInLocation(layout, value, time.Local); err == nil {
+			*f = sinceFlag(t)
+			return nil
+		}
+	}
+	return errors.New("write an age such as 2h or 3d, or a date such as 2026-12-24 or '2026-12-24 15:04'")
+}

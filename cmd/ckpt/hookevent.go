@@ -1,0 +1,136 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ckpt/ckpt/internal/hooks"
+	"github.com/ckpt/ckpt/internal/panics"
+	"github.com/ckpt/ckpt/internal/text"
+)
+
+const (
+	// hookPatience is well within the timeout that the hooks are installed with.
+	hookPatience     = 20 * time.Second
+	patienceVariable = "CKPT_HOOK_WAIT"
+
+	inBackground = "the checkpoint is taking long, and goes on in the background; it may hold part of the agent's next step"
+)
+
+// hookEventCommand is what an agent runs. The work is done by a second process,
+// in a session of its own: that can outlast the agent's timeout, and whatever
+// happens to it, this one still answers.
+func (a *app) hookEventCommand(agent hooks.Agent) *cobra.Command {
+	var worker bool
+	cmd := &cobra.Command{
+		Use:                agent.Name,
+		Short:              fmt.Sprintf("Take one event from %s on standard input; the installed hooks run this", agent.Name),
+		ValidArgsFunction:  cobra.NoFileCompletions,
+		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if a.ran = true; worker {
+				a.hookWorker(context.WithoutCancel(cmd.Context()))
+				return nil
+			}
+			var messages []string
+			err := panics.Catch(func() (err error) {
+				messages, err = a.handOff(cmd.Context(), agent)
+				return err
+			})
+			if err != nil {
+				messages = append(messages, fmt.Sprintf("no checkpoint was made: %v", err))
+			}
+			var reply hooks.Reply
+			if len(messages) > 0 {
+				reply.Message = text.Line("ckpt: " + strings.Join(messages, "; "))
+			}
+			line, err := json.Marshal(reply)
+			a.write(append(line, '\n'))
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&worker, "worker", false, "")
+	_ = cmd.Flags().MarkHidden("worker")
+	return cmd
+}
+
+func hookWait() time.Duration {
+	if d, err := time.ParseDuration(os.Getenv(patienceVariable)); err == nil {
+		return d
+	}
+	return hookPatience
+}
+
+// handOff starts the worker, and waits for its messages as long as the agent will.
+func (a *app) handOff(ctx context.Context, agent hooks.Agent) (messages []string, err error) {
+	call, err := agent.ReadCall(os.Stdin)
+	if err != nil || call.Moment == "" {
+		return nil, err
+	}
+	binary, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	encoded, err := json.Marshal(call)
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(binary, "hook", agent.Name, "--worker", "--store="+a.storeFlag)
+	cmd.Stdin, cmd.SysProcAttr = bytes.NewReader(encoded), &syscall.SysProcAttr{Setsid: true}
+	out, err := cmd.StdoutPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, hookWait())
+	defer cancel()
+	context.AfterFunc(ctx, func() { _ = out.Close() })
+	switch err := json.NewDecoder(out).Decode(&messages); {
+	case err != nil && ctx.Err() != nil:
+		return []string{inBackground}, nil
+	case errors.Is(err, io.EOF):
+		return nil, fmt.Errorf("its worker died: %w", cmd.Wait())
+	default:
+		return messages, err
+	}
+}
+
+func (a *app) hookWorker(ctx context.Context) {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the hook may have stopped waiting
+	told := false
+	tell := func(messages []string) bool {
+		heard := !told && json.NewEncoder(a.stdout).Encode(messages) == nil
+		told = true
+		return heard
+	}
+	var call hooks.Call
+	err := json.NewDecoder(os.Stdin).Decode(&call)
+	if err == nil {
+		err = a.open(ctx)
+	}
+	if err != nil {
+		tell([]string{fmt.Sprintf("no checkpoint was made: %v", err)})
+		return
+	}
+	recorder := &hooks.Recorder{
+		Store: a.store, Handlers: a.handlers, Patience: hookWait(),
+		Tell: tell, Slow: func() { tell([]string{inBackground}) },
+	}
+	if recorder.Record(ctx, call); call.Moment == hooks.EndOfTurn {
+		recorder.Tidy(ctx, call)
+	}
+}

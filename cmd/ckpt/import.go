@@ -1,0 +1,48 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/text"
+)
+
+func (a *app) importCommand() *cobra.Command {
+	var opts fsdir.ImportOptions
+	cmd := &cobra.Command{
+		Use:   "import FILE",
+		Short: "Make a checkpoint of a tar archive",
+		Long: `Make a checkpoint of a tar archive, plain or compressed with gzip or zstd, and print
+its id. FILE may be - for standard input. No file is touched, and the head stays.`,
+		Example: `  ckpt import state.tar.zst
+  ckpt rollback "$(ckpt import state.tar.zst)"`,
+		Args: cobra.ExactArgs(1),
+		RunE: a.onDir(func(ctx context.Context, args []string) (err error) {
+			in := os.Stdin
+			if args[0] != "-" {
+				if in, err = os.Open(args[0]); err != nil {
+					return err
+				}
+				defer in.Close()
+			}
+			opts.Message = cmp.Or(opts.Message, "import of "+filepath.Base(in.Name()))
+			cp, err := a.plain.Import(ctx, a.Dir, in, opts)
+			if err != nil {
+				return hintIf(err, fsdir.ErrTooLarge, "add --force to store it all the same")
+			}
+			for _, o := range cp.LeftOut {
+				a.say("left out %s: %s", text.Name(o.Path), o.Detail)
+			}
+			a.say("checkpoint %d: %s, %s", cp.Number, text.Count(cp.Counts.Files+cp.Counts.Symlinks, "file"), text.Bytes(cp.Counts.Bytes))
+			return result(a, cp, func() { a.print("%s", cp.ID) })
+		}),
+	}
+	cmd.Flags().StringVarP(&opts.Message, "message", "m", "", "describe the checkpoint with `MSG`")
+	cmd.Flags().BoolVar(&opts.Force, "force", false, "go past the size limits")
+	return cmd
+}

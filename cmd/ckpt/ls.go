@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"path"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/store"
+)
+
+func (a *app) lsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "ls REF [PATH]",
+		Short: "List a folder as it is in a checkpoint",
+		Example: `  ckpt ls @
+  ckpt ls 12 src`,
+		Args:              cobra.RangeArgs(1, 2),
+		ValidArgsFunction: a.completeRefs(firstArg, cobra.ShellCompDirectiveDefault),
+		RunE: a.onDir(func(ctx context.Context, args []string) error {
+			cp, path, err := a.refAndPath(ctx, args[0], append(args, ".")[1])
+			if err != nil {
+				return err
+			}
+			files, err := a.store.Files(ctx, cp.ID, path)
+			if err != nil {
+				return err
+			}
+			return result(a, files, func() {
+				for _, file := range files {
+					a.printFile(file)
+				}
+			})
+		}),
+	}
+}
+
+// refAndPath takes a path in another directory's checkpoint as relative to that one's top.
+func (a *app) refAndPath(ctx context.Context, ref, arg string) (store.Checkpoint, string, error) {
+	a.warnIfUnfinished()
+	cp, err := a.resolveAnywhere(ctx, ref)
+	if err != nil {
+		return cp, "", err
+	}
+	if cp.Dir != a.Dir {
+		a.Dir, a.working = cp.Dir, ""
+	}
+	paths, err := a.relative(arg)
+	if err != nil {
+		return cp, "", err
+	}
+	return cp, paths[0], nil
+}
+
+func (a *app) printFile(file store.File) {
+	mode, size, name := vfs.ModeOf(file.Perm), "-", text.Name(path.Base(file.Path))
+	switch file.Type {
+	case "folder":
+		mode, name = mode|fs.ModeDir, name+"/"
+	case "symlink":
+		mode, name = mode|fs.ModeSymlink, name+" -> "+text.Name(file.Target)
+	default:
+		size = fmt.Sprint(file.Size)
+	}
+	a.print("%-11s %10s  %s  %s", mode, size, file.Modified.Local().Format("2006-01-02 15:04"), name)
+}

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/store"
+)
+
+type showJSON struct {
+	store.Checkpoint
+	// Changes are from its parent, and null if that was discarded.
+	Changes []fsdir.Change `json:"changes"`
+}
+
+func (a *app) showCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "show [REF]",
+		Short: "Show what a checkpoint is, what it changed, and what it left out",
+		Example: `  ckpt show
+  ckpt show 12 --json`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.completeRefs(firstArg, cobra.ShellCompDirectiveNoFileComp),
+		RunE: a.onDir(func(ctx context.Context, args []string) error {
+			cp, err := a.resolveAnywhere(ctx, append(args, headRef)[0])
+			if err != nil {
+				return err
+			}
+			parent, err := a.store.Get(ctx, cp.Parent)
+			if err != nil && !errors.Is(err, store.ErrNotFound) {
+				return err
+			}
+			found, err := a.handler.Compare(ctx, cp.Dir, parent.ID, fsdir.CompareOptions{To: cp.ID, LeftOut: true})
+			res := showJSON{Checkpoint: cp, Changes: found.Changes}
+			if res.LeftOut = found.LeftOut; err != nil || parent.ID != cp.Parent {
+				res.Changes = nil
+			}
+			a.warn(found.Warnings...)
+			return errors.Join(err, result(a, res, func() { a.printShown(res, parent) }))
+		}),
+	}
+}
+
+func (a *app) printShown(cp showJSON, parent store.Checkpoint) {
+	field := func(name, value string) {
+		if value != "" {
+			a.print("%-10s %s", name, value)
+		}
+	}
+	marks := pick(cp.Head, ", the head", "") + pick(cp.Partial, ", of some paths only", "") + pick(cp.Damaged, ", damaged", "")
+	field("checkpoint", fmt.Sprintf("%d (%s), %s%s", cp.Number, cp.ID, cp.Kind, marks))
+	field("directory", text.Name(cp.Dir))
+	field("made", fmt.Sprintf("%s, %s ago, by %s", cp.Created.Local().Format(time.DateTime), age(time.Since(cp.Created)), cp.Handler))
+	if !cp.Parent.IsZero() {
+		field("parent", pick(parent.ID.IsZero(), "discarded, so its changes are not known", fmt.Sprint(parent.Number)))
+	}
+	field("tags", strings.Join(cp.Tags, " "))
+	field("git", strings.TrimSpace(cp.Branch+" "+cp.Commit))
+	for _, key := range slices.Sorted(maps.Keys(cp.Labels)) {
+		field("label", key+"="+cp.Labels[key])
+	}
+	n := cp.Counts
+	field("holds", fmt.Sprintf("%s, %s, %s", text.Count(n.Files+n.Symlinks, "file"), text.Count(n.Folders, "folder"), text.Bytes(n.Bytes)))
+	for line := range strings.Lines(cp.Message) {
+		field("message", strings.TrimRight(line, "\r\n"))
+	}
+	if len(cp.Changes)+len(cp.LeftOut) > 0 {
+		a.print("")
+	}
+	printChanges(cp.Changes, a.printChange)
+	for _, o := range cp.LeftOut {
+		a.print("left out %s: %s", text.Name(o.Path), o.Detail)
+	}
+}

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ckpt/ckpt/agent"
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/store"
+)
+
+type statusJSON struct {
+	fsdir.Location
+	Head *store.Checkpoint `json:"head"`
+	fsdir.Comparison
+	// Interrupted are the runs that were killed, and Plans those that are not done.
+	Interrupted []agent.Interrupted `json:"interrupted"`
+	Plans       []agent.PlanStatus  `json:"plans"`
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	var opts fsdir.CompareOptions
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show what has changed since the head, and what is unfinished",
+		Example: `  ckpt status
+  ckpt status --ignored`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              a.onDir(func(ctx context.Context, _ []string) error { return a.status(ctx, opts) }),
+	}
+	cmd.Flags().BoolVar(&opts.LeftOut, "ignored", false, "also list what checkpoints leave out, and why")
+	return cmd
+}
+
+func (a *app) status(ctx context.Context, opts fsdir.CompareOptions) error {
+	res := statusJSON{Location: a.Location, Comparison: fsdir.Comparison{Changes: []fsdir.Change{}}}
+	head, err := a.store.Resolve(ctx, a.Dir, headRef)
+	if err == nil {
+		res.Head = &head
+	} else if !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	// Without a checkpoint all is new, and may be a whole home directory.
+	if res.Head != nil || opts.LeftOut {
+		if res.Comparison, err = a.handler.Compare(ctx, a.Dir, head.ID, opts); err != nil {
+			return err
+		}
+	}
+	if err := a.findUnfinished(ctx, &res); err != nil {
+		return err
+	}
+	err = result(a, res, func() {
+		printChanges(res.Changes, a.printChange)
+		for _, o := range res.LeftOut {
+			a.print("left out %s: %s", text.Name(o.Path), o.Detail)
+		}
+	})
+	a.reportUnknown(res.Comparison)
+	switch {
+	case res.Head == nil:
+		a.say("there is no checkpoint to compare with; make one with 'ckpt create'")
+	case len(res.Changes) == 0:
+		a.say("nothing has changed since checkpoint %d", head.Number)
+		a.suggestPrompt(ctx, head, "diff")
+	default:
+		a.say("since checkpoint %d: %s", head.Number, tally(fsdir.RollbackResult{Changes: res.Changes}))
+	}
+	return err
+}
+
+func (a *app) findUnfinished(ctx context.Context, res *statusJSON) error {
+	steps, stepsErr := a.runner().Interrupted(ctx)
+	plans, plansErr := a.runner().Plans(ctx, a.Dir)
+	res.Interrupted = slices.DeleteFunc(steps, func(s agent.Interrupted) bool { return s.Dir != a.Dir || !s.Plan.IsZero() })
+	res.Plans = slices.DeleteFunc(plans[:min(len(plans), 1)], func(p agent.PlanStatus) bool { return p.State == agent.PlanDone })
+	for _, step := range res.Interrupted {
+		a.say("a run was cut off: %s; see 'ckpt recover'", step.Name)
+	}
+	for _, plan := range res.Plans {
+		a.say("plan %s: %s, with %d of %s done%s", text.Name(plan.Name), plan.State, len(plan.Done), text.Count(plan.Steps, "step"),
+			pick(plan.State == agent.PlanRunning, "", "; see 'ckpt plan resume'"))
+	}
+	return cmp.Or(stepsErr, plansErr)
+}
+
+func (a *app) reportUnknown(res fsdir.Comparison) {
+	a.warn(res.Warnings...)
+	for _, note := range res.Unknown[:min(len(res.Unknown), listed)] {
+		a.say("not compared: %s: %s", text.Name(note.Path), note.Reason)
+	}
+	if more := len(res.Unknown) - listed; more > 0 {
+		a.say("%d more were not compared; --json lists them", more)
+	}
+}
