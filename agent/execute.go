@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -119,6 +120,9 @@ func (p *planRun) settleCutOff(ctx context.Context) error {
 			if res, err = p.rollBackDead(ctx, run, p.ownFile()); err == nil {
 				p.emit(whole, Note, "%s was cut off", run.Name)
 				p.noteRollback(whole, &res)
+				if !res.Safety.IsZero() {
+					p.emit(whole, Note, "all that was done since it began is kept in checkpoint %s", res.Safety)
+				}
 			}
 		case !run.Plan.IsZero() && run.Dir == p.progress.Dir:
 			p.emit(whole, Note, "%s was cut off earlier, and its changes stay; it began at checkpoint %s", run.Name, run.Checkpoint)
@@ -161,7 +165,7 @@ func (p *planRun) guarded(ctx context.Context, n *node) error {
 		opts: GuardOptions{Name: fmt.Sprintf("step %s of %s", n.name(), p.progress.Name), Memory: p.memory},
 		finished: func(tx *meta.Tx, checkpoint ulid.ULID) {
 			next = p.progress
-			next.Done = append(slices.Clip(next.Done), meta.DoneStep{Name: meta.Text(n.name()), Checkpoint: checkpoint})
+			next.Done = append(slices.Clip(next.Done), meta.DoneStep{Name: meta.Text(n.name()), Checkpoint: checkpoint, Finished: time.Now().UTC()})
 			tx.PutProgress(next)
 		},
 	}

@@ -78,7 +78,8 @@ var ErrNotRolledBack = errors.New("it could not be rolled back")
 //
 // Steps take turns if their directories overlap or they share a memory, across
 // processes too, so that one's rollback cannot erase another's success. A step
-// may guard further steps under the ctx that it is given; see also [Environ].
+// may guard further steps under the ctx that it is given, and does not end before
+// they have; see also [Environ].
 func (r *Runner) Guard(ctx context.Context, dir string, opts GuardOptions, step func(context.Context) error) (GuardResult, error) {
 	g := &guard{Runner: r, opts: opts}
 	err := g.run(ctx, dir, step)
@@ -127,6 +128,12 @@ func (g *guard) run(ctx context.Context, dir string, step func(context.Context) 
 		return err
 	}
 	err = panics.Catch(func() error { return step(insideStep(ctx, g.record.ID)) })
+	if err == nil || g.opts.Keep {
+		// A step within this one may have outlived it, and may yet roll back.
+		endInner, waitErr := g.lastInnerTurn(ctx, g.record)
+		defer endInner()
+		err = cmp.Or(err, waitErr)
+	}
 	return g.end(context.WithoutCancel(ctx), cmp.Or(err, ctx.Err()))
 }
 

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/oklog/ulid/v2"
 
@@ -109,6 +110,9 @@ func (p *planRun) branch(ctx context.Context, n *node, from workplace) (id ulid.
 	if _, err := from.handler.Fork(ctx, from.base, fork.dir); err != nil {
 		return id, err
 	}
+	if err := relink(fork.dir, from.dir, fork.dir); err != nil {
+		return id, err
+	}
 	if fork.handler, err = p.handlers.Resolve(ctx, fsdir.Name); err != nil {
 		return id, err
 	}
@@ -119,7 +123,36 @@ func (p *planRun) branch(ctx context.Context, n *node, from workplace) (id ulid.
 			return id, named(step, err)
 		}
 	}
+	if err := relink(fork.dir, fork.dir, from.dir); err != nil {
+		return id, err
+	}
 	return save(ctx, fork)
+}
+
+// relink turns the absolute symlinks in dir that lead into one directory to
+// another. Else a sub-plan would write through them to the original, and those
+// that it makes would lead into a fork that is gone.
+func relink(dir, from, to string) error {
+	return filepath.WalkDir(dir, func(path string, d fs.DirEntry, _ error) error {
+		if d == nil || d.Type() != fs.ModeSymlink {
+			return nil // what cannot be read, the fork's checkpoint names
+		}
+		target, err := os.Readlink(path)
+		if rest, inside := strings.CutPrefix(target, from); inside && (rest == "" || rest[0] == '/') {
+			return replaceLink(path, to+rest)
+		}
+		return err
+	})
+}
+
+// replaceLink also works in a read-only folder.
+func replaceLink(path, target string) error {
+	folder := filepath.Dir(path)
+	info, err := os.Stat(folder)
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.Chmod(folder, info.Mode()|0o200), os.Remove(path), os.Symlink(target, path), os.Chmod(folder, info.Mode()))
 }
 
 // save makes a checkpoint of a fork. It must be whole, since the fork is then removed.

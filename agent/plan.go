@@ -32,7 +32,7 @@ type Plan struct {
 // Step is one of Run, Func and Parallel.
 type Step struct {
 	// Name tells a resumed plan which steps are finished, so it must be unique
-	// among its siblings. It defaults to the command, or else the step's number.
+	// among its siblings. It defaults to its commands, or else the step's number.
 	Name string
 	// Run is a command for "sh -c". It gets no input. Whatever it leaves running
 	// is stopped when it ends.
@@ -83,7 +83,7 @@ func (p *Plan) outlineAt(path []string, file string) ([]*node, error) {
 	var nodes []*node
 	names := make(namer)
 	for i, step := range p.Steps {
-		name, unique := names.pick(step.Name, step.Run, i)
+		name, unique := names.pick(step.Name, step.summary(0), i)
 		n := &node{Step: step, path: append(path[:len(path):len(path)], name)}
 		if problem := step.problem(name, unique); problem != "" {
 			return nil, mistake(file, step.line, n.path, "%s", problem)
@@ -110,6 +110,23 @@ func (n *node) outlineBranches(file string) (err error) {
 		n.children = append(n.children, branch)
 	}
 	return nil
+}
+
+// summary says what a step runs, so that its default name does not depend on its
+// place. Of a function there is nothing to say.
+func (s *Step) summary(depth int) string {
+	if len(s.Parallel) == 0 || depth > maxNesting {
+		return s.Run
+	}
+	var branches []string
+	for _, sub := range s.Parallel {
+		var steps []string
+		for _, step := range sub.Steps {
+			steps = append(steps, cmp.Or(step.Name, step.summary(depth+1)))
+		}
+		branches = append(branches, cmp.Or(sub.Name, strings.Trim(strings.Join(steps, "; "), "; ")))
+	}
+	return strings.Trim(strings.Join(branches, " & "), "& ")
 }
 
 func (s *Step) problem(name string, unique bool) string {

@@ -54,9 +54,24 @@ func claims(run meta.Run) []string {
 // encloses this one has it already, the turn is taken among that step's own.
 func (r *Runner) takeTurn(ctx context.Context, run meta.Run) (lock.Release, error) {
 	enclosing, err := r.liveSteps(ctx, enclosingSteps(ctx))
-	if err != nil {
-		return nil, err
+	for err == nil {
+		release, turnErr := r.claimAll(ctx, run, enclosing)
+		lenders := len(enclosing)
+		if enclosing, err = r.liveSteps(ctx, enclosingSteps(ctx)); err == nil && len(enclosing) == lenders {
+			return release, turnErr
+		}
+		release() // a turn is worth nothing once the step that lent it has ended
 	}
+	return nil, err
+}
+
+// lastInnerTurn waits for the steps within a run, and keeps out further ones.
+func (r *Runner) lastInnerTurn(ctx context.Context, run meta.Run) (lock.Release, error) {
+	return r.claimAll(ctx, run, []meta.Run{run})
+}
+
+// claimAll returns a Release even with an error.
+func (r *Runner) claimAll(ctx context.Context, run meta.Run, enclosing []meta.Run) (lock.Release, error) {
 	ctx, stop := progress.Watch(ctx)
 	defer stop()
 	progress.Begin(ctx, "waiting for another step", 0, 0)
@@ -70,7 +85,7 @@ func (r *Runner) takeTurn(ctx context.Context, run meta.Run) (lock.Release, erro
 		next, err := r.claim(ctx, claim, enclosing)
 		if err != nil {
 			release()
-			return nil, err
+			return func() {}, err
 		}
 		held = append(held, next)
 	}

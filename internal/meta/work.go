@@ -30,8 +30,29 @@ func (tx *Tx) PutRun(run Run) { putJSON(tx, runs, run.ID.Bytes(), run) }
 // KeepRun closes a run, if it is open, and keeps what it wrote to memory.
 func (tx *Tx) KeepRun(id ulid.ULID) { tx.closeRun(id, false) }
 
-// RollBackRun closes a run, if it is open, and puts its memory back as it was.
-func (tx *Tx) RollBackRun(id ulid.ULID) { tx.closeRun(id, true) }
+// RollBackRun closes a run, if it is open, and puts back as they were its memory
+// and the progress of the plans whose work goes with it.
+func (tx *Tx) RollBackRun(id ulid.ULID) {
+	if run, open := getJSON[Run](tx, runs, id[:]); open {
+		tx.reopenSteps(run)
+		tx.closeRun(id, true)
+	}
+}
+
+// reopenSteps forgets that steps were finished in a run's directory since it
+// began. A plan with an open step is spared: it resumes from that step's
+// checkpoint, which has their work.
+func (tx *Tx) reopenSteps(run Run) {
+	open := tx.Runs()
+	for _, p := range tx.AllProgress() {
+		_, inside := vfs.Within(string(run.Dir), string(p.Dir))
+		first := slices.IndexFunc(p.Done, func(done DoneStep) bool { return done.Finished.After(run.Started) })
+		if inside && first >= 0 && !slices.ContainsFunc(open, func(r Run) bool { return r.Plan == p.ID }) {
+			p.Done, p.State, p.Error = p.Done[:first], PlanFailed, "rolled back with "+run.Name
+			tx.PutProgress(p)
+		}
+	}
+}
 
 func (tx *Tx) closeRun(id ulid.ULID, rollBack bool) {
 	if _, open := tx.get(runs, id[:]); !open {
@@ -95,6 +116,9 @@ func (tx *Tx) writeMemory(key, value []byte, present bool) {
 	}
 }
 
+// PlanFailed is the State of a plan that has ended with steps left to do.
+const PlanFailed = "failed"
+
 // Progress is how far a plan has come.
 type Progress struct {
 	ID      ulid.ULID  `json:"id"`
@@ -112,6 +136,7 @@ type Progress struct {
 type DoneStep struct {
 	Name       Text      `json:"name"`
 	Checkpoint ulid.ULID `json:"checkpoint"`
+	Finished   time.Time `json:"finished"`
 }
 
 // AllProgress returns that of every plan, newest first.

@@ -17,7 +17,7 @@ type Merger struct {
 	// ObeyGit passes over what a branch adds and its .gitignore files match.
 	ObeyGit bool
 
-	// Passed are the paths that a branch has and that its start left out, or git ignores.
+	// Passed are the paths that a branch's start or end left out, or that git ignores.
 	Passed []Note
 
 	steps     map[string]Step
@@ -43,6 +43,9 @@ func (m *Merger) Add(ctx context.Context, from, to *object.Entry) error {
 		}
 		switch {
 		case p.New.Type == object.Omitted:
+			if p.Old.Held() {
+				m.Passed = append(m.Passed, Note{p.Path, "it was left out at the end: " + p.New.Detail})
+			}
 		case !p.Old.Held() && ignores[folder].Ignores(p.Path, p.New.Type == object.Folder):
 			if _, planned := m.steps[folder]; planned && p.New.Held() { // else its folder has been named
 				m.Passed = append(m.Passed, Note{p.Path, "git ignores it"})
