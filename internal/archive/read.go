@@ -39,9 +39,10 @@ func Read(ctx context.Context, r io.Reader, root object.Entry, limits scan.Limit
 	in := &counter{Reader: plain}
 	rd := &reader{tar: tar.NewReader(in), tree: newTree(root), limits: limits, put: put, phase: progress.Begin(ctx, "importing", 0, 0)}
 	for ctx.Err() == nil {
-		start := in.n
+		in.zeros = 0
 		h, err := rd.tar.Next()
-		if errors.Is(err, io.EOF) && in.n-start >= endMarker {
+		// Next also gives io.EOF where the input stops between two headers.
+		if errors.Is(err, io.EOF) && in.zeros >= endMarker {
 			// A compressed stream has its checksum at its very end.
 			_, err := io.Copy(io.Discard, io.LimitReader(in, maxTrailer))
 			return rd.tree, malformed(err)
@@ -79,14 +80,19 @@ func decompress(r io.Reader) (plain io.Reader, done func(), err error) {
 	return buffered, func() {}, nil
 }
 
+// counter counts the zeros at the end of what has been read.
 type counter struct {
 	io.Reader
-	n int64
+	zeros int
 }
 
 func (c *counter) Read(p []byte) (int, error) {
 	n, err := c.Reader.Read(p)
-	c.n += int64(n)
+	zeros := n - len(bytes.TrimRight(p[:n], "\x00"))
+	if zeros < n {
+		c.zeros = 0
+	}
+	c.zeros = min(c.zeros+zeros, endMarker)
 	return n, err
 }
 
@@ -103,6 +109,7 @@ type reader struct {
 
 func (r *reader) entry(h *tar.Header) error {
 	r.entries++
+	h.Size = max(h.Size, 0) // only a file's has been checked
 	if err := r.checkLimits(h); err != nil || h.Typeflag == tar.TypeXGlobalHeader {
 		return err
 	}
@@ -135,10 +142,13 @@ func (r *reader) entry(h *tar.Header) error {
 		return refuse("is of an unknown type")
 	}
 	n, why := r.tree.add(h.Name, e, twin)
-	switch {
-	case why != "":
+	if why != "" {
 		return refuse(why)
-	case n == nil || n.entry.Type != object.File || twin != nil:
+	}
+	if err := r.tooManyEntries(); err != nil { // now with the folders that its path implies
+		return err
+	}
+	if n == nil || n.entry.Type != object.File || twin != nil {
 		_, err := io.Copy(io.Discard, r.tar)
 		return malformed(err)
 	}
@@ -147,15 +157,19 @@ func (r *reader) entry(h *tar.Header) error {
 	return err
 }
 
-func (r *reader) checkLimits(h *tar.Header) error {
+func (r *reader) tooManyEntries() error {
 	if r.limits.Entries > 0 && max(r.entries, r.tree.size) > r.limits.Entries {
 		return errs.New(scan.ErrTooLarge, "it has over %d entries", r.limits.Entries)
 	}
+	return nil
+}
+
+func (r *reader) checkLimits(h *tar.Header) error {
 	r.bytes += min(h.Size, math.MaxInt64-r.bytes)
 	if r.limits.NewBytes > 0 && r.bytes > r.limits.NewBytes {
 		return errs.New(scan.ErrTooLarge, "it has over %s of content", text.Bytes(r.limits.NewBytes))
 	}
-	return nil
+	return r.tooManyEntries()
 }
 
 func isSparse(h *tar.Header) bool {
