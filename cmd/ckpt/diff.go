@@ -127,7 +127,8 @@ func (a *app) printStat(changes []fsdir.Change) {
 			most, nameWidth = max(most, c.Lines.Added+c.Lines.Removed), max(nameWidth, len([]rune(text.Name(c.Path))))
 		}
 	}
-	bar := func(sign string, n int) string { return strings.Repeat(sign, min(n, (n*widest+most-1)/max(most, 1))) }
+	scale := max(most, 1)
+	bar := func(sign string, n int) string { return strings.Repeat(sign, min(n, (n*widest+scale-1)/scale)) }
 	for _, c := range files {
 		count := fmt.Sprintf("%*d %s%s", len(fmt.Sprint(most)), c.Lines.Added+c.Lines.Removed, bar("+", c.Lines.Added), bar("-", c.Lines.Removed))
 		a.print(" %-*s | %s", nameWidth, text.Name(c.Path), pick(c.Lines.Binary, "Bin", strings.TrimRight(count, " ")))

@@ -20,9 +20,9 @@ func (a *app) showPatch(patch *os.File) error {
 	if err != nil || size == 0 {
 		return err
 	}
-	content := io.NewSectionReader(patch, 0, size)
+	content := func() io.Reader { return io.NewSectionReader(patch, 0, size) }
 	if !isTerminal(a.stdout) {
-		_, err := io.Copy(writerFunc(a.write), content)
+		_, err := io.Copy(writerFunc(a.write), content())
 		return err
 	}
 	defer a.takeOver()()
@@ -30,7 +30,7 @@ func (a *app) showPatch(patch *os.File) error {
 	colour := os.Getenv("NO_COLOR") == "" && !dumb
 	return a.page(dumb, func(w io.Writer) error {
 		inHunk := false
-		return showText(w, content, func(line string) string {
+		return showText(w, content(), func(line string) string {
 			inHunk = strings.HasPrefix(line, "@@") || inHunk && !strings.HasPrefix(line, "diff --git ")
 			code := "1"
 			if inHunk {
@@ -67,6 +67,7 @@ func showText(w io.Writer, content io.Reader, style func(line string) string) er
 }
 
 // page sends what write writes through $PAGER, or less, or straight to the terminal.
+// It calls write again if there is no such pager.
 func (a *app) page(never bool, write func(io.Writer) error) error {
 	pager, set := os.LookupEnv("PAGER")
 	if _, err := exec.LookPath("less"); !set && err == nil {
