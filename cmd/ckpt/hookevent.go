@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -76,22 +75,28 @@ func hookWait() time.Duration {
 // handOff starts the worker, and waits for its messages as long as the agent will.
 func (a *app) handOff(ctx context.Context, agent hooks.Agent) (messages []string, err error) {
 	call, err := agent.ReadCall(os.Stdin)
-	if err != nil || call.Moment == "" {
-		return nil, err
+	if err != nil {
+		call = hooks.Call{Agent: agent.Name, Fault: err.Error()} // for 'hook status' to show too
+	} else if call.Moment == "" {
+		return nil, nil
 	}
 	binary, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	encoded, err := json.Marshal(call)
+	cmd := exec.Command(binary, "hook", agent.Name, "--worker", "--store="+a.storeFlag)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	in, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(binary, "hook", agent.Name, "--worker", "--store="+a.storeFlag)
-	cmd.Stdin, cmd.SysProcAttr = bytes.NewReader(encoded), &syscall.SysProcAttr{Setsid: true}
 	out, err := cmd.StdoutPipe()
 	if err == nil {
 		err = cmd.Start()
+	}
+	if err == nil {
+		// Not left to a goroutine, which this process might not wait for.
+		err = errors.Join(json.NewEncoder(in).Encode(call), in.Close())
 	}
 	if err != nil {
 		return nil, err

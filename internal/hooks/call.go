@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -29,6 +30,8 @@ type Call struct {
 	ID string `json:"id,omitempty"`
 	// Subject is the prompt, or the tool and what it is given.
 	Subject string `json:"subject,omitempty"`
+	// Fault is why the event could not be read. Such a call is only noted and reported.
+	Fault string `json:"fault,omitempty"`
 }
 
 // ReadCall reads an event. Its Moment is empty if there is nothing to do.
@@ -46,7 +49,11 @@ func (a Agent) ReadCall(r io.Reader) (Call, error) {
 	if start, _ := in.Peek(len(bom)); string(start) == bom {
 		_, _ = in.Discard(len(bom))
 	}
-	if err := json.NewDecoder(in).Decode(&e); err != nil {
+	err := json.NewDecoder(in).Decode(&e)
+	if err == nil && e.Name == "" {
+		err = errors.New("it has no hook_event_name")
+	}
+	if err != nil {
 		return Call{}, fmt.Errorf("the event is not the JSON that %s sends: %w", a.Name, err)
 	}
 	c := Call{Agent: a.Name, Conversation: short(e.Session), Cwd: cmp.Or(e.Cwd, "."), Root: os.Getenv(a.rootVariable), Tool: short(e.Tool)}

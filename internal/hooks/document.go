@@ -91,16 +91,21 @@ func items(v *hujson.Value) (all []item, closing *hujson.Extra) {
 	return nil, nil
 }
 
-// ours returns the commands that ckpt has installed.
-func (d *document) ours() (commands []string) {
+// ours returns the commands that ckpt has installed, by event.
+func (d *document) ours() map[string][]string {
+	commands := make(map[string][]string)
 	events, _ := items(member(&d.root, "hooks"))
 	for _, event := range events {
+		name, ok := event.first.Value.(hujson.Literal)
+		if !ok {
+			continue
+		}
 		groups, _ := items(event.last)
 		for _, group := range groups {
 			hooks, _ := items(member(group.last, "hooks"))
 			for _, hook := range hooks {
 				if command, ok := commandOf(hook.last); ok {
-					commands = append(commands, command)
+					commands[name.String()] = append(commands[name.String()], command)
 				}
 			}
 		}
@@ -131,14 +136,16 @@ func removeFrom(v *hujson.Value, doomed func(*hujson.Value) bool) (emptied bool)
 		if !doomed(all[i].last) {
 			continue
 		}
-		comments, next := bytes.TrimRight(all[i].first.BeforeExtra, spaces), closing
+		comments, next := bytes.TrimRight(slices.Concat(all[i].first.BeforeExtra, all[i].last.AfterExtra), spaces), closing
 		if i+1 < len(all) {
 			next = &all[i+1].first.BeforeExtra
 		} else if i > 0 && all[i].last.AfterExtra == nil {
 			// The one before is now the last, and must not gain a trailing comma.
 			comments, all[i-1].last.AfterExtra = slices.Concat(all[i-1].last.AfterExtra, comments), nil
+		} else if i > 0 && all[i-1].last.AfterExtra == nil {
+			all[i-1].last.AfterExtra = []byte{} // nor lose the one that it had
 		}
-		if len(comments) > 0 && !bytes.HasPrefix(bytes.TrimLeft(*next, " \t\r"), []byte("\n")) {
+		if len(bytes.Trim(comments, spaces)) > 0 && !bytes.HasPrefix(bytes.TrimLeft(*next, " \t\r"), []byte("\n")) {
 			comments = append(slices.Clone(comments), '\n') // it may run to the end of its line
 		}
 		*next = slices.Concat(comments, *next)

@@ -29,6 +29,7 @@ const (
 	// the user refuses never gets one.
 	callLife      = 30 * time.Minute
 	pruneInterval = time.Hour
+	maxUntold     = 5
 )
 
 // Recorder turns calls into checkpoints.
@@ -66,10 +67,14 @@ func (r *Recorder) Record(ctx context.Context, c Call) {
 		messages = append(messages, failure(err))
 	}
 	// Written before the agent goes on, since its next call reads it.
-	messages, state.Untold = append(state.Untold, messages...), nil
+	untold := state.Untold
+	state.Untold = nil
 	write(notes.path(at.Dir, "state"), state)
-	if !r.Tell(messages) && len(messages) > 0 {
-		state.Untold = messages[max(len(messages)-5, 0):]
+	if !r.Tell(slices.Concat(untold, messages)) && len(untold)+len(messages) > 0 {
+		for _, message := range messages {
+			untold = append(untold, "earlier, in the background: "+message)
+		}
+		state.Untold = untold[max(len(untold)-maxUntold, 0):]
 		write(notes.path(at.Dir, "state"), state)
 	}
 }
@@ -79,6 +84,9 @@ func failure(err error) string { return fmt.Sprintf("no checkpoint was made: %v"
 // locate finds the project's root, or the linked worktree that the agent is in;
 // never a subfolder that it has changed into.
 func (r *Recorder) locate(ctx context.Context, c Call) (fsdir.Location, error) {
+	if c.Fault != "" {
+		return fsdir.Location{}, errors.New(c.Fault)
+	}
 	dirs, disk := fsdir.New(r.Store), afero.NewOsFs()
 	cwd, err := vfs.Canonical(disk, c.Cwd)
 	if err != nil {

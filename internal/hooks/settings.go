@@ -53,7 +53,9 @@ type groupJSON struct {
 func (a Agent) Install(path, binary, store string) (bool, error) {
 	return edit(path, func(d *document) error {
 		wanted := hookJSON{Type: "command", Command: a.command(binary, store), Timeout: a.timeout}
-		if found := d.ours(); len(found) == len(a.events) && !slices.ContainsFunc(found, func(c string) bool { return c != wanted.Command }) {
+		found := d.ours()
+		differs := func(e event) bool { return !slices.Equal(found[e.name], []string{wanted.Command}) }
+		if len(found) == len(a.events) && !slices.ContainsFunc(a.events, differs) {
 			return nil
 		}
 		d.removeOurs()

@@ -1,0 +1,199 @@
+package main
+
+import (
+	"encoding/json"
+	"io"
+	"maps"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ckpt/ckpt/internal/hooks"
+	"github.com/ckpt/ckpt/internal/testkit"
+)
+
+// hookContract is what an agent documents, written apart from the table that ckpt works by.
+type hookContract struct {
+	name, projectFile, userFile, rootVariable string
+	prompt, before, after, end                string
+	shellTool, editTool                       string
+	timeout                                   int
+}
+
+var (
+	claudeContract = hookContract{
+		"claude", ".claude/settings.local.json", ".claude/settings.json", "CLAUDE_PROJECT_DIR",
+		"UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "Bash", "Edit", 30,
+	}
+	geminiContract = hookContract{
+		"gemini", ".gemini/settings.json", ".gemini/settings.json", "GEMINI_PROJECT_DIR",
+		"BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent", "run_shell_command", "write_file", 30_000,
+	}
+	codexContract = hookContract{
+		"codex", ".codex/hooks.json", ".codex/hooks.json", "",
+		"UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "Bash", "apply_patch", 30,
+	}
+)
+
+func forEachCodingAgent(t *testing.T, test func(*testing.T, hookContract)) {
+	for _, contract := range []hookContract{claudeContract, geminiContract, codexContract} {
+		t.Run(contract.name, func(t *testing.T) {
+			t.Parallel()
+			test(t, contract)
+		})
+	}
+}
+
+type eventFields = map[string]any
+
+// conversation plays an agent: it runs the command lines that it finds in its settings.
+type conversation struct {
+	hookContract
+	h            *harness
+	id, cwd      string
+	settings     string
+	variables    []string
+	stillWorking []*os.File
+}
+
+// installHooks installs an agent's hooks in the project, and starts a conversation there.
+func (h *harness) installHooks(contract hookContract) *conversation {
+	h.exits(0, "hook", "install", contract.name)
+	return h.converse(contract, "first", h.dir.Read(contract.projectFile))
+}
+
+func (h *harness) converse(contract hookContract, id, settings string) *conversation {
+	c := &conversation{hookContract: contract, h: h, id: id, cwd: h.dir.Path, settings: settings}
+	// The command line must need neither ckpt on the PATH nor the variable for the store.
+	c.variables = append(slices.Clone(h.env), "PATH=/usr/bin:/bin", "CKPT_STORE=")
+	if contract.rootVariable != "" {
+		c.variables = append(c.variables, contract.rootVariable+"="+h.dir.Path)
+	}
+	h.t.Cleanup(c.settle)
+	return c
+}
+
+func (h *harness) homeDir() testkit.Dir { return h.dir.Sub("../home") }
+
+func (h *harness) hookState(args ...string) hookJSON {
+	h.t.Helper()
+	return decode[hookJSON](h.t, h.exits(0, append([]string{"hook", "status", "--json"}, args...)...))
+}
+
+// story returns the messages of the checkpoints, oldest first.
+func (h *harness) story() (messages []string) {
+	for _, cp := range slices.Backward(h.list()) {
+		messages = append(messages, cp.Message)
+	}
+	return messages
+}
+
+// commandFor returns the one command that the settings have for an event.
+func (c *conversation) commandFor(event, tool string) string {
+	var settings struct {
+		Hooks map[string][]struct {
+			Matcher string
+			Hooks   []struct {
+				Type, Command string
+				Timeout       int
+			}
+		}
+	}
+	t := c.h.t
+	require.NoError(t, json.Unmarshal([]byte(c.settings), &settings))
+	require.Len(t, settings.Hooks[event], 1)
+	group := settings.Hooks[event][0]
+	require.Regexp(t, regexp.MustCompile("^(?:"+group.Matcher+")$"), tool)
+	require.Len(t, group.Hooks, 1)
+	require.Equal(t, "command", group.Hooks[0].Type)
+	require.Equal(t, c.timeout, group.Hooks[0].Timeout)
+	return group.Hooks[0].Command
+}
+
+// pipe runs a hook, which must exit 0 and print one JSON object, and returns its systemMessage.
+func (c *conversation) pipe(command, input string) string {
+	t := c.h.t
+	t.Helper()
+	// The worker inherits this pipe, which so ends when the worker does.
+	ended, alive, err := os.Pipe()
+	require.NoError(t, err)
+	c.stillWorking = append(c.stillWorking, ended)
+	var stderr strings.Builder
+	cmd := exec.CommandContext(c.h.ctx, "sh", "-c", command)
+	cmd.Dir, cmd.Env, cmd.ExtraFiles = c.h.dir.Path, c.variables, []*os.File{alive}
+	cmd.Stdin, cmd.Stderr = strings.NewReader(input), &stderr
+	stdout, err := cmd.Output()
+	require.NoError(t, alive.Close())
+	require.NoError(t, err)
+	require.Empty(t, stderr.String())
+	require.Regexp(t, `^\{("systemMessage":"ckpt: .+")?\}\n$`, string(stdout))
+	return decode[hooks.Reply](t, outcome{stdout: string(stdout)}).Message
+}
+
+// settle waits for the work that hooks have left in the background.
+func (c *conversation) settle() {
+	for _, ended := range c.stillWorking {
+		_, err := io.Copy(io.Discard, ended)
+		require.NoError(c.h.t, err)
+		require.NoError(c.h.t, ended.Close())
+	}
+	c.stillWorking = nil
+}
+
+// send returns the warning that an event gets.
+func (c *conversation) send(event string, more eventFields) string {
+	c.h.t.Helper()
+	fields := eventFields{"session_id": c.id, "cwd": c.cwd, "hook_event_name": event, "yet_unknown": []int{1}}
+	maps.Copy(fields, more)
+	input, err := json.Marshal(fields)
+	require.NoError(c.h.t, err)
+	tool, _ := more["tool_name"].(string)
+	return c.pipe(c.commandFor(event, tool), string(input)+"\n")
+}
+
+func (c *conversation) ask(prompt string) {
+	c.h.t.Helper()
+	require.Empty(c.h.t, c.send(c.prompt, eventFields{"prompt": prompt}))
+}
+
+// begin announces a tool call, and returns the function that ends it.
+func (c *conversation) begin(tool string, input eventFields) (end func()) {
+	c.h.t.Helper()
+	fields := eventFields{"tool_name": tool, "tool_input": input}
+	require.Empty(c.h.t, c.send(c.before, fields))
+	return func() { require.Empty(c.h.t, c.send(c.after, fields)) }
+}
+
+// edit writes a file, and returns the message that its checkpoint should have.
+func (c *conversation) edit(path, content string) string {
+	c.h.t.Helper()
+	input, message := eventFields{"file_path": c.h.dir.At(path), "content": content}, c.editTool+": "+path
+	if c.editTool == "apply_patch" {
+		input = eventFields{"command": "*** Begin Patch\n*** Update File: " + path + "\n+" + content + "\n*** End Patch\n"}
+		message = "apply_patch: *** Update File: " + path + " +" + content + " *** End Patch"
+	}
+	defer c.begin(c.editTool, input)()
+	c.h.dir.Write(path, content)
+	return message
+}
+
+// shell runs a command, and returns the message that its checkpoint should have.
+func (c *conversation) shell(command string) string {
+	c.h.t.Helper()
+	defer c.begin(c.shellTool, eventFields{"command": command})()
+	cmd := exec.CommandContext(c.h.ctx, "sh", "-c", command)
+	cmd.Dir = c.cwd
+	require.NoError(c.h.t, cmd.Run())
+	return c.shellTool + ": " + command
+}
+
+func (c *conversation) endTurn() {
+	c.h.t.Helper()
+	require.Empty(c.h.t, c.send(c.end, nil))
+	c.settle()
+}

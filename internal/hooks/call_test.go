@@ -1,0 +1,38 @@
+package hooks
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestCallIsNamedForWhatItsToolIsGiven(t *testing.T) {
+	t.Parallel()
+	codex, _ := Find("codex")
+	for input, want := range map[string]string{
+		`{"command": ["bash", "-c", "ls\n-l"]}`:             "mcp__x: bash -c ls -l",
+		`{"file_path": "/project/src/a"}`:                   "mcp__x: src/a",
+		`{"notebook_path": "/elsewhere/a"}`:                 "mcp__x: /elsewhere/a",
+		`{"command": 7}`:                                    "mcp__x",
+		`"of another shape"`:                                "mcp__x",
+		`{"command": "` + strings.Repeat("é", 1<<20) + `"}`: "mcp__x: " + strings.Repeat("é", 112) + "...",
+	} {
+		event := bom + `{"hook_event_name": "PostToolUse", "cwd": "/project", "tool_name": "mcp__x", "tool_input": ` + input + "}\r\n\r\n"
+		call, err := codex.ReadCall(strings.NewReader(event))
+		require.NoError(t, err)
+		require.Equal(t, AfterTool, call.Moment)
+		require.Equal(t, want, call.Subject)
+	}
+}
+
+func TestCallThatNeverEndsStopsOverlappingInTime(t *testing.T) {
+	t.Parallel()
+	var state dirState
+	began := time.Now()
+	state.describe(Call{Moment: BeforeTool, Conversation: "abandoned", ID: "1"}, began)
+	later := Call{Moment: AfterTool, Conversation: "other", ID: "2"}
+	require.Equal(t, "overlapping", state.describe(later, began.Add(callLife)).Labels["changes"])
+	require.NotContains(t, state.describe(later, began.Add(callLife+1)).Labels, "changes")
+}
