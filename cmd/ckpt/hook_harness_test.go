@@ -6,7 +6,6 @@ import (
 	"maps"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -108,7 +107,7 @@ func (c *conversation) commandFor(event, tool string) string {
 	require.NoError(t, json.Unmarshal([]byte(c.settings), &settings))
 	require.Len(t, settings.Hooks[event], 1)
 	group := settings.Hooks[event][0]
-	require.Regexp(t, regexp.MustCompile("^(?:"+group.Matcher+")$"), tool)
+	require.Regexp(t, "^(?:"+group.Matcher+")$", tool)
 	require.Len(t, group.Hooks, 1)
 	require.Equal(t, "command", group.Hooks[0].Type)
 	require.Equal(t, c.timeout, group.Hooks[0].Timeout)

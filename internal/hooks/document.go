@@ -137,12 +137,13 @@ func removeFrom(v *hujson.Value, doomed func(*hujson.Value) bool) (emptied bool)
 			continue
 		}
 		comments, next := bytes.TrimRight(slices.Concat(all[i].first.BeforeExtra, all[i].last.AfterExtra), spaces), closing
-		if i+1 < len(all) {
+		switch {
+		case i+1 < len(all):
 			next = &all[i+1].first.BeforeExtra
-		} else if i > 0 && all[i].last.AfterExtra == nil {
+		case i > 0 && all[i].last.AfterExtra == nil:
 			// The one before is now the last, and must not gain a trailing comma.
 			comments, all[i-1].last.AfterExtra = slices.Concat(all[i-1].last.AfterExtra, comments), nil
-		} else if i > 0 && all[i-1].last.AfterExtra == nil {
+		case i > 0 && all[i-1].last.AfterExtra == nil:
 			all[i-1].last.AfterExtra = []byte{} // nor lose the one that it had
 		}
 		if len(bytes.Trim(comments, spaces)) > 0 && !bytes.HasPrefix(bytes.TrimLeft(*next, " \t\r"), []byte("\n")) {
