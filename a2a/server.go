@@ -113,12 +113,12 @@ func sweepUntilDone(ctx context.Context, tasks *taskStore, log *slog.Logger) {
 }
 
 func (s *Server) routes(exec *executor, tasks *taskStore, log *slog.Logger) http.Handler {
-	handler := a2asrv.NewHandler(exec,
+	handler := screen{tasks: tasks, RequestHandler: a2asrv.NewHandler(exec,
 		a2asrv.WithTaskStore(tasks),
 		a2asrv.WithUpdateMaterializer(taskstore.NewFullUpdateMaterializer(applyUpdate)),
 		a2asrv.WithConcurrencyConfig(limiter.ConcurrencyConfig{MaxExecutions: maxTasks}),
 		a2asrv.WithLogger(log),
-	)
+	)}
 	transport := a2asrv.WithTransportKeepAlive(keepAlive)
 	mux := http.NewServeMux()
 	mux.HandleFunc(a2asrv.WellKnownAgentCardPath, func(w http.ResponseWriter, r *http.Request) {

@@ -198,7 +198,8 @@ func TestTheTaskAfter64IsRefusedUntilOneEnds(t *testing.T) {
 		<-slow.entered
 	}
 	_, err := s.SendMessage(t.Context(), request("checkpoint.create", nil))
-	assert.ErrorContains(t, err, "concurrency")
+	assert.ErrorIs(t, err, proto.ErrServerError)
+	assert.ErrorContains(t, err, "try again later")
 	assert.Empty(t, w.list())
 	_, err = s.CancelTask(t.Context(), &proto.CancelTaskRequest{ID: id})
 	require.NoError(t, err)

@@ -47,17 +47,17 @@ func (s *taskStore) token(server ulid.ULID) string {
 	return layout.Store(s.engine.Path()).Token(server)
 }
 
-func putTask(tx *meta.Tx, rec meta.Task, task *proto.Task) (err error) {
+func putTask(tx *meta.Tx, rec meta.Task, task *proto.Task) error {
 	rec.Version, rec.Updated = rec.Version+1, time.Now().UTC()
 	rec.Ended, rec.State, rec.Context = task.Status.State.Terminal(), string(task.Status.State), task.ContextID
-	rec.Body, err = json.Marshal(task)
-	tx.PutTask(rec)
+	body, err := json.Marshal(task)
+	tx.PutTask(rec, body)
 	return err
 }
 
-func decodeTask(rec meta.Task) (*proto.Task, error) {
+func decodeTask(tx *meta.Tx, rec meta.Task) (*proto.Task, error) {
 	task := new(proto.Task)
-	return task, json.Unmarshal(rec.Body, task)
+	return task, json.Unmarshal(tx.TaskBody(rec), task)
 }
 
 func (s *taskStore) Create(ctx context.Context, task *proto.Task) (taskstore.TaskVersion, error) {
@@ -76,7 +76,7 @@ func (s *taskStore) Update(ctx context.Context, req *taskstore.UpdateRequest) (v
 		case !ok:
 			return proto.ErrTaskNotFound
 		case rec.Server != s.server:
-			return fmt.Errorf("the task is another server's: %w", proto.ErrUnsupportedOperation)
+			return errNotOurs
 		case req.PrevVersion != taskstore.TaskVersionMissing && int64(req.PrevVersion) != rec.Version:
 			return taskstore.ErrConcurrentModification
 		}
@@ -86,6 +86,17 @@ func (s *taskStore) Update(ctx context.Context, req *taskstore.UpdateRequest) (v
 	return version, err
 }
 
+func (s *taskStore) record(ctx context.Context, id proto.TaskID) (rec meta.Task, err error) {
+	err = s.engine.View(ctx, func(tx *meta.Tx) error {
+		var ok bool
+		if rec, ok = tx.Task(s.scope, string(id)); !ok {
+			return proto.ErrTaskNotFound
+		}
+		return nil
+	})
+	return rec, err
+}
+
 func (s *taskStore) Get(ctx context.Context, id proto.TaskID) (stored *taskstore.StoredTask, err error) {
 	err = s.engine.View(ctx, func(tx *meta.Tx) error {
 		rec, ok := tx.Task(s.scope, string(id))
@@ -93,7 +104,7 @@ func (s *taskStore) Get(ctx context.Context, id proto.TaskID) (stored *taskstore
 			return proto.ErrTaskNotFound
 		}
 		stored = &taskstore.StoredTask{Version: taskstore.TaskVersion(rec.Version)}
-		stored.Task, err = decodeTask(rec)
+		stored.Task, err = decodeTask(tx, rec)
 		return err
 	})
 	return stored, err
@@ -106,28 +117,29 @@ func (s *taskStore) List(ctx context.Context, req *proto.ListTasksRequest) (*pro
 	if err != nil || res.PageSize < 1 || res.PageSize > maxPageSize {
 		return nil, fmt.Errorf("the page token is not one of ours, or the page size is not 1 to %d: %w", maxPageSize, proto.ErrInvalidParams)
 	}
-	var found []meta.Task
-	err = s.engine.View(ctx, func(tx *meta.Tx) error {
-		found = slices.DeleteFunc(tx.Tasks(), func(rec meta.Task) bool { return !s.matches(rec, req) })
+	return res, s.engine.View(ctx, func(tx *meta.Tx) error {
+		found := slices.DeleteFunc(tx.Tasks(), func(rec meta.Task) bool { return !s.matches(rec, req) })
+		res.TotalSize = len(found)
+		found = slices.DeleteFunc(found, func(rec meta.Task) bool { return rec.Updated.UnixNano() >= before })
+		if len(found) > res.PageSize {
+			found = found[:res.PageSize]
+			res.NextPageToken = strconv.FormatInt(found[len(found)-1].Updated.UnixNano(), 10)
+		}
+		for _, rec := range found {
+			task, err := decodeTask(tx, rec)
+			if err != nil {
+				return err
+			}
+			if n := req.HistoryLength; n != nil {
+				task.History = slices.Clone(task.History[len(task.History)-min(max(*n, 0), len(task.History)):])
+			}
+			if !req.IncludeArtifacts {
+				task.Artifacts = nil
+			}
+			res.Tasks = append(res.Tasks, task)
+		}
 		return nil
 	})
-	res.TotalSize = len(found)
-	found = slices.DeleteFunc(found, func(rec meta.Task) bool { return rec.Updated.UnixNano() >= before })
-	if len(found) > res.PageSize {
-		found = found[:res.PageSize]
-		res.NextPageToken = strconv.FormatInt(found[len(found)-1].Updated.UnixNano(), 10)
-	}
-	for _, rec := range found {
-		task, decodeErr := decodeTask(rec)
-		if n := req.HistoryLength; n != nil {
-			task.History = task.History[len(task.History)-min(max(*n, 0), len(task.History)):]
-		}
-		if !req.IncludeArtifacts {
-			task.Artifacts = nil
-		}
-		res.Tasks, err = append(res.Tasks, task), cmp.Or(err, decodeErr)
-	}
-	return res, err
 }
 
 func (s *taskStore) matches(rec meta.Task, req *proto.ListTasksRequest) bool {
@@ -162,9 +174,10 @@ func (s *taskStore) sweep(ctx context.Context) error {
 			if now, _ := tx.Task(rec.Scope, rec.ID); now.Version != rec.Version {
 				continue
 			}
-			task, err := decodeTask(rec)
+			task, err := decodeTask(tx, rec)
 			if err != nil {
-				return err
+				tx.DropTask(rec) // a repair has saved its record and not its body
+				continue
 			}
 			task.Status = endOf(task, &Error{Operation: "server", Code: Failed, Err: errCutOff}).Status
 			if err := putTask(tx, rec, task); err != nil {
@@ -175,4 +188,7 @@ func (s *taskStore) sweep(ctx context.Context) error {
 	})
 }
 
-var errCutOff = errors.New("it stopped before the task ended; the work may or may not have been done")
+var (
+	errCutOff  = errors.New("it stopped before the task ended; the work may or may not have been done")
+	errNotOurs = fmt.Errorf("the task is another server's: %w", proto.ErrUnsupportedOperation)
+)

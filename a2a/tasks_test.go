@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"strings"
 	"testing"
@@ -105,6 +106,15 @@ func TestALiveServersTaskIsLeftAloneByAnother(t *testing.T) {
 	again.Message.TaskID = id
 	_, err = other.SendMessage(t.Context(), again)
 	assert.ErrorIs(t, err, proto.ErrUnsupportedOperation)
+	for _, stream := range []iter.Seq2[proto.Event, error]{
+		owner.SendStreamingMessage(t.Context(), again),
+		other.SubscribeToTask(t.Context(), &proto.SubscribeToTaskRequest{ID: id}),
+	} {
+		next, stop := iter.Pull2(stream)
+		_, err, _ = next()
+		stop()
+		assert.ErrorIs(t, err, proto.ErrUnsupportedOperation)
+	}
 	assert.Empty(t, slow.entered, "a refused message was carried out")
 	assert.Equal(t, proto.TaskStateCompleted, owner.finish(id, slow))
 }
@@ -117,9 +127,10 @@ func TestFinishedTasksExpireByAgeAndByNumber(t *testing.T) {
 	plant := func(name string, n int, age time.Duration) {
 		require.NoError(t, (*engine.Engine)(w.store).Update(t.Context(), func(tx *meta.Tx) error {
 			rec := tx.Tasks()[0]
+			body := tx.TaskBody(rec)
 			for i := range n {
 				rec.ID, rec.Context, rec.Updated = fmt.Sprint(name, i), name, time.Now().Add(-age)
-				tx.PutTask(rec)
+				tx.PutTask(rec, body)
 			}
 			return nil
 		}))

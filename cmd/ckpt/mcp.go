@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
 	"github.com/ckpt/ckpt/a2a"
@@ -28,7 +28,7 @@ input and output. They reach only the working folder, or --dir, and what is belo
 			if err != nil {
 				return err
 			}
-			if err := mcpserver.New(facade, currentVersion().Version).Run(ctx, &mcp.StdioTransport{}); !errors.Is(err, context.Canceled) {
+			if err := mcpserver.New(facade, currentVersion().Version).Run(ctx, mcpserver.Lines(os.Stdin, os.Stdout)); !errors.Is(err, context.Canceled) {
 				return err
 			}
 			return nil

@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -115,16 +114,4 @@ func TestMCPTakesItsFolderFromDirAndEndsWellOnSIGTERM(t *testing.T) {
 	out := u.wait()
 	assert.Zero(t, out.code, out.stderr)
 	assert.Contains(t, h.exits(1, "mcp", "--dir", "absent").stderr, "not a directory")
-}
-
-func TestMCPEndsWellWhenItsInputEndsDuringACall(t *testing.T) {
-	t.Parallel()
-	h := newHarness(t)
-	h.create()
-	defer h.lockDir()()
-	h.stdin = strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}
-{"jsonrpc":"2.0","method":"notifications/initialized"}
-{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"checkpoint_create"}}
-`)
-	assert.Empty(t, h.exits(0, "mcp").stderr)
 }

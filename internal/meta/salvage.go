@@ -92,7 +92,7 @@ func (s *Salvaged) CarryOver(tx *Tx) (lost []Intent) {
 	if policy, ok := salvagedJSON[Policy](s, settings)[policyKey]; ok {
 		tx.SetPolicy(policy)
 	}
-	for _, b := range []bucket{memory, runs, remembered, progress, tasks, prompts} {
+	for _, b := range []bucket{memory, runs, remembered, progress, tasks, taskBodies, prompts} {
 		for _, key := range slices.Sorted(maps.Keys(s.records[b])) {
 			tx.put(b, []byte(key), s.records[b][key])
 		}

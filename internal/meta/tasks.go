@@ -1,7 +1,6 @@
 package meta
 
 import (
-	"encoding/json"
 	"slices"
 	"time"
 
@@ -19,8 +18,6 @@ type Task struct {
 	Ended   bool      `json:"ended"`
 	State   string    `json:"state"`
 	Context string    `json:"context"`
-	// Body is the task as the A2A protocol has it.
-	Body json.RawMessage `json:"body"`
 }
 
 func taskKey(scope, id string) []byte { return []byte(scope + "\x00" + id) }
@@ -37,8 +34,21 @@ func (tx *Tx) Tasks() []Task {
 	return all
 }
 
-// PutTask writes what Task returns.
-func (tx *Tx) PutTask(t Task) { putJSON(tx, tasks, taskKey(t.Scope, t.ID), t) }
+// TaskBody returns a task as the A2A protocol has it, valid until tx ends. It is
+// kept apart because it may be large, and a listing does not need it.
+func (tx *Tx) TaskBody(t Task) []byte {
+	body, _ := tx.get(taskBodies, taskKey(t.Scope, t.ID))
+	return body
+}
+
+// PutTask writes what Task and TaskBody return.
+func (tx *Tx) PutTask(t Task, body []byte) {
+	putJSON(tx, tasks, taskKey(t.Scope, t.ID), t)
+	tx.put(taskBodies, taskKey(t.Scope, t.ID), slices.Clip(body))
+}
 
 // DropTask forgets a task.
-func (tx *Tx) DropTask(t Task) { tx.delete(tasks, taskKey(t.Scope, t.ID)) }
+func (tx *Tx) DropTask(t Task) {
+	tx.delete(tasks, taskKey(t.Scope, t.ID))
+	tx.delete(taskBodies, taskKey(t.Scope, t.ID))
+}

@@ -34,12 +34,13 @@ const (
 	remembered  bucket = "remembered"
 	prompts     bucket = "prompts"
 	tasks       bucket = "tasks"
+	taskBodies  bucket = "task-bodies"
 	progress    bucket = "progress"
 )
 
 var buckets = []bucket{
 	settings, dirs, paths, checkpoints, ids, tags, discarded, damaged, objects, packs, intents, undos, plans,
-	memory, runs, remembered, progress, tasks, prompts,
+	memory, runs, remembered, progress, tasks, taskBodies, prompts,
 }
 
 // Tx is a transaction. Its methods return no errors: the first damage that one

@@ -1,0 +1,66 @@
+package a2a
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"strings"
+
+	proto "github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
+)
+
+// screen refuses, before any work begins, the calls that the SDK's handler would
+// begin and then fail.
+type screen struct {
+	a2asrv.RequestHandler
+	tasks *taskStore
+}
+
+// checkNew refuses a message to an existing task, since none ever waits for input.
+func (s screen) checkNew(ctx context.Context, req *proto.SendMessageRequest) error {
+	if req == nil || req.Message == nil || req.Message.TaskID == "" {
+		return nil
+	}
+	_, err := s.tasks.record(ctx, req.Message.TaskID)
+	return cmp.Or(err, fmt.Errorf("a task takes only one message: %w", proto.ErrUnsupportedOperation))
+}
+
+// busy gives the SDK's refusal at the limit, which has no type, a code that does
+// not mean a fault.
+func busy(err error) error {
+	if err != nil && strings.Contains(err.Error(), "max concurrency limit reached") {
+		return fmt.Errorf("%w: %d tasks are running, which is the limit; try again later", proto.ErrServerError, maxTasks)
+	}
+	return err
+}
+
+func (s screen) SendMessage(ctx context.Context, req *proto.SendMessageRequest) (proto.SendMessageResult, error) {
+	if err := s.checkNew(ctx, req); err != nil {
+		return nil, err
+	}
+	result, err := s.RequestHandler.SendMessage(ctx, req)
+	return result, busy(err)
+}
+
+func (s screen) SendStreamingMessage(ctx context.Context, req *proto.SendMessageRequest) iter.Seq2[proto.Event, error] {
+	if err := s.checkNew(ctx, req); err != nil {
+		return refusal(err)
+	}
+	return func(yield func(proto.Event, error) bool) {
+		s.RequestHandler.SendStreamingMessage(ctx, req)(func(e proto.Event, err error) bool { return yield(e, busy(err)) })
+	}
+}
+
+// SubscribeToTask refuses another server's running task, whose events never come here.
+func (s screen) SubscribeToTask(ctx context.Context, req *proto.SubscribeToTaskRequest) iter.Seq2[proto.Event, error] {
+	if rec, err := s.tasks.record(ctx, req.ID); err == nil && !rec.Ended && rec.Server != s.tasks.server {
+		return refusal(errNotOurs)
+	}
+	return s.RequestHandler.SubscribeToTask(ctx, req)
+}
+
+func refusal(err error) iter.Seq2[proto.Event, error] {
+	return func(yield func(proto.Event, error) bool) { yield(nil, err) }
+}
