@@ -47,7 +47,7 @@ func (a *app) cat(ctx context.Context, file catJSON) error {
 		return a.store.Cat(ctx, file.ID, file.Path, a.stdout)
 	}
 	r, w := io.Pipe()
-	defer r.Close()
+	defer func() { _ = r.Close() }()
 	go func() { w.CloseWithError(a.store.Cat(ctx, file.ID, file.Path, w)) }()
 	return showText(a.stdout, r, func(line string) string { return line })
 }
