@@ -29,7 +29,7 @@ var conformance = map[string]func(t *testing.T, s subject){
 	"rollback is exact, and undo takes it back": func(t *testing.T, s subject) {
 		s.Write("tracked", "edit")
 		s.Chmod("untracked", 0o600)
-		s.Dir.Remove("sub")
+		s.Remove("sub")
 		s.Write("new/junk", "junk")
 		damaged := s.Tree()
 		res, err := s.Rollback(t.Context(), s.Path, s.cp.ID, fsdir.RollbackOptions{})
@@ -48,7 +48,7 @@ var conformance = map[string]func(t *testing.T, s subject){
 		require.Equal(t, "good edit", s.Read("tracked")+" "+s.Read("untracked"))
 	},
 	"a removed directory is made again": func(t *testing.T, s subject) {
-		s.Dir.Remove(".")
+		s.Remove(".")
 		_, err := s.Rollback(t.Context(), s.Path, s.cp.ID, fsdir.RollbackOptions{Paths: []string{"tracked"}})
 		require.NoError(t, err)
 		require.Equal(t, "good", s.Read("tracked"))

@@ -54,7 +54,7 @@ type PruneOptions struct {
 	// nothing, since the checkpoints that it would take may be the only sound
 	// ones, until Prune has been called without it. It neither waits for other
 	// work nor makes that wait, but stops with [ErrInUse]; what it has freed by
-	// then stays freed.
+	// then stays freed. It counts a checkpoint's age from when it was last built on.
 	Automatic bool
 }
 
@@ -148,7 +148,7 @@ func (p *prune) choose(ctx context.Context) (kept int64, err error) {
 	p.doomed = make(map[ulid.ULID]bool)
 	var safe, spare []meta.Checkpoint // kept at any size, and kept while there is room
 	for _, h := range p.inv.histories {
-		abandoned := p.noteMissing(h)
+		abandoned, since := p.noteMissing(h), p.agesFrom(h)
 		for _, id := range h.tags {
 			p.pinned[id] = true
 		}
@@ -161,7 +161,7 @@ func (p *prune) choose(ctx context.Context) (kept int64, err error) {
 				p.doomed[cp.ID] = true
 			case isHead || isLast || Kind(cp.Kind) == Manual && !p.Policy.Manual:
 				safe = append(safe, cp)
-			case (p.Policy.KeepLast > 0 || p.Policy.KeepWithin > 0) && (p.Policy.KeepWithin == 0 || p.now.Sub(cp.Created) >= p.Policy.KeepWithin):
+			case (p.Policy.KeepLast > 0 || p.Policy.KeepWithin > 0) && (p.Policy.KeepWithin == 0 || p.now.Sub(since[cp.ID]) >= p.Policy.KeepWithin):
 				p.doomed[cp.ID] = true
 			default:
 				spare = append(spare, cp)
@@ -172,6 +172,20 @@ func (p *prune) choose(ctx context.Context) (kept int64, err error) {
 		return cmp.Or(-compareBool(Kind(a.Kind) == Manual, Kind(b.Kind) == Manual), b.Created.Compare(a.Created))
 	})
 	return p.fit(ctx, safe, spare)
+}
+
+// agesFrom returns when each checkpoint's age counts from. Nobody has asked for an
+// automatic prune, so it spares the state from before a long pause, which the work
+// after the pause may need.
+func (p *prune) agesFrom(h *history) map[ulid.ULID]time.Time {
+	since := make(map[ulid.ULID]time.Time)
+	for _, cp := range h.checkpoints {
+		since[cp.ID] = cp.Created
+		if p.opts.Automatic && cp.Created.After(since[cp.Parent]) {
+			since[cp.Parent] = cp.Created
+		}
+	}
+	return since
 }
 
 // noteMissing keeps track of a directory that is gone, and reports whether it

@@ -65,6 +65,23 @@ func TestByDefaultAutomaticAndSafetyCheckpointsExpireAfterFourteenDays(t *testin
 	})
 }
 
+func TestAutomaticPruneKeepsTheStateFromBeforeAPause(t *testing.T) {
+	t.Parallel()
+	withFakeClock(t, func(t *testing.T, f fixture) {
+		for _, message := range []string{"old", "before the pause"} {
+			f.dir.Write("file", message)
+			f.automatic(message)
+		}
+		time.Sleep(20 * day)
+		f.dir.Remove("file")
+		f.automatic("damage")
+
+		require.Equal(t, []string{"old"}, messagesOf(f.prune(store.PruneOptions{Automatic: true}).Discarded))
+		time.Sleep(14 * day)
+		require.Equal(t, []string{"before the pause"}, messagesOf(f.prune(store.PruneOptions{Automatic: true}).Discarded))
+	})
+}
+
 func TestEachFieldOfAPolicySetsOneRule(t *testing.T) {
 	t.Parallel()
 	const slack = blob / 2

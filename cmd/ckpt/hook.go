@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -90,24 +91,30 @@ func (a *app) installHook(ctx context.Context, agent hooks.Agent, res *hookJSON)
 	if err != nil {
 		return err
 	}
+	had, _ := hooks.Installed(res.Settings) // Install reports a file that cannot be read
 	if res.Changed, err = agent.Install(res.Settings, binary, a.store.Path()); err != nil {
 		return err
+	}
+	var cp fsdir.CreateResult
+	if a.Dir != "" {
+		// After the settings are written, so that a rollback to it keeps them.
+		cp, err = a.handler.Create(ctx, a.Dir, fsdir.CreateOptions{Message: "hooks installed for " + agent.Name, IfChanged: true})
+		a.reportRecovered(cp.Recovered)
+		a.warn(cp.Warnings...)
+	}
+	if errors.Is(err, fsdir.ErrTooLarge) && !had {
+		_, undoErr := hooks.Uninstall(res.Settings)
+		return withHint(errors.Join(err, undoErr), "no hooks were installed; go to a project's folder, leave more out with .ckptignore, or use --user")
 	}
 	res.Installed = true
 	a.say("the hooks %s in %s", pick(res.Changed, "are now", "were already"), text.Name(res.Settings))
 	if agent.Trust != "" {
 		a.say("%s", agent.Trust)
 	}
-	if a.Dir == "" {
-		return nil
+	if err == nil && a.Dir != "" {
+		a.reportCreated(cp)
 	}
-	cp, err := a.handler.Create(ctx, a.Dir, fsdir.CreateOptions{Message: "hooks installed for " + agent.Name, IfChanged: true})
-	a.reportRecovered(cp.Recovered)
-	if a.warn(cp.Warnings...); err != nil {
-		return hintIf(err, fsdir.ErrTooLarge, "the hooks will fail in the same way; leave more out with .ckptignore, or uninstall them")
-	}
-	a.reportCreated(cp)
-	return nil
+	return err
 }
 
 func (a *app) uninstallHook(_ context.Context, _ hooks.Agent, res *hookJSON) (err error) {
@@ -117,10 +124,19 @@ func (a *app) uninstallHook(_ context.Context, _ hooks.Agent, res *hookJSON) (er
 	return err
 }
 
-func (a *app) hookStatus(_ context.Context, agent hooks.Agent, res *hookJSON) (err error) {
+func (a *app) hookStatus(ctx context.Context, agent hooks.Agent, res *hookJSON) (err error) {
 	res.Activity = hooks.ActivityOf(a.store, agent.Name, a.Dir)
-	if res.Installed, err = hooks.Installed(res.Settings); err != nil || a.json {
+	if res.Installed, err = hooks.Installed(res.Settings); err != nil {
 		return err
+	}
+	// The user's own hooks serve this project too.
+	if own, err := a.settingsFile(ctx, agent, true); err == nil && !res.Installed {
+		if installed, _ := hooks.Installed(own); installed {
+			res.Settings, res.Installed = own, true
+		}
+	}
+	if a.json {
+		return nil
 	}
 	when := func(t time.Time) string {
 		return pick(t.IsZero(), "never", fmt.Sprintf("%s, %s ago", t.Local().Format(time.DateTime), age(time.Since(t))))

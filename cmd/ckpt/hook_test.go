@@ -70,10 +70,19 @@ func TestHookInstallForTheUserServesAProjectThatItNeverSaw(t *testing.T) {
 		state := h.hookState(c.name, "--user")
 		require.True(t, state.Installed)
 		require.NotZero(t, state.LastFired)
+		require.Equal(t, state.Settings, h.hookState(c.name).Settings, "they serve this project too")
 		require.Zero(t, h.hookState(c.name).LastFired, "it fired in another project")
 		h.exits(0, "hook", "uninstall", c.name, "--user")
 		require.Equal(t, "{}\n", h.homeDir().Read(c.userFile))
 	})
+}
+
+func TestHookInstallLeavesNoHooksWhereNothingCanBeSaved(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	home := h.homeDir().Path
+	require.Contains(t, h.exits(1, "hook", "install", "claude", "--dir", home).stderr, "--user")
+	require.False(t, h.hookState("claude", "--dir", home).Installed)
 }
 
 func TestHookInstallKeepsALinkToTheSettingsAndTheirMode(t *testing.T) {

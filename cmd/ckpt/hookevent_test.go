@@ -147,6 +147,17 @@ func TestHookSavesTheLinkedWorktreeThatTheAgentIsIn(t *testing.T) {
 	require.Len(t, h.list(), 1)
 	tree.exits(0, "rollback", "@prompt")
 	require.Equal(t, "original", tree.dir.Read("sub/a"))
+
+	// The next turn begins in the main checkout, and then comes here.
+	tree.dir.Write("mine", "from before the prompt")
+	c.cwd = h.dir.Path
+	c.ask("once more")
+	c.cwd = tree.dir.At("sub")
+	c.shell("rm a")
+	c.shell("touch b")
+	tree.exits(0, "rollback", "@prompt")
+	require.Equal(t, "original", tree.dir.Read("sub/a"))
+	require.True(t, tree.dir.Exists("mine"))
 }
 
 func TestHookedCommandsThatFindNothingSuggestThePrompt(t *testing.T) {

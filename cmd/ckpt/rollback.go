@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -86,7 +87,7 @@ func (a *app) refAndPaths(ctx context.Context, args []string, dash int) (cp stor
 			fmt.Sprintf("write '%s --' for the checkpoint, or '-- %s' for the path", word, word))
 	case onDisk && unknown:
 		return a.refAndPaths(ctx, args, 0)
-	case unknown && args[0] != headRef:
+	case unknown && !strings.HasPrefix(args[0], headRef):
 		err = withHint(err, fmt.Sprintf("see 'ckpt list'; if it is a path, write '-- %s'", word))
 	}
 	return cp, args[1:], err

@@ -50,6 +50,9 @@ func (a Agent) ReadCall(r io.Reader) (Call, error) {
 		_, _ = in.Discard(len(bom))
 	}
 	err := json.NewDecoder(in).Decode(&e)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		err = fmt.Errorf("%s is of the wrong type, %s", cmp.Or(wrong.Field, "it"), wrong.Value)
+	}
 	if err == nil && e.Name == "" {
 		err = errors.New("it has no hook_event_name")
 	}

@@ -37,6 +37,19 @@ func write[V any](path string, v V) {
 	}
 }
 
+// turnOf returns when the turn of a call began, if that is known.
+func (n notes) turnOf(c Call) time.Time {
+	path := n.path(c.Conversation, "turn")
+	if c.Moment == Prompt {
+		write(path, time.Now())
+	}
+	began := read[time.Time](path)
+	if c.Moment == EndOfTurn {
+		_ = os.Remove(path)
+	}
+	return began
+}
+
 // Activity is when an agent's hook last ran, and when it last failed.
 type Activity struct {
 	LastFired   time.Time `json:"last_fired,omitzero"`

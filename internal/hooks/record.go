@@ -62,7 +62,14 @@ func (r *Recorder) Record(ctx context.Context, c Call) {
 
 	state := read[dirState](notes.path(at.Dir, "state"))
 	opts := state.describe(c, time.Now())
-	messages, err := r.checkpoint(ctx, at, c, opts)
+	// The agent may come to a directory, such as a worktree, in mid-turn.
+	if prompted := notes.turnOf(c); c.Moment == Prompt || prompted.After(state.Marked) {
+		ctx = engine.WithRider(ctx, engine.Rider{WithCheckpoint: func(tx *meta.Tx, id ulid.ULID) {
+			tx.MarkPrompt(id)
+			state.Marked = time.Now()
+		}})
+	}
+	messages, err := r.checkpoint(ctx, at, opts)
 	if notes.fired(c.Agent, at.Dir, err); err != nil {
 		messages = append(messages, failure(err))
 	}
@@ -117,13 +124,10 @@ func (r *Recorder) takeTurn(ctx context.Context, notes notes, dir string) (lock.
 	return release, err
 }
 
-func (r *Recorder) checkpoint(ctx context.Context, at fsdir.Location, c Call, opts fsdir.CreateOptions) (messages []string, err error) {
+func (r *Recorder) checkpoint(ctx context.Context, at fsdir.Location, opts fsdir.CreateOptions) (messages []string, err error) {
 	handler, err := r.Handlers.Resolve(ctx, at.Handler)
 	if err != nil {
 		return nil, err
-	}
-	if c.Moment == Prompt {
-		ctx = engine.WithRider(ctx, engine.Rider{WithCheckpoint: func(tx *meta.Tx, id ulid.ULID) { tx.MarkPrompt(id) }})
 	}
 	res, err := handler.Create(ctx, at.Dir, opts)
 	for _, done := range res.Recovered {
@@ -143,6 +147,8 @@ func (r *Recorder) checkpoint(ctx context.Context, at fsdir.Location, c Call, op
 type dirState struct {
 	Running []running `json:"running,omitempty"`
 	Untold  []string  `json:"untold,omitempty"`
+	// Marked is when a prompt was last marked here.
+	Marked time.Time `json:"marked,omitzero"`
 }
 
 // running is a tool call that has begun and not ended.
