@@ -40,7 +40,7 @@ func TestResumeAfterAKillStopsEveryChildAndRollsTheCutOffStepBack(t *testing.T) 
 	mended := first + `  - {name: two, run: ls > ../seen}`
 	h.dir.Write("plan.yaml", mended)
 	out := h.exits(0, "plan", "resume")
-	require.Contains(t, out.stderr, "was cut off\nrolled back 2 paths\none: skipped\ntwo: started\n")
+	require.Regexp(t, `was cut off\nrolled back 2 paths\n.* kept in checkpoint \w{26}\none: skipped\ntwo: started\n`, out.stderr)
 	require.False(t, h.alive("child"))
 	require.False(t, h.alive("daemon"))
 	require.Equal(t, "one\nplan.yaml\n", h.outside().Read("seen"))

@@ -1,9 +1,9 @@
 package lock_test
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -41,8 +41,14 @@ func TestTokenWhoseHolderDiedIsFree(t *testing.T) {
 	require.NoFileExists(t, path)
 }
 
-func TestTokenInAMissingFolderIsAnError(t *testing.T) {
-	_, held, err := lock.Token(filepath.Join(t.TempDir(), "missing", "token"))
-	require.ErrorIs(t, err, fs.ErrNotExist)
+func TestTokenMakesItsFolderButNotInAFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "missing", "token")
+	release, held, err := lock.Token(path)
+	require.NoError(t, err)
+	require.True(t, held)
+	defer release()
+
+	_, held, err = lock.Token(filepath.Join(path, "token"))
+	require.ErrorIs(t, err, syscall.ENOTDIR)
 	require.False(t, held)
 }
