@@ -91,7 +91,7 @@ func (a *app) reportCreated(res fsdir.CreateResult) {
 			a.warn(fmt.Sprintf("the working folder is not saved: %s is left out (%s)", text.Name(o.Path), o.Detail))
 		case first:
 			named++
-			a.say("left out %s: %s", text.Name(o.Path), o.Detail)
+			a.say("%s", leftOutLine(o))
 		}
 	}
 	if more := res.Counts.Excluded - named; first && more > 0 {

@@ -49,7 +49,7 @@ func (a *app) hookEventCommand(agent hooks.Agent) *cobra.Command {
 				return err
 			})
 			if err != nil {
-				messages = append(messages, fmt.Sprintf("no checkpoint was made: %v", err))
+				messages = append(messages, hooks.Failure(err))
 			}
 			var reply hooks.Reply
 			if len(messages) > 0 {
@@ -128,7 +128,7 @@ func (a *app) hookWorker(ctx context.Context) {
 		err = a.open(ctx)
 	}
 	if err != nil {
-		tell([]string{fmt.Sprintf("no checkpoint was made: %v", err)})
+		tell([]string{hooks.Failure(err)})
 		return
 	}
 	recorder := &hooks.Recorder{

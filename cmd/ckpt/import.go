@@ -36,7 +36,7 @@ its id. FILE may be - for standard input. No file is touched, and the head stays
 				return hintIf(err, fsdir.ErrTooLarge, "add --force to store it all the same")
 			}
 			for _, o := range cp.LeftOut {
-				a.say("left out %s: %s", text.Name(o.Path), o.Detail)
+				a.say("%s", leftOutLine(o))
 			}
 			a.say("checkpoint %d: %s, %s", cp.Number, text.Count(cp.Counts.Files+cp.Counts.Symlinks, "file"), text.Bytes(cp.Counts.Bytes))
 			return result(a, cp, func() { a.print("%s", cp.ID) })

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/store"
 )
 
 // listed is how many lines of one kind are shown where the rest is only noise.
@@ -132,4 +133,8 @@ func printChanges(changes []fsdir.Change, show func(fsdir.Change)) {
 
 func (a *app) printChange(change fsdir.Change) {
 	a.print("%-8s %s", change.Status, changedPath(change))
+}
+
+func leftOutLine(o store.Omission) string {
+	return fmt.Sprintf("left out %s: %s", text.Name(o.Path), o.Detail)
 }

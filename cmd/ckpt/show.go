@@ -78,6 +78,6 @@ func (a *app) printShown(cp showJSON, parent store.Checkpoint) {
 	}
 	printChanges(cp.Changes, a.printChange)
 	for _, o := range cp.LeftOut {
-		a.print("left out %s: %s", text.Name(o.Path), o.Detail)
+		a.print("%s", leftOutLine(o))
 	}
 }

@@ -58,7 +58,7 @@ func (a *app) status(ctx context.Context, opts fsdir.CompareOptions) error {
 	err = result(a, res, func() {
 		printChanges(res.Changes, a.printChange)
 		for _, o := range res.LeftOut {
-			a.print("left out %s: %s", text.Name(o.Path), o.Detail)
+			a.print("%s", leftOutLine(o))
 		}
 	})
 	a.reportUnknown(res.Comparison)

@@ -55,7 +55,7 @@ func (r *Recorder) Record(ctx context.Context, c Call) {
 	}
 	if err != nil {
 		notes.fired(c.Agent, "", err)
-		r.Tell([]string{failure(err)})
+		r.Tell([]string{Failure(err)})
 		return
 	}
 	defer release()
@@ -71,7 +71,7 @@ func (r *Recorder) Record(ctx context.Context, c Call) {
 	}
 	messages, err := r.checkpoint(ctx, at, opts)
 	if notes.fired(c.Agent, at.Dir, err); err != nil {
-		messages = append(messages, failure(err))
+		messages = append(messages, Failure(err))
 	}
 	// Written before the agent goes on, since its next call reads it.
 	untold := state.Untold
@@ -86,7 +86,8 @@ func (r *Recorder) Record(ctx context.Context, c Call) {
 	}
 }
 
-func failure(err error) string { return fmt.Sprintf("no checkpoint was made: %v", err) }
+// Failure tells the user of an error that has cost a checkpoint.
+func Failure(err error) string { return fmt.Sprintf("no checkpoint was made: %v", err) }
 
 // locate finds the project's root, or the linked worktree that the agent is in;
 // never a subfolder that it has changed into.
