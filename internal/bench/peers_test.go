@@ -2,148 +2,136 @@ package bench
 
 import (
 	"fmt"
-	"io/fs"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"text/tabwriter"
-	"time"
 
 	"github.com/stretchr/testify/require"
 )
 
-const (
-	slowRounds  = 3
-	quickRounds = 15
-	filesEdited = 10
-)
+func BenchmarkGoTree(b *testing.B)    { newContest(b, goTree(b)).run(3, 15) }
+func BenchmarkLinuxTree(b *testing.B) { newContest(b, linuxTree(b)).run(1, 7) }
 
-// goTree returns a copy of the Go distribution's source without its .gitignore
-// files, so that every tool saves the same.
-func goTree(b *testing.B) string {
-	if *ckptBinary == "" {
-		b.Skip(`run "make bench"`)
+// table is printed when its benchmark ends.
+type table struct{ *tabwriter.Writer }
+
+func newTable(b *testing.B, header ...string) table {
+	t := table{tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)}
+	b.Cleanup(func() { require.NoError(b, t.Flush()) })
+	t.print()
+	t.print(header...)
+	return t
+}
+
+func (t table) print(cells ...string) { _, _ = fmt.Fprintln(t, strings.Join(cells, "\t")) }
+
+// row prints figures, and the least of the others divided by the first.
+func (t table) row(name, format string, figures ...float64) {
+	cells := []string{name}
+	for _, figure := range figures {
+		cells = append(cells, fmt.Sprintf(format, figure))
 	}
-	root, err := exec.CommandContext(b.Context(), "go", "env", "GOROOT").Output()
-	require.NoError(b, err)
-	w := newWorkspace(b, filepath.Join(strings.TrimSpace(string(root)), "src")+"/.")
-	w.run("chmod", "-R", "u+w", ".")
-	w.run("find", ".", "-name", ".gitignore", "-delete")
-	return w.dir
+	if len(figures) > 1 {
+		cells = append(cells, fmt.Sprintf("%.2f", slices.Min(figures[1:])/figures[0]))
+	}
+	t.print(cells...)
 }
 
 // contest runs tools in turns on identical copies of a tree.
 type contest struct {
+	table
 	b      *testing.B
 	tree   string
 	files  []string
 	tools  []tool
 	spaces []*workspace
 	first  []string // each tool's checkpoint of the untouched tree
-	table  *tabwriter.Writer
+	edits  int      // rounds of them so far
 }
 
-func newContest(b *testing.B, tree string, tools ...tool) *contest {
-	c := &contest{b: b, tree: tree, tools: tools, first: make([]string, len(tools)), table: tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)}
-	require.NoError(b, filepath.WalkDir(tree, func(path string, d fs.DirEntry, err error) error {
-		if err == nil && d.Type().IsRegular() {
-			c.files = append(c.files, path[len(tree):])
-		}
-		return err
-	}))
-	header := []string{fmt.Sprintf("\n%d files", len(c.files))}
-	for _, t := range tools {
+func newContest(b *testing.B, tree string) *contest {
+	c := &contest{b: b, tree: tree, files: filesOf(b, tree), tools: contenders()}
+	c.first = make([]string, len(c.tools))
+	header := []string{fmt.Sprintf("%d files", len(c.files))}
+	for _, t := range c.tools {
 		c.spaces, header = append(c.spaces, newWorkspace(b, tree)), append(header, t.name)
 	}
-	c.print(append(header, "best other / ckpt")...)
-	time.Sleep(2 * time.Second) // no tool trusts the stat of a file that was just written
+	c.table = newTable(b, append(header, "best other / ckpt")...)
+	settle()
 	return c
 }
 
-func (c *contest) print(cells ...string) { _, _ = fmt.Fprintln(c.table, strings.Join(cells, "\t")) }
+func (c *contest) run(slowRounds, quickRounds int) {
+	c.race("first checkpoint", slowRounds, c.emptyStore, func(i int) { c.first[i] = c.tools[i].checkpoint(c.spaces[i]) })
+	sizes := c.storeSizes()
+	c.row("store after it", "%.1f MiB", sizes...)
 
-// row prints one figure for each tool. Less is better.
-func (c *contest) row(name, format string, figures []float64) {
-	cells := []string{name}
-	for _, figure := range figures {
-		cells = append(cells, fmt.Sprintf(format, figure))
+	c.race("checkpoint, 10 files edited", quickRounds, c.edit, c.checkpoint)
+	c.raceWatched(quickRounds)
+	for i, size := range c.storeSizes() {
+		sizes[i] = (size - sizes[i]) * 1024 / float64(2*quickRounds)
 	}
-	c.print(append(cells, fmt.Sprintf("%.2f", slices.Min(figures[1:])/figures[0]))...)
-}
+	c.row("what each of those adds", "%.0f KiB", sizes...)
 
-// race prints the median time of measure. prepare is not timed, and no tool
-// pays for another's unwritten pages.
-func (c *contest) race(name string, rounds int, prepare func(i, round int), measure func(i int)) {
-	times := make([][]float64, len(c.tools))
-	for round := range rounds {
-		for i := range c.tools {
-			syscall.Sync()
-			prepare(i, round)
-			began := time.Now()
-			measure(i)
-			times[i] = append(times[i], time.Since(began).Seconds()*1000)
-		}
-	}
-	medians := make([]float64, len(times))
-	for i := range times {
-		slices.Sort(times[i])
-		medians[i] = times[i][rounds/2]
-	}
-	c.row(name, "%.0f ms", medians)
-}
-
-// edit appends a line to files that are spread over the tree, and differ by round.
-func (c *contest) edit(i, round int) {
-	for n := range filesEdited {
-		path := c.spaces[i].dir + c.files[(n*len(c.files)/filesEdited+round*37)%len(c.files)]
-		f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
-		require.NoError(c.b, err)
-		_, err = fmt.Fprintln(f, "// edited at", time.Now().UnixNano())
-		require.NoError(c.b, err)
-		require.NoError(c.b, f.Close())
-	}
-}
-
-func (c *contest) rollBack(i int) { c.tools[i].rollback(c.spaces[i], c.first[i]) }
-
-func (c *contest) checkRestored() {
-	for _, w := range c.spaces {
-		w.run("diff", "-rq", "--no-dereference", c.tree, ".")
-	}
-}
-
-func (w *workspace) storeMiB() float64 {
-	kib, err := strconv.Atoi(strings.Fields(w.run("du", "-sk", w.store))[0])
-	require.NoError(w.b, err)
-	return float64(kib) / 1024
-}
-
-func (c *contest) run() {
-	c.race("first checkpoint", slowRounds, func(i, _ int) {
-		require.NoError(c.b, os.RemoveAll(c.spaces[i].store))
-		c.tools[i].setUp(c.spaces[i])
-		syscall.Sync()
-	}, func(i int) { c.first[i] = c.tools[i].checkpoint(c.spaces[i]) })
-
-	var sizes []float64
-	for _, w := range c.spaces {
-		sizes = append(sizes, w.storeMiB())
-	}
-	c.row("store after it", "%.1f MiB", sizes)
-
-	c.race("checkpoint, 10 files edited", quickRounds, c.edit, func(i int) { c.tools[i].checkpoint(c.spaces[i]) })
 	for i := range c.tools {
 		c.rollBack(i)
 	}
 	c.race("rollback of 10 edited files", quickRounds, c.edit, c.rollBack)
 	c.checkRestored()
-	require.NoError(c.b, c.table.Flush())
-	fmt.Printf("peak memory of ckpt: %d MiB\n", c.spaces[0].peak>>20)
+	c.race("rollback after rm -rf *, synced", slowRounds, c.wipe, func(i int) {
+		c.rollBack(i)
+		syscall.Sync()
+	})
+	c.checkRestored()
+	c.row("peak memory", "%.0f MiB", c.each(func(w *workspace) float64 { return float64(w.peak >> 20) })...)
+	c.floors(slowRounds, quickRounds)
 }
 
-func BenchmarkGoTree(b *testing.B) { newContest(b, goTree(b), ckpt, git).run() }
+func (c *contest) race(name string, rounds int, prepare func(i, round int), measure func(i int)) {
+	c.row(name, "%.0f ms", medians(len(c.tools), rounds, prepare, measure)...)
+}
+
+// raceWatched has the tools without a watcher run as they always do.
+func (c *contest) raceWatched(rounds int) {
+	for i, t := range c.tools {
+		if t.watch != nil {
+			defer t.watch(c.spaces[i])()
+			c.checkpoint(i) // the first scan under a watcher is a full one
+		}
+	}
+	c.race("the same, watched", rounds, c.edit, c.checkpoint)
+}
+
+func (c *contest) emptyStore(i, _ int) {
+	require.NoError(c.b, os.RemoveAll(c.spaces[i].store))
+	c.tools[i].setUp(c.spaces[i])
+}
+
+func (c *contest) edit(i, _ int) {
+	if i == 0 {
+		c.edits++
+	}
+	c.spaces[i].edit(c.files, c.edits)
+}
+
+func (c *contest) wipe(i, _ int)    { c.spaces[i].run("sh", "-c", "rm -rf -- *") }
+func (c *contest) checkpoint(i int) { c.tools[i].checkpoint(c.spaces[i]) }
+func (c *contest) rollBack(i int)   { c.tools[i].rollback(c.spaces[i], c.first[i]) }
+
+func (c *contest) checkRestored() {
+	for _, w := range c.spaces {
+		w.run("diff", "-rq", "--no-dereference", "--exclude=.jj", c.tree, ".")
+	}
+}
+
+func (c *contest) storeSizes() []float64 { return c.each((*workspace).storeMiB) }
+
+func (c *contest) each(figure func(*workspace) float64) (figures []float64) {
+	for _, w := range c.spaces {
+		figures = append(figures, figure(w))
+	}
+	return figures
+}

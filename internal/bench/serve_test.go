@@ -1,20 +1,17 @@
 package bench
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -36,12 +33,10 @@ const (
 
 // BenchmarkServe has each client edit and checkpoint a small directory of its own.
 func BenchmarkServe(b *testing.B) {
-	if *ckptBinary == "" {
-		b.Skip(`run "make bench"`)
-	}
 	w := newWorkspace(b, b.TempDir())
 	ckpt.setUp(w)
-	url, pid := w.serve()
+	w.env = append(w.env, "CKPT_TOKEN="+serveToken)
+	url, pid, _ := w.start("serve", "--listen", "127.0.0.1:0", "--root", w.dir)
 	ctx := a2aclient.AttachServiceParams(b.Context(), a2aclient.ServiceParams{"Authorization": {"Bearer " + serveToken}})
 	clients := make([]*client, serveClients)
 	for i := range clients {
@@ -88,22 +83,6 @@ func BenchmarkServe(b *testing.B) {
 }
 
 // serve starts a server for the workspace, which must exit 0 at the end.
-func (w *workspace) serve() (url string, pid int) {
-	var stderr strings.Builder
-	cmd := exec.Command(*ckptBinary, "serve", "--listen", "127.0.0.1:0", "--root", w.dir)
-	cmd.Env, cmd.Stderr = slices.Concat(w.env, []string{"CKPT_TOKEN=" + serveToken}), &stderr
-	stdout, err := cmd.StdoutPipe()
-	require.NoError(w.b, err)
-	require.NoError(w.b, cmd.Start())
-	w.b.Cleanup(func() {
-		_ = cmd.Process.Signal(syscall.SIGTERM) // Wait tells if it had ended
-		require.NoError(w.b, cmd.Wait(), "%s", &stderr)
-	})
-	url, err = bufio.NewReader(stdout).ReadString('\n')
-	require.NoError(w.b, err)
-	return strings.TrimSpace(url), cmd.Process.Pid
-}
-
 var residentLine = regexp.MustCompile(`VmRSS:\s*(\d+)`)
 
 func (w *workspace) residentMiB(pid int) float64 {

@@ -1,52 +1,15 @@
 package bench
 
 import (
-	"bytes"
-	"flag"
+	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
-	"syscall"
-	"testing"
+	"sync"
 
 	"github.com/stretchr/testify/require"
 )
-
-var ckptBinary = flag.String("ckpt", "", "the ckpt binary to measure")
-
-// workspace is one tool's own copy of a tree, and its store beside it.
-type workspace struct {
-	b          *testing.B
-	dir, store string
-	env        []string
-	peak       int64 // the most memory that a command has used, in bytes
-}
-
-func newWorkspace(b *testing.B, tree string) *workspace {
-	home := b.TempDir()
-	w := &workspace{b: b, dir: home, store: filepath.Join(home, "store"), env: []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}}
-	w.run("cp", "-a", tree, "tree")
-	w.dir = filepath.Join(home, "tree")
-	w.peak = 0
-	return w
-}
-
-// run runs a whole process in the tree, and returns what it printed.
-func (w *workspace) run(name string, args ...string) string {
-	var stderr bytes.Buffer
-	cmd := exec.CommandContext(w.b.Context(), name, args...)
-	cmd.Dir, cmd.Env, cmd.Stderr = w.dir, w.env, &stderr
-	out, err := cmd.Output()
-	require.NoError(w.b, err, "%s %v: %s%s", name, args, out, &stderr)
-	peak := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
-	if runtime.GOOS == "linux" {
-		peak *= 1024
-	}
-	w.peak = max(w.peak, peak)
-	return strings.TrimSpace(string(out))
-}
 
 // tool is a way to checkpoint a workspace and to roll it back.
 type tool struct {
@@ -54,6 +17,19 @@ type tool struct {
 	setUp      func(w *workspace) // an empty store; not timed
 	checkpoint func(w *workspace) (id string)
 	rollback   func(w *workspace, id string)
+	// watch, if set, starts a process that spares checkpoints their scan, where it can.
+	watch func(w *workspace) (stop func())
+}
+
+// contenders returns ckpt, and those of its peers that are installed.
+func contenders() []tool {
+	tools := []tool{ckpt}
+	for _, t := range []tool{git, restic, jj} {
+		if _, err := exec.LookPath(t.name); err == nil {
+			tools = append(tools, t)
+		}
+	}
+	return tools
 }
 
 var ckpt = tool{
@@ -61,6 +37,10 @@ var ckpt = tool{
 	setUp:      func(w *workspace) { w.env = append(w.env, "CKPT_STORE="+w.store) },
 	checkpoint: func(w *workspace) string { return w.run(*ckptBinary, "create") },
 	rollback:   func(w *workspace, id string) { w.run(*ckptBinary, "rollback", id) },
+	watch: func(w *workspace) func() {
+		_, _, stop := w.start("watch")
+		return stop
+	},
 }
 
 // git is a hidden repository, as coding agents keep one.
@@ -79,4 +59,50 @@ var git = tool{
 		w.run("git", "add", "-A")
 		w.run("git", "read-tree", "--reset", "-u", id)
 	},
+	watch: func(w *workspace) func() {
+		if !strings.Contains(w.run("git", "version", "--build-options"), "fsmonitor--daemon") {
+			return func() {}
+		}
+		w.run("git", "config", "core.fsmonitor", "true")
+		w.run("git", "fsmonitor--daemon", "start")
+		stop := sync.OnceFunc(func() {
+			w.run("git", "config", "core.fsmonitor", "false")
+			w.run("git", "fsmonitor--daemon", "stop")
+		})
+		w.b.Cleanup(stop)
+		return stop
+	},
+}
+
+var restic = tool{
+	name: "restic",
+	setUp: func(w *workspace) {
+		w.env = append(w.env, "RESTIC_REPOSITORY="+w.store, "RESTIC_PASSWORD=benchmark")
+		w.run("restic", "init")
+	},
+	checkpoint: func(w *workspace) string {
+		var summary struct {
+			ID string `json:"snapshot_id"`
+		}
+		require.NoError(w.b, json.Unmarshal([]byte(w.run("restic", "backup", "--json", "--quiet", ".")), &summary))
+		return summary.ID
+	},
+	rollback: func(w *workspace, id string) {
+		w.run("restic", "restore", id, "--target", ".", "--delete", "--overwrite", "if-changed")
+	},
+}
+
+// jj keeps its store inside the tree.
+var jj = tool{
+	name: "jj",
+	setUp: func(w *workspace) {
+		// It is made beside the tree, since making it would take the first checkpoint.
+		empty := w.b.TempDir()
+		w.run("jj", "config", "set", "--user", "snapshot.max-new-file-size", "0")
+		w.run("jj", "git", "init", "--no-colocate", empty)
+		w.store = filepath.Join(w.dir, ".jj")
+		require.NoError(w.b, os.Rename(filepath.Join(empty, ".jj"), w.store))
+	},
+	checkpoint: func(w *workspace) string { return w.run("jj", "log", "-r", "@", "--no-graph", "-T", "commit_id") },
+	rollback:   func(w *workspace, id string) { w.run("jj", "restore", "--from", id) },
 }
