@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -19,11 +18,9 @@ import (
 	"github.com/ckpt/ckpt/internal/statcache"
 	"github.com/ckpt/ckpt/internal/text"
 	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/internal/watch"
 	"github.com/ckpt/ckpt/store"
 )
-
-// excludedListed is how many excluded paths a record names. Its trees have all.
-const excludedListed = 50
 
 type captureOptions struct {
 	scope  *scope.Scope
@@ -31,6 +28,8 @@ type captureOptions struct {
 	dry    bool // store nothing
 	force  bool
 	rehash bool
+	// watched believes a watcher, if one runs, about the folders that are unchanged.
+	watched bool
 	// strict fails where the variant cannot say what it excludes. Otherwise more is saved.
 	strict bool
 }
@@ -40,18 +39,28 @@ type capture struct {
 	*scan.Snapshot
 	op      *operation
 	writer  *engine.Writer
+	cache   *statcache.Cache
 	partial bool
 }
 
 // capture scans the directory. The caller must close the result.
 func (op *operation) capture(ctx context.Context, opts captureOptions) (*capture, error) {
-	c := &capture{op: op, writer: op.session.NewWriter(), partial: opts.scope != nil}
+	c := &capture{op: op, writer: op.session.NewWriter(), cache: new(statcache.Cache), partial: opts.scope != nil}
+	if c.writer.Distrust = opts.rehash; !opts.rehash {
+		c.cache = statcache.Open(op.session.Fs, op.session.Layout.Cache(op.dir.ID))
+	}
 	req := &scan.Request{
 		Fs: op.fs, Dir: op.path, Store: op.store.Path(), Scope: opts.scope, Need: opts.need,
-		Cache: new(statcache.Cache), Forest: op.forest,
+		Cache: c.cache, Forest: op.forest,
 	}
-	if c.writer.Distrust = opts.rehash; !opts.rehash {
-		req.Cache = statcache.Load(op.session.Fs, op.session.Layout.Cache(op.dir.ID))
+	vouched := !op.packLost && c.cache.Vouches(op.stamp())
+	// What git ignores can change with no event in the directory.
+	if opts.watched && op.variant.Excluded == nil {
+		var since string
+		if vouched {
+			since = c.cache.Token()
+		}
+		req.Watch = watch.Ask(ctx, op.session.Layout, op.fs, op.path, since)
 	}
 	if op.variant.Excluded != nil {
 		req.Excluded = func(folder string) ([]string, error) {
@@ -67,12 +76,15 @@ func (op *operation) capture(ctx context.Context, opts captureOptions) (*capture
 	}
 	if !opts.dry {
 		req.NewSink = func() scan.Sink { return c.writer.NewBatch() }
-		if op.packLost || !req.Cache.Vouches(op.stamp()) {
+		if !vouched {
 			req.Confirm = func(files []*object.Entry) ([]bool, error) { return op.session.HoldsFiles(ctx, files) }
 		}
 	}
 
-	err := op.refuseVast(opts)
+	var err error
+	if !opts.force && opts.scope.In() {
+		err = scan.RefuseVast(op.fs, op.path)
+	}
 	if err == nil {
 		c.Snapshot, err = scan.Run(ctx, req)
 	}
@@ -101,22 +113,6 @@ func (op *operation) captureError(err error) error {
 	return fmt.Errorf("save %s: %w", op.path, err)
 }
 
-// refuseVast refuses the two directories that are far more often a slip than meant.
-func (op *operation) refuseVast(opts captureOptions) error {
-	if opts.force || !opts.scope.In() {
-		return nil
-	}
-	if op.path == "/" {
-		return errs.New(ErrTooLarge, "it is the root of the filesystem")
-	}
-	if home, err := os.UserHomeDir(); err == nil {
-		if home, _ = vfs.Canonical(op.fs, home); home == op.path {
-			return errs.New(ErrTooLarge, "it is the home directory")
-		}
-	}
-	return nil
-}
-
 func (op *operation) seen(ctx context.Context, path string, file *object.Entry) bool {
 	if op.head == nil {
 		return false
@@ -129,7 +125,10 @@ func (op *operation) stamp() statcache.Stamp {
 	return statcache.Stamp{Generation: op.generation, Version: op.dir.Version}
 }
 
-func (c *capture) close() { c.writer.Close() }
+func (c *capture) close() {
+	c.writer.Close()
+	c.cache.Close()
+}
 
 // sinceHead counts the files that differ from the head, and reports whether the
 // capture holds, or fails to hold, anything that the head does not.
@@ -165,13 +164,7 @@ func (c *capture) describe(u *meta.Update, kind store.Kind, message string, chan
 		Counts: c.Counts, Branch: meta.Text(git.Branch), Commit: meta.Text(git.Commit),
 	}
 	rec.Counts.Changed = changed
-	excluded := 0
 	for _, o := range c.LeftOut {
-		if !o.Skipped() {
-			if excluded++; excluded > excludedListed {
-				continue
-			}
-		}
 		rec.LeftOut = append(rec.LeftOut, meta.Omission{
 			Path: meta.Text(o.Path), Reason: o.Reason.String(), Detail: meta.Text(o.Detail), Skipped: o.Skipped(),
 		})

@@ -166,7 +166,7 @@ func (op *operation) laterState(ctx context.Context, id ulid.ULID, in *scope.Sco
 		rec, err := op.own(ctx, id)
 		return rec.Root.Entry(), err
 	}
-	now, err := op.capture(ctx, captureOptions{scope: in, dry: true, force: true})
+	now, err := op.capture(ctx, captureOptions{scope: in, dry: true, force: true, watched: true})
 	if err != nil {
 		return nil, err
 	}

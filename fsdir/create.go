@@ -71,7 +71,7 @@ func (opts *CreateOptions) check() error {
 }
 
 func (op *operation) create(ctx context.Context, opts CreateOptions) (id ulid.ULID, err error) {
-	now, err := op.capture(ctx, captureOptions{force: opts.Force, rehash: opts.Rehash, strict: true})
+	now, err := op.capture(ctx, captureOptions{force: opts.Force, rehash: opts.Rehash, strict: true, watched: true})
 	if err != nil {
 		return id, err
 	}

@@ -50,7 +50,7 @@ func (h *Handler) Import(ctx context.Context, dir string, r io.Reader, opts Impo
 	}
 	err = h.engine.Do(ctx, func(ctx context.Context, session *engine.Session) error {
 		c := &capture{writer: session.NewWriter()}
-		defer c.close()
+		defer c.writer.Close()
 		if c.Snapshot, err = h.readArchive(ctx, session, c.writer, begun, h.emptyRoot(path), opts); err != nil {
 			return fmt.Errorf("the archive is refused: %w", err)
 		}
@@ -91,14 +91,9 @@ func (h *Handler) readArchive(ctx context.Context, session *engine.Session, w *e
 	if err != nil {
 		return nil, err
 	}
-	entries, err := forest.Walk(ctx, &root)
+	snapshot, err := scan.Of(ctx, forest, root)
 	if err != nil {
 		return nil, err
-	}
-	snapshot := &scan.Snapshot{Root: root}
-	for _, p := range entries[1:] {
-		folder, _ := vfs.Split(p.Path)
-		snapshot.Count(folder, p.New)
 	}
 	return snapshot, batch.Flush(ctx)
 }

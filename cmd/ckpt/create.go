@@ -42,7 +42,7 @@ marked by CACHEDIR.TAG, and what .ckptignore files name.`,
 			a.reportRecovered(res.Recovered)
 			a.warn(res.Warnings...)
 			if err != nil {
-				err = hintIf(err, fsdir.ErrTooLarge, "choose a smaller directory, leave more out with .ckptignore, or add --force")
+				err = hintIf(err, fsdir.ErrTooLarge, hintTooLarge)
 				return hintIf(err, store.ErrExists, "no checkpoint was made; choose another tag, or move it with --force")
 			}
 			a.reportCreated(res)

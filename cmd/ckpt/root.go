@@ -60,7 +60,8 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 done but some paths were left,
 	_ = root.MarkPersistentFlagDirname("dir")
 
 	cobra.EnableCommandSorting = false
-	addGroup(root, groupSave, "Save and go back:", a.createCommand(), a.rollbackCommand(), a.revertCommand(), a.undoCommand(), a.forkCommand())
+	addGroup(root, groupSave, "Save and go back:", a.createCommand(), a.rollbackCommand(), a.revertCommand(), a.undoCommand(), a.forkCommand(),
+		a.watchCommand())
 	addGroup(root, groupLook, "See what changed:", a.statusCommand(), a.diffCommand(), a.listCommand(), a.showCommand(), a.lsCommand(), a.catCommand())
 	addGroup(root, groupRun, "Run work that can be taken back:", a.runCommand(), a.planCommand())
 	addGroup(root, groupHistory, "Manage checkpoints:", a.tagCommand(), a.discardCommand(), a.exportCommand(), a.importCommand())

@@ -191,21 +191,30 @@ func (s *dirState) describe(c Call, now time.Time) fsdir.CreateOptions {
 	return opts
 }
 
-// Tidy applies the retention policy if it is due. It gives way to any other work
-// on the store, and is then due again.
+// Tidy is PruneIfDue for a hook, which has nobody to tell of a failure.
 func (r *Recorder) Tidy(ctx context.Context, c Call) {
-	stamp := filepath.Join(string(notebook(r.Store)), "pruned")
-	if info, err := os.Stat(stamp); err == nil {
-		if time.Since(info.ModTime()).Abs() < pruneInterval {
-			return
-		}
-		_, err := r.Store.Prune(ctx, store.PruneOptions{Automatic: true})
-		if errors.Is(err, store.ErrInUse) {
-			return
-		}
-		if err != nil {
-			notebook(r.Store).fired(c.Agent, "", fmt.Errorf("prune: %w", err))
-		}
+	if err := PruneIfDue(ctx, r.Store); err != nil {
+		notebook(r.Store).fired(c.Agent, "", err)
 	}
-	write(stamp, time.Now())
+}
+
+// PruneIfDue applies the retention policy once in a while. It gives way to any
+// other work on the store, and is then due again.
+func PruneIfDue(ctx context.Context, st *store.Store) error {
+	stamp := filepath.Join(string(notebook(st)), "pruned")
+	info, err := os.Stat(stamp)
+	if err != nil {
+		write(stamp, time.Now())
+		return nil
+	}
+	if time.Since(info.ModTime()).Abs() < pruneInterval {
+		return nil
+	}
+	if _, err = st.Prune(ctx, store.PruneOptions{Automatic: true}); errors.Is(err, store.ErrInUse) {
+		return nil
+	}
+	if write(stamp, time.Now()); err != nil {
+		return fmt.Errorf("prune: %w", err)
+	}
+	return nil
 }

@@ -70,6 +70,9 @@ func (s Store) Token(id ulid.ULID) string { return s.at("locks", "runs", id.Stri
 // Hooks is the folder of what hooks note between calls. It is disposable.
 func (s Store) Hooks() string { return s.at("hooks") }
 
+// Watchers is the folder of the watchers' sockets.
+func (s Store) Watchers() string { return s.at("watch") }
+
 // Secret is the bearer token that the server made for itself.
 func (s Store) Secret() string { return s.at("token") }
 

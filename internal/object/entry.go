@@ -144,5 +144,5 @@ func (e *Entry) Read(r *wire.Reader) {
 
 // ValidName reports whether name can only ever mean one entry of its folder.
 func ValidName(name string) bool {
-	return name != "" && name != "." && name != ".." && !strings.ContainsAny(name, "/\x00")
+	return name != "" && name != "." && name != ".." && strings.IndexByte(name, '/') < 0 && strings.IndexByte(name, 0) < 0
 }

@@ -24,11 +24,15 @@ type Forest struct {
 	loader Loader
 	mu     sync.Mutex
 	trees  map[ID]Tree
+	coded  map[ID]Coded
 }
+
+// Coded is a tree in some other form.
+type Coded interface{ Tree() Tree }
 
 // NewForest returns a forest that gets missing trees from loader.
 func NewForest(loader Loader) *Forest {
-	return &Forest{loader: loader, trees: make(map[ID]Tree)}
+	return &Forest{loader: loader, trees: make(map[ID]Tree), coded: make(map[ID]Coded)}
 }
 
 // Add makes a tree known that the store may not hold.
@@ -38,10 +42,21 @@ func (f *Forest) Add(id ID, tree Tree) {
 	f.trees[id] = tree
 }
 
+// AddCoded is Add for a tree that will most likely not be looked into.
+func (f *Forest) AddCoded(id ID, tree Coded) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.coded[id] = tree
+}
+
 func (f *Forest) known(id ID) (Tree, bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	tree, ok := f.trees[id]
+	if coded := f.coded[id]; !ok && coded != nil {
+		tree, ok = coded.Tree(), true
+		f.trees[id] = tree
+	}
 	return tree, ok
 }
 

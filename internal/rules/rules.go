@@ -22,6 +22,9 @@ const (
 	// MaxFileSize is how much of a rule file is read.
 	MaxFileSize = 4 << 20
 
+	// CacheTag is the name of a file that may mark its folder as a cache.
+	CacheTag = "CACHEDIR.TAG"
+
 	stagingPrefix = ".ckpt-staging-"
 )
 
@@ -39,6 +42,13 @@ func IsStaging(name string) bool {
 	}
 	_, err := ulid.ParseStrict(id)
 	return err == nil
+}
+
+// TaggedAsCache reports whether a folder has a CacheTag with the right signature.
+func TaggedAsCache(d vfs.Dir) bool {
+	const signature = "Signature: 8a477f597d28d172789f06886806bc55"
+	tag, _ := vfs.ReadFile(d, CacheTag, int64(len(signature)))
+	return string(tag) == signature
 }
 
 // Set is the rule files that govern one folder, in gitignore syntax. It is

@@ -6,6 +6,7 @@ import (
 	"github.com/ckpt/ckpt/internal/object"
 	"github.com/ckpt/ckpt/internal/statcache"
 	"github.com/ckpt/ckpt/internal/sys"
+	"github.com/ckpt/ckpt/internal/vfs"
 )
 
 // setClock finds a time that the filesystem's clock had certainly reached
@@ -17,21 +18,21 @@ func (s *Snapshot) setClock(began int64, local bool) {
 	}
 	// A server's clock may lag ours, but not the newest time that it has handed
 	// out. That was learnt during the listings, so it says nothing for them.
-	for f := range s.files(everyFolder) {
-		s.filesSettled = max(s.filesSettled, min(f.stat().Ctime, began))
+	for _, f := range s.folders {
+		s.filesSettled = max(s.filesSettled, min(f.newest, began))
 	}
 }
 
-// settled returns st if any change after now must give a different stat.
-func settled(st *sys.Stat, now int64) *sys.Stat {
+// settled returns the print of st if any change after now must give another.
+func settled(st *sys.Stat, now int64) statcache.Print {
 	margin := 3 * clockTick
 	if st.Ctime%1e9 == 0 {
 		margin += 2 * time.Second // perhaps the filesystem counts in such steps
 	}
 	if st.Ctime == 0 || max(st.Ctime, st.Mtime) >= now-int64(margin) {
-		return nil
+		return statcache.Print{}
 	}
-	return st
+	return statcache.PrintOf(st)
 }
 
 // confirmCached has those cached files read whose content the store has lost.
@@ -39,9 +40,12 @@ func (s *Snapshot) confirmCached() error {
 	if s.req.Confirm == nil {
 		return nil
 	}
+	for _, f := range s.folders {
+		f.expand()
+	}
 	var files []file
 	var entries []*object.Entry
-	for f := range s.files(everyFolder) {
+	for f := range s.files() {
 		if f.entry().ID != (object.ID{}) {
 			files, entries = append(files, f), append(entries, f.entry())
 		}
@@ -60,22 +64,44 @@ func (s *Snapshot) confirmCached() error {
 
 // Revision returns the stat cache as this scan leaves it.
 func (s *Snapshot) Revision() *statcache.Revision {
-	revision := s.req.Cache.Revise()
-	var record statcache.Record
+	var token string
+	if s.req.Watch != nil {
+		token = s.req.Watch.Token
+	}
+	revision := s.req.Cache.Revise(token, s.holds)
+	var record []byte
 	for _, f := range s.folders {
-		if f.asCached {
-			revision.Keep(f.path)
+		if f.passed || !f.entry.Held() {
 			continue
 		}
-		record = record.Begin(settled(&f.stat, s.foldersSettled), f.entry.ID, len(f.entries))
+		f.summary.Print, record = settled(&f.stat, s.foldersSettled), record[:0]
 		for i := range f.entries {
-			var st *sys.Stat
-			if f.entries[i].Held() {
-				st = settled(&f.stats[i], s.filesSettled)
+			var known statcache.Print
+			if f.entries[i].Leaf() {
+				known = settled(&f.stats[i], s.filesSettled)
 			}
-			record = record.Add(f.entries[i].Name, st, &f.entries[i].ID)
+			if f.entries[i].Type == object.Absent {
+				f.summary.Print = statcache.Print{} // the listing had a name that the record lacks
+			} else {
+				record = statcache.AppendEntry(record, &f.entries[i], known)
+			}
 		}
-		revision.Put(f.path, record)
+		if f.asCached || f.summary.Tree == f.cached.Tree && string(record) == string(f.record) {
+			revision.Restate(f.path, f.summary)
+		} else {
+			revision.Put(f.path, f.summary, record)
+		}
 	}
 	return revision
+}
+
+// holds reports whether the snapshot has a folder that the cache knows.
+func (s *Snapshot) holds(path string) bool {
+	if f := s.byPath[path]; f != nil {
+		return f.entry.Held()
+	}
+	for s.byPath[path] == nil {
+		path, _ = vfs.Split(path)
+	}
+	return s.byPath[path].passed
 }

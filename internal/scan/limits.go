@@ -6,12 +6,16 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/spf13/afero"
+
 	"github.com/ckpt/ckpt/internal/errs"
 	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/internal/vfs"
 )
 
 // ErrTooLarge is the error of a scan that is past its limits.
@@ -26,10 +30,23 @@ type Limits struct {
 func (l Limits) entries() int64  { return cmp.Or(l.Entries, math.MaxInt64) }
 func (l Limits) newBytes() int64 { return cmp.Or(l.NewBytes, math.MaxInt64) }
 
+// RefuseVast refuses the two directories that are far more often a slip than meant.
+func RefuseVast(fsys afero.Fs, dir string) error {
+	if dir == "/" {
+		return errs.New(ErrTooLarge, "it is the root of the filesystem")
+	}
+	if home, err := os.UserHomeDir(); err == nil {
+		if home, _ = vfs.Canonical(fsys, home); home == dir {
+			return errs.New(ErrTooLarge, "it is the home directory")
+		}
+	}
+	return nil
+}
+
 func (s *Snapshot) tooManyEntries() error {
 	counts := make(weights)
 	for _, f := range s.folders {
-		counts.add(f.path+"/", int64(len(f.entries)))
+		counts.add(f.path+"/", int64(f.size))
 	}
 	return errs.New(ErrTooLarge, "it has over %d entries; the most were seen in %s",
 		s.req.Limits.Entries, counts.heaviest(func(n int64) string { return strconv.FormatInt(n, 10) }))

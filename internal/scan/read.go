@@ -32,14 +32,10 @@ func (f file) entry() *object.Entry { return &f.entries[f.i] }
 func (f file) stat() *sys.Stat      { return &f.stats[f.i] }
 func (f file) path() string         { return vfs.Join(f.folder.path, f.entry().Name) }
 
-func everyFolder(*folder) bool { return true }
-
-func (s *Snapshot) files(in func(*folder) bool) iter.Seq[file] {
+// files yields those of the folders that are not as cached.
+func (s *Snapshot) files() iter.Seq[file] {
 	return func(yield func(file) bool) {
 		for _, f := range s.folders {
-			if !in(f) {
-				continue
-			}
 			for i := range f.entries {
 				if f.entries[i].Type == object.File && !yield(file{f, i}) {
 					return

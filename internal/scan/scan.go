@@ -2,7 +2,8 @@
 //
 // It works in three passes: stat every entry, read the files that the stat
 // cache does not know, and hash the folders from the bottom up. Limits are
-// checked after the first, so a refusal comes before any content is read.
+// checked after the first, so a refusal comes before any content is read. With a
+// watcher's report, the first pass enters only the folders that lead to a change.
 package scan
 
 import (
@@ -19,6 +20,7 @@ import (
 	"github.com/ckpt/ckpt/internal/statcache"
 	"github.com/ckpt/ckpt/internal/sys"
 	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/internal/watch"
 )
 
 // Need is how much of an excluded path must be captured all the same, because
@@ -52,6 +54,9 @@ type Request struct {
 	Excluded func(folder string) ([]string, error)
 
 	Cache *statcache.Cache
+	// Watch is what a watcher has seen since the cache's token. The store must hold
+	// all that the cache names, and Need and Excluded must be nil.
+	Watch *watch.Report
 	// Confirm, if set, says that the cache's objects may be gone from the store.
 	// It reports for each file whether its content is still held.
 	Confirm func(files []*object.Entry) ([]bool, error)
@@ -71,11 +76,13 @@ type Request struct {
 type Snapshot struct {
 	Root     object.Entry
 	Counts   meta.Counts
-	LeftOut  []Omission // in path order
+	LeftOut  []Omission // in path order: all that are skipped, and the first few excluded
 	Warnings []string
 
-	req     *Request
-	folders []*folder // each before those that it holds
+	req      *Request
+	folders  []*folder // each before those that it holds
+	byPath   map[string]*folder
+	excluded int // in LeftOut
 	// Times before these are safely in the past by the filesystem's clock.
 	filesSettled, foldersSettled int64
 }
@@ -83,22 +90,45 @@ type Snapshot struct {
 // Omission is an omitted entry and its path.
 type Omission struct {
 	Path string
-	*object.Entry
+	object.Entry
 }
 
 type folder struct {
-	path    string
-	entry   *object.Entry // in its parent's entries
-	stat    sys.Stat
-	entries object.Tree // one for each name listed; absent if it has since vanished
+	path   string
+	entry  object.Entry
+	stat   sys.Stat
+	parent *folder
+	index  int // among its parent's entries
+
+	expected object.ID // the tree that its parent's record names
+	cached   statcache.Summary
+	record   statcache.Record
+	// asCached says that every entry is as the record has it, so the tree is too.
+	// passed says that this is taken on the watcher's word, for all below it.
+	asCached, passed bool
+
+	// Unless asCached, there is one of each for every name listed. An entry is
+	// absent if it has since vanished.
+	entries object.Tree
 	stats   []sys.Stat
 	unread  []int // files whose content is not known yet
 
-	parent   *folder
-	cached   object.ID // the tree that its record in the cache names
-	expected object.ID // the tree that its parent's record names
-	// asCached says that every entry is as the record has it, so the tree is too.
-	asCached bool
+	size   int   // how many names it has, or if passed all below it
+	newest int64 // the latest ctime of its files
+	// own sums up its entries, and summary all below it.
+	own, summary statcache.Summary
+}
+
+// expand gives a folder entries that may be changed.
+func (f *folder) expand() {
+	if !f.asCached {
+		return
+	}
+	cached, _ := f.record.Entries(make([]statcache.Entry, 0, f.size))
+	f.asCached, f.entries, f.stats = false, make(object.Tree, len(cached)), make([]sys.Stat, len(cached))
+	for i := range cached {
+		f.entries[i], f.stats[i] = cached[i].Entry, cached[i].Print.Stat()
+	}
 }
 
 // Run scans a directory.
@@ -110,7 +140,7 @@ func Run(ctx context.Context, req *Request) (*Snapshot, error) {
 	defer root.Close()
 	s := &Snapshot{req: req}
 	began := time.Now().UnixNano()
-	if err := s.walk(ctx, root); err != nil {
+	if err := s.walk(ctx, root, req.Watch != nil && req.Watch.Complete); err != nil {
 		return nil, err
 	}
 	s.setClock(began, root.LocalClock())

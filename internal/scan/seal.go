@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/ckpt/ckpt/internal/object"
-	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/internal/statcache"
 )
 
 // groupHardLinks names each inode that the scan met more than once after the
@@ -18,7 +18,7 @@ func (s *Snapshot) groupHardLinks() {
 		perm     uint32
 	}
 	first := make(map[inode]file)
-	for f := range s.files(func(f *folder) bool { return !f.asCached }) {
+	for f := range s.files() {
 		if f.stat().Links < 2 {
 			continue
 		}
@@ -40,37 +40,42 @@ func (s *Snapshot) seal(ctx context.Context) error {
 	sink := s.newSink()
 	var encoded []byte
 	for _, f := range slices.Backward(s.folders) {
-		tree := s.tally(f)
-		id := f.cached
-		if !f.asCached || s.req.Confirm != nil {
-			f.asCached, encoded = false, tree.Append(encoded[:0])
-			id = object.Sum(encoded)
+		switch {
+		case !f.entry.Held():
+		case f.passed:
+			f.summary = f.cached
+		case f.asCached:
+			f.summary.Tree = f.cached.Tree
+			s.req.Forest.AddCoded(f.summary.Tree, f.record)
+		default:
+			tree := f.tally()
+			encoded = tree.Append(encoded[:0])
+			f.summary.Tree = object.Sum(encoded)
+			s.req.Forest.Add(f.summary.Tree, tree)
+			if f.summary.Tree == f.cached.Tree && s.req.Confirm == nil {
+				break
+			}
+			if err := sink.Put(ctx, f.summary.Tree, encoded); err != nil {
+				return err
+			}
 		}
-		f.entry.ID = id
-		s.req.Forest.Add(id, tree)
-		if f.parent != nil && id != f.expected {
-			f.parent.asCached = false
-		}
-		if id == f.cached && s.req.Confirm == nil {
-			continue
-		}
-		if err := sink.Put(ctx, id, encoded); err != nil {
-			return err
-		}
+		f.tellParent()
 	}
-	slices.SortFunc(s.LeftOut, func(a, b Omission) int { return object.ComparePaths(a.Path, b.Path) })
+	top := s.folders[0]
+	s.Root, s.Counts = top.entry, top.summary.Counts
+	if err := s.listLeftOut(ctx); err != nil {
+		return err
+	}
 	return sink.Flush(ctx)
 }
 
-// tally counts a folder's entries, and returns those that are there.
-func (s *Snapshot) tally(f *folder) object.Tree {
+// tally counts a folder's own entries afresh, and returns those that are there.
+func (f *folder) tally() object.Tree {
 	vanished := false
+	f.own = statcache.Summary{}
 	for i := range f.entries {
-		e := &f.entries[i]
-		// A subfolder can turn out to be left out after its parent was visited.
-		f.asCached = f.asCached && e.Held()
-		vanished = vanished || e.Type == object.Absent
-		s.Count(f.path, e)
+		vanished = vanished || f.entries[i].Type == object.Absent
+		count(&f.own, &f.entries[i])
 	}
 	if !vanished {
 		return f.entries
@@ -78,22 +83,20 @@ func (s *Snapshot) tally(f *folder) object.Tree {
 	return slices.DeleteFunc(slices.Clone(f.entries), func(e object.Entry) bool { return e.Type == object.Absent })
 }
 
-// Count adds an entry of the folder at path to Counts and LeftOut.
-func (s *Snapshot) Count(path string, e *object.Entry) {
-	switch {
-	case e.Type == object.Absent:
-	case e.Type == object.File:
-		s.Counts.Files++
-		s.Counts.Bytes += e.Size
-	case e.Type == object.Folder:
-		s.Counts.Folders++
-	case e.Type == object.Symlink:
-		s.Counts.Symlinks++
-	case e.Skipped():
-		s.Counts.Skipped++
-		s.LeftOut = append(s.LeftOut, Omission{vfs.Join(path, e.Name), e})
-	case e.Reason != object.Unnamed:
-		s.Counts.Excluded++
-		s.LeftOut = append(s.LeftOut, Omission{vfs.Join(path, e.Name), e})
+// tellParent hands up a sealed folder's entry and its summary.
+func (f *folder) tellParent() {
+	if f.entry.Held() {
+		add(&f.summary, &f.own)
+		f.entry.ID = f.summary.Tree
+	}
+	if f.parent == nil {
+		return
+	}
+	if f.entry.Held() {
+		add(&f.parent.summary, &f.summary)
+	}
+	if !f.entry.Held() || f.entry.ID != f.expected {
+		f.parent.expand()
+		f.parent.entries[f.index] = f.entry
 	}
 }

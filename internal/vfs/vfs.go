@@ -97,6 +97,9 @@ func ReadFile(d Dir, name string, limit int64) ([]byte, error) {
 	return io.ReadAll(io.NewSectionReader(f, 0, min(st.Size, limit)))
 }
 
+// Of returns d as a Dir.
+func Of(d sys.Dir) Dir { return osDir{d} }
+
 // osDir adapts sys.Dir's concrete results to the interfaces.
 type osDir struct{ sys.Dir }
 

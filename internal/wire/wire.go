@@ -91,12 +91,28 @@ func (r *Reader) Flags(flags ...*bool) {
 
 // Uint reads an unsigned varint of at most limit.
 func (r *Reader) Uint(limit uint64) uint64 {
-	v, n := binary.Uvarint([]byte(r.rest[:min(len(r.rest), binary.MaxVarintLen64)]))
-	if r.Require(n > 0 && v <= limit); r.bad {
-		return 0
+	// binary.Uvarint would need the bytes copied, and a scan reads a million.
+	var v uint64
+	for i := range min(len(r.rest), binary.MaxVarintLen64) {
+		b := r.rest[i]
+		if v |= uint64(b&0x7f) << (7 * i & 63); b >= 0x80 {
+			continue
+		}
+		if v > limit || i == binary.MaxVarintLen64-1 && b > 1 {
+			break
+		}
+		r.rest = r.rest[i+1:]
+		return v
 	}
-	r.rest = r.rest[n:]
-	return v
+	r.Require(false)
+	return 0
+}
+
+// Fixed reads eight bytes, the lowest first.
+func (r *Reader) Fixed() uint64 {
+	var b [8]byte
+	r.Fill(b[:])
+	return binary.LittleEndian.Uint64(b[:])
 }
 
 // Int reads a signed varint.

@@ -1,0 +1,139 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/afero"
+	"github.com/spf13/cobra"
+
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/hooks"
+	"github.com/ckpt/ckpt/internal/layout"
+	"github.com/ckpt/ckpt/internal/scan"
+	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/internal/watch"
+)
+
+const hintTooLarge = "choose a smaller directory, leave more out with .ckptignore, or add --force"
+
+type watchFlags struct {
+	saveAfter time.Duration
+	force     bool
+}
+
+type watchJSON struct {
+	Dir     string `json:"dir"`
+	Folders int    `json:"folders"`
+}
+
+func (a *app) watchCommand() *cobra.Command {
+	var f watchFlags
+	cmd := &cobra.Command{
+		Use:   "watch",
+		Short: "Make checkpoints faster, or automatic, while it runs",
+		Long: `Watch the directory until interrupted, and print its path when ready. Meanwhile
+create, status, diff and hooks look only at the folders that changed.
+
+It cannot see writes through a memory map that is still open, or through a hard
+link that is made outside the directory. Where it cannot watch at all, as on macOS
+or a network mount, --save-after looks for changes at that interval.`,
+		Example: `  ckpt watch &
+  ckpt watch --save-after 2s`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return usagef("watch takes no arguments; give a directory with --dir")
+			}
+			if cmd.Flag("save-after").Changed && f.saveAfter <= 0 {
+				return usagef("--save-after must be more than zero, such as 2s")
+			}
+			return nil
+		},
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: a.onDir(func(ctx context.Context, _ []string) error {
+			return hintIf(a.watch(ctx, f), fsdir.ErrTooLarge, hintTooLarge)
+		}),
+	}
+	cmd.Flags().DurationVar(&f.saveAfter, "save-after", 0, "make a checkpoint now, and whenever changes have paused for `TIME`")
+	cmd.Flags().BoolVar(&f.force, "force", false, "go past the size limits")
+	return cmd
+}
+
+func (a *app) watch(ctx context.Context, f watchFlags) error {
+	if _, err := os.Stat(a.Dir); err != nil {
+		return fmt.Errorf("cannot watch %s: %w", a.Dir, vfs.Cause(err))
+	}
+	if err := scan.RefuseVast(afero.NewOsFs(), a.Dir); err != nil && !f.force {
+		return fmt.Errorf("refusing to watch %s: %w", a.Dir, err)
+	}
+	w, err := watch.Start(layout.Store(a.store.Path()), a.Dir)
+	if err != nil {
+		return fmt.Errorf("cannot watch %s: %w", a.Dir, err)
+	}
+	defer w.Close()
+	unable := func(err error) {
+		a.warn(fmt.Sprintf("cannot watch %s: %v; every scan is a full one", a.Dir, err))
+	}
+	folders, err := w.State()
+	if err != nil && f.saveAfter == 0 {
+		return withHint(fmt.Errorf("cannot watch %s: %w", a.Dir, err), "all other commands work without a watcher, and so does --save-after")
+	} else if err != nil {
+		unable(err)
+	}
+	saver := &saver{app: a, force: f.force}
+	if f.saveAfter > 0 {
+		if err := saver.save(ctx); err != nil {
+			return err
+		}
+	}
+	defer a.takeOver()()
+	if err := result(a, watchJSON{a.Dir, folders}, func() { a.print("%s", text.Name(a.Dir)) }); err != nil {
+		return err
+	}
+	a.say("watching %s", text.Count(folders, "folder"))
+	return w.Run(ctx, watch.Options{Quiet: f.saveAfter, Unable: unable, Settled: func() error { return saver.saveOrWarn(ctx) }})
+}
+
+// saver makes the checkpoints of --save-after.
+type saver struct {
+	*app
+	force  bool
+	failed string // why the last one failed, if it did
+}
+
+func (s *saver) save(ctx context.Context) error {
+	// The directory may have been given another handler since.
+	at, err := s.plain.Locate(ctx, s.Dir, fsdir.LocateOptions{Exact: true})
+	if err == nil {
+		err = s.useHandler(ctx, at.Handler)
+	}
+	if err != nil {
+		return err
+	}
+	res, err := s.handler.Create(ctx, s.Dir, fsdir.CreateOptions{Message: "saved by watch", Automatic: true, IfChanged: true, Force: s.force})
+	s.reportRecovered(res.Recovered)
+	if err != nil || res.Unchanged {
+		return err
+	}
+	s.warn(res.Warnings...)
+	s.reportCreated(res)
+	if err := hooks.PruneIfDue(ctx, s.store); err != nil && ctx.Err() == nil {
+		s.warn(err.Error())
+	}
+	return nil
+}
+
+// saveOrWarn says only once what keeps failing.
+func (s *saver) saveOrWarn(ctx context.Context) error {
+	err, before := s.save(ctx), s.failed
+	if s.failed = ""; err != nil && !errors.Is(err, context.Canceled) {
+		if s.failed = err.Error(); s.failed != before {
+			s.warn("no checkpoint was made, and it will be tried again: " + s.failed)
+		}
+	}
+	return err
+}

@@ -1,0 +1,30 @@
+package sys
+
+import "errors"
+
+// Notifier cannot be had on macOS, whose FSEvents needs cgo.
+type Notifier struct{}
+
+// NewNotifier returns errors.ErrUnsupported.
+func NewNotifier() (*Notifier, error) { return nil, errors.ErrUnsupported }
+
+// Close is as on Linux.
+func (*Notifier) Close() {}
+
+// Add is as on Linux.
+func (*Notifier) Add(Dir) (watch int, err error) { return 0, errors.ErrUnsupported }
+
+// Remove is as on Linux.
+func (*Notifier) Remove(int) {}
+
+// Wait is as on Linux.
+func (*Notifier) Wait() error { return errors.ErrUnsupported }
+
+// Drain is as on Linux.
+func (*Notifier) Drain(func(Event)) {}
+
+// Path leads nowhere: macOS has no path into an open folder.
+func (Dir) Path() string { return "/dev/null" }
+
+// Mounts returns errors.ErrUnsupported.
+func Mounts() ([]byte, error) { return nil, errors.ErrUnsupported }

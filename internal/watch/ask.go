@@ -1,0 +1,147 @@
+package watch
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/afero"
+
+	"github.com/ckpt/ckpt/internal/layout"
+	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/sys"
+	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/internal/wire"
+)
+
+const (
+	// protocol seals both messages, so that another version's never pass.
+	protocol = "ckpt watch 1"
+	// patience is how long a watcher may take before a full scan is the better bet.
+	patience = 250 * time.Millisecond
+)
+
+// Report is a watcher's answer to a scan.
+type Report struct {
+	// Token stands for the moment of the answer, in the next question.
+	Token string
+	// Complete says that the watcher has missed nothing since the question's token.
+	Complete bool
+
+	changed map[string]bool // and their ancestors
+	blind   map[string]bool
+}
+
+// LeadsToChange reports whether anything changed in a folder, or below it.
+func (r *Report) LeadsToChange(folder string) bool { return r.changed[folder] }
+
+// Blind reports whether the watcher sees nothing of a folder, nor below it.
+func (r *Report) Blind(folder string) bool { return r.blind[folder] }
+
+// name is that of a directory's lock and socket.
+func name(dir string) string { return object.Sum([]byte(dir)).String() }
+
+// socket is short enough for an address wherever the store lies.
+func socket(watchers sys.Dir, dir string) string { return watchers.Path() + "/" + name(dir) + ".sock" }
+
+// Ask returns what has changed in dir since a token, which may be empty. It
+// returns nil unless a watcher of that very directory answers in time.
+func Ask(ctx context.Context, store layout.Store, fsys afero.Fs, dir, since string) *Report {
+	watchers, err := sys.OpenDir(store.Watchers())
+	if err != nil {
+		return nil
+	}
+	defer watchers.Close()
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket(watchers, dir))
+	if err != nil {
+		return nil
+	}
+	defer conn.Close()
+	// A mount makes no event, so a token holds only for the mounts that it was given under.
+	mounts, err := sys.Mounts()
+	if err != nil {
+		return nil
+	}
+	view := object.Sum(mounts).String()
+	since, ok := strings.CutPrefix(since, view)
+	if !ok {
+		since = ""
+	}
+	send(conn.(*net.UnixConn), wire.AppendString(wire.AppendString(nil, identify(fsys, dir)), since))
+	report := readReport(receive(conn))
+	if report != nil {
+		report.Token = view + report.Token
+	}
+	return report
+}
+
+// identify tells a folder from any other that has had its path. It is empty for
+// one that cannot be watched.
+func identify(fsys afero.Fs, dir string) string {
+	root, err := vfs.Open(fsys, dir)
+	if err != nil {
+		return ""
+	}
+	defer root.Close()
+	return identity(root)
+}
+
+func identity(root vfs.Dir) string {
+	st, err := root.Lstat(vfs.Root)
+	if err != nil || !root.LocalClock() {
+		return ""
+	}
+	return fmt.Sprint(st.Dev, st.Ino, " ", root.Identity())
+}
+
+// send reports no failure: the other side then receives nothing.
+func send(conn *net.UnixConn, message []byte) {
+	_ = conn.SetWriteDeadline(time.Now().Add(patience))
+	_, _ = conn.Write(wire.Seal([]byte(protocol), message))
+	_ = conn.CloseWrite()
+}
+
+// receive returns an empty reader for a message that is late, torn or foreign.
+func receive(conn net.Conn) *wire.Reader {
+	_ = conn.SetReadDeadline(time.Now().Add(patience))
+	sealed, _ := io.ReadAll(conn)
+	message, _ := wire.Unseal([]byte(protocol), sealed)
+	return new(wire.NewReader(string(message)))
+}
+
+func readReport(r *wire.Reader) *Report {
+	report := &Report{Token: r.Text(), changed: make(map[string]bool), blind: make(map[string]bool)}
+	for r.Flags(&report.Complete); r.More(); {
+		var changed, blind bool
+		path := r.Text()
+		if r.Flags(&changed, &blind); blind {
+			report.blind[path] = true
+		}
+		for ; changed && !report.changed[path]; path, _ = vfs.Split(path) {
+			report.changed[path] = true
+		}
+	}
+	if r.Err() != nil {
+		return nil
+	}
+	return report
+}
+
+// appendReport is the other half of readReport.
+func (t *tree) appendReport(b []byte, since string) []byte {
+	epoch, number, _ := strings.Cut(since, " ")
+	then, err := strconv.ParseUint(number, 10, 64)
+	complete := err == nil && epoch == t.epoch
+	b = wire.AppendFlags(wire.AppendString(b, fmt.Sprint(t.epoch, " ", t.clock)), complete)
+	t.clock++
+	for path, f := range t.folders {
+		if changed, blind := complete && f.changed > then, f.watch == 0; changed || blind {
+			b = wire.AppendFlags(wire.AppendString(b, path), changed, blind)
+		}
+	}
+	return b
+}
