@@ -74,7 +74,7 @@ func (s *Snapshot) Revision() *statcache.Revision {
 		if f.passed || !f.entry.Held() {
 			continue
 		}
-		f.summary.Print, record = settled(&f.stat, s.foldersSettled), record[:0]
+		f.summary.Print, record = settled(&f.stat, s.foldersSettled), statcache.BeginRecord(record, len(f.entries))
 		for i := range f.entries {
 			var known statcache.Print
 			if f.entries[i].Leaf() {

@@ -124,10 +124,9 @@ func (f *folder) expand() {
 	if !f.asCached {
 		return
 	}
-	cached, _ := f.record.Entries(make([]statcache.Entry, 0, f.size))
-	f.asCached, f.entries, f.stats = false, make(object.Tree, len(cached)), make([]sys.Stat, len(cached))
-	for i := range cached {
-		f.entries[i], f.stats[i] = cached[i].Entry, cached[i].Print.Stat()
+	f.asCached, f.entries, f.stats = false, make(object.Tree, 0, f.size), make([]sys.Stat, 0, f.size)
+	for e := range f.record.All {
+		f.entries, f.stats = append(f.entries, e.Entry), append(f.stats, e.Print.Stat())
 	}
 }
 

@@ -52,6 +52,9 @@ func (s *Snapshot) seal(ctx context.Context) error {
 			encoded = tree.Append(encoded[:0])
 			f.summary.Tree = object.Sum(encoded)
 			s.req.Forest.Add(f.summary.Tree, tree)
+			if f.record != "" { // most likely the head's, with which it will be compared
+				s.req.Forest.AddCoded(f.cached.Tree, f.record)
+			}
 			if f.summary.Tree == f.cached.Tree && s.req.Confirm == nil {
 				break
 			}

@@ -119,7 +119,7 @@ func (v *visitor) visit(f *folder, in setting) error {
 	in.depth++
 	n := f.size
 	v.entries, v.stats = slices.Grow(v.entries[:0], n)[:n], slices.Grow(v.stats[:0], n)[:n]
-	f.asCached = f.cached.Tree != object.ID{} && n == len(v.cached)
+	f.asCached = f.record != "" && n == len(v.cached)
 	cached := v.cached
 	for i, name := range v.names {
 		e, st, below := &v.entries[i], &v.stats[i], in

@@ -3,6 +3,7 @@ package statcache
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/ckpt/ckpt/internal/meta"
 	"github.com/ckpt/ckpt/internal/object"
@@ -79,35 +80,61 @@ type Entry struct {
 // Record is a folder's coded entries: every name that it held, in order.
 type Record string
 
+// BeginRecord starts a record of at most n entries, reusing b.
+func BeginRecord(b []byte, n int) []byte { return binary.AppendUvarint(b[:0], uint64(n)) }
+
 // AppendEntry adds to a record that is being made.
 func AppendEntry(b []byte, e *object.Entry, p Print) []byte {
 	return p.append(e.Append(wire.AppendString(b, e.Name)), e)
 }
 
+// open returns a reader at the first entry, and how many there are at most.
+func (rec Record) open() (wire.Reader, int) {
+	r := wire.NewReader(string(rec))
+	n := r.Uint(uint64(len(rec)))
+	return r, int(n)
+}
+
+func (e *Entry) read(r *wire.Reader) {
+	e.Entry = object.Entry{Name: r.Text()}
+	e.Read(r)
+	e.Print = readPrint(r, &e.Entry)
+}
+
 // Entries decodes the record, reusing buf. It refuses what no folder could hold.
 func (rec Record) Entries(buf []Entry) (entries []Entry, ok bool) {
-	entries = buf[:0]
-	r, previous := wire.NewReader(string(rec)), ""
-	for r.More() {
-		entries = append(entries, Entry{Entry: object.Entry{Name: r.Text()}})
+	r, n := rec.open()
+	entries = slices.Grow(buf[:0], n)
+	for previous := ""; r.More() && len(entries) < n; {
+		entries = entries[:len(entries)+1]
 		e := &entries[len(entries)-1]
-		e.Read(&r)
-		e.Print = readPrint(&r, &e.Entry)
+		e.read(&r)
 		r.Require(object.ValidName(e.Name) && e.Name > previous && e.Type != object.Absent)
 		previous = e.Name
 	}
-	if r.Err() != nil {
+	if r.Err() != nil || r.More() {
 		return entries[:0], false
 	}
 	return entries, true
 }
 
-// Tree implements object.Coded, for a record that Entries has accepted.
+// All yields the entries of a record that Entries has accepted. Each is valid
+// until the next.
+func (rec Record) All(yield func(*Entry) bool) {
+	var e Entry
+	for r, _ := rec.open(); r.More(); {
+		if e.read(&r); !yield(&e) {
+			return
+		}
+	}
+}
+
+// Tree implements object.Coded.
 func (rec Record) Tree() object.Tree {
-	entries, _ := rec.Entries(nil)
-	tree := make(object.Tree, len(entries))
-	for i := range entries {
-		tree[i] = entries[i].Entry
+	_, n := rec.open()
+	tree := make(object.Tree, 0, n)
+	for e := range rec.All {
+		tree = append(tree, e.Entry)
 	}
 	return tree
 }
