@@ -62,7 +62,7 @@ func (c *change) secureDisplaced(ctx context.Context, root vfs.Dir) error {
 
 func (c *change) readBack(ctx context.Context, joiner *object.Joiner, e *object.Entry) error {
 	if e.Type == object.Folder {
-		_, err := c.session.Read(ctx, e.ID, nil)
+		_, err := object.LoadTree(ctx, c.session, e.ID)
 		return err
 	}
 	return joiner.Join(ctx, e, true, func([]byte, int64) error { return nil })
@@ -76,7 +76,8 @@ func (c *change) storeAfresh(ctx context.Context, root vfs.Dir, step *plan.Step,
 		if err != nil {
 			return err
 		}
-		return batch.PutAfresh(step.Old.ID, tree.Append(nil))
+		_, err = tree.Encode(new([]byte), batch.PutAfresh)
+		return err
 	}
 	cursor := vfs.NewCursor(root)
 	defer cursor.Close()

@@ -7,7 +7,10 @@ import (
 	"io/fs"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"syscall"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ckpt/ckpt/internal/errs"
 	"github.com/ckpt/ckpt/internal/object"
@@ -55,7 +58,7 @@ func (j *Job) Stage(ctx context.Context) error {
 		return err
 	}
 	write := func(w *worker, i int) error { return w.stageFailed(i, w.stage(ctx, i, &born)) }
-	if err := j.inParallel(ctx, "staging", writes, write); err != nil {
+	if err := j.writeAll(ctx, writes, write); err != nil {
 		return err
 	}
 	err = j.inOrder(links, func(w *worker, i int) error {
@@ -71,6 +74,27 @@ func (j *Job) Stage(ctx context.Context) error {
 		return err
 	}
 	return j.syncStaging(ctx, steps)
+}
+
+// writeAll does the steps in parallel. If they are many, the disk is set to work
+// on the first ones meanwhile, so that little is left for the sync at the end.
+func (j *Job) writeAll(ctx context.Context, steps []int, write func(*worker, int) error) error {
+	const parts, smallest = 4, 1000
+	var flushes errgroup.Group
+	var done atomic.Int64
+	flushes.SetLimit(1)
+	part := int64(max(len(steps)/parts+1, smallest))
+	err := j.inParallel(ctx, "staging", steps, func(w *worker, i int) error {
+		if done.Add(1)%part == 0 {
+			flushes.TryGo(j.root.SyncAll)
+		}
+		return write(w, i)
+	})
+	// A failed write is reported to one sync only.
+	if flushErr := flushes.Wait(); err == nil && !errors.Is(flushErr, errors.ErrUnsupported) {
+		return flushErr
+	}
+	return err
 }
 
 func cannotLink(err error) bool {

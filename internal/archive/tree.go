@@ -144,8 +144,8 @@ func (n *node) seal(forest *object.Forest, put object.Put) (object.Entry, error)
 		child.Name = name
 		tree = append(tree, child)
 	}
-	encoded := tree.Append(nil)
-	e.ID = object.Sum(encoded)
+	var err error
+	e.ID, err = tree.Encode(new([]byte), put)
 	forest.Add(e.ID, tree)
-	return e, put(e.ID, encoded)
+	return e, err
 }

@@ -49,6 +49,9 @@ func (s Store) StoreLock() string { return s.at("locks", "store") }
 // DatabaseLock is held for the length of a transaction.
 func (s Store) DatabaseLock() string { return s.at("locks", "database") }
 
+// Walked notes when the database's pages were last checked. It is disposable.
+func (s Store) Walked() string { return s.at("locks", "walked") }
+
 // DirLocks is the folder of the directories' locks.
 func (s Store) DirLocks() string { return s.at("locks", "dirs") }
 

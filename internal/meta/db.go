@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime/debug"
 	"sync/atomic"
+	"time"
 
 	"github.com/oklog/ulid/v2"
 	"github.com/spf13/afero"
@@ -91,7 +92,18 @@ func (db DB) run(ctx context.Context, mode lock.Mode, fn func(*Tx) error) error 
 		return err
 	}
 	defer release()
-	return db.transact(db.store.Database(), mode == lock.Exclusive, db.openExisting, fn)
+	if mode == lock.Shared {
+		return db.transact(db.store.Database(), false, db.openExisting, fn)
+	}
+	var walked time.Time
+	err = db.transact(db.store.Database(), true, db.openExisting, func(tx *Tx) error {
+		walked = db.lastWalk()
+		return fn(tx)
+	})
+	if err == nil && !walked.IsZero() {
+		db.noteWalk(walked) // our own commit leaves the pages in shape
+	}
+	return err
 }
 
 type opener func(path string, flag int, perm fs.FileMode) (*os.File, error)
@@ -150,11 +162,14 @@ func (db DB) openExisting(path string, flag int, perm fs.FileMode) (*os.File, er
 	if err != nil {
 		return nil, err
 	}
-	if err := check(file, !db.walked.Load(), skimAbove); err != nil {
+	walk := !db.walked.Load() && db.lastWalk().IsZero()
+	if err := check(file, walk, skimAbove); err != nil {
 		_ = file.Close()
 		return nil, err
 	}
-	db.walked.Store(true)
+	if db.walked.Store(true); walk {
+		db.noteWalk(time.Now())
+	}
 	return file, nil
 }
 

@@ -75,19 +75,6 @@ func (f *Forest) Children(ctx context.Context, e *Entry) (Tree, error) {
 	return tree, err
 }
 
-// LoadTree reads a tree.
-func LoadTree(ctx context.Context, loader Loader, id ID) (Tree, error) {
-	data, err := loader.Read(ctx, id, nil)
-	if err != nil {
-		return nil, err
-	}
-	tree, err := DecodeTree(data)
-	if err != nil {
-		return nil, errs.Damaged("tree %s: %w", id, err)
-	}
-	return tree, nil
-}
-
 // Find returns the entry at path below root. Inside an omitted folder, that is
 // the folder's own entry: nothing is known of what it held.
 func (f *Forest) Find(ctx context.Context, root *Entry, path string) (*Entry, error) {

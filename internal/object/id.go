@@ -11,8 +11,7 @@ import (
 	"github.com/ckpt/ckpt/internal/wire"
 )
 
-// MaxSize bounds an object. Only the tree of a folder with millions of names
-// comes near it.
+// MaxSize bounds an object. No real one comes near it.
 const MaxSize = 1 << 30
 
 // ID is the BLAKE3-256 hash of an object's bytes.

@@ -11,7 +11,7 @@ import (
 // Tree is a folder's entries, sorted by name.
 type Tree []Entry
 
-// Append encodes the tree.
+// Append encodes a short tree, or one page of a long one.
 func (t Tree) Append(b []byte) []byte {
 	for i := range t {
 		b = t[i].Append(wire.AppendString(b, t[i].Name))
@@ -21,7 +21,8 @@ func (t Tree) Append(b []byte) []byte {
 
 // DecodeTree refuses names that could lead out of the folder, or that repeat.
 func DecodeTree(data []byte) (Tree, error) {
-	var tree Tree
+	const usual = 64 // bytes to an entry
+	tree := make(Tree, 0, min(len(data)/usual+1, 2*maxUnpaged))
 	previous := ""
 	r := wire.NewReader(string(data))
 	for r.More() {

@@ -111,7 +111,7 @@ func (o *overlay) lay(ctx context.Context, cur *object.Entry) (object.Entry, err
 	}
 	result.Name = cur.Name
 	if result.Type == object.Folder {
-		result.ID = object.Sum(tree.Append(nil))
+		result.ID, _ = tree.Encode(new([]byte), nil)
 		o.forest.Add(result.ID, tree)
 	}
 	return result, nil

@@ -31,7 +31,7 @@ type Walker struct {
 // tree, so the ID alone does not say what has been walked.
 type parent struct {
 	id   object.ID
-	size int64 // of a large file; zero for a tree
+	size int64 // of a large file; zero for a tree, and -1 for a page of one
 }
 
 // New returns a walker that calls visit at least once for each object that is
@@ -47,22 +47,26 @@ func (w *Walker) Walk(ctx context.Context, root *object.Entry) ([]Lack, error) {
 	return w.lacks, err
 }
 
-func (w *Walker) entry(ctx context.Context, path string, e *object.Entry, depth int) (err error) {
-	if e.Type == object.File && e.Size <= object.MaxWhole {
+func (w *Walker) entry(ctx context.Context, path string, e *object.Entry, depth int) error {
+	switch {
+	case e.Type == object.Folder:
+		return w.once(parent{e.ID, 0}, func() error { return w.folder(ctx, path, e.ID, depth, true) })
+	case e.Type != object.File:
+		return nil
+	case e.Size <= object.MaxWhole:
 		return w.note(path, e.ID, w.visit(path, e.ID))
 	}
-	key, lacked := parent{e.ID, e.Size}, len(w.lacks)
+	whole := object.Piece{Kind: object.Sublist, Size: e.Size, ID: e.ID}
+	return w.once(parent{e.ID, e.Size}, func() error { return w.list(ctx, path, whole, true) })
+}
+
+// once walks what an object names, unless that has been found whole.
+func (w *Walker) once(key parent, walk func() error) error {
 	if _, done := w.whole[key]; done {
 		return nil
 	}
-	switch e.Type {
-	case object.Folder:
-		err = w.folder(ctx, path, e.ID, depth)
-	case object.File:
-		err = w.list(ctx, path, object.Piece{Kind: object.Sublist, Size: e.Size, ID: e.ID}, true)
-	default:
-		return nil
-	}
+	lacked := len(w.lacks)
+	err := walk()
 	if err == nil && len(w.lacks) == lacked {
 		w.whole[key] = struct{}{}
 	}
@@ -77,17 +81,23 @@ func (w *Walker) note(path string, id object.ID, err error) error {
 	return err
 }
 
-func (w *Walker) folder(ctx context.Context, path string, id object.ID, depth int) error {
+func (w *Walker) folder(ctx context.Context, path string, id object.ID, depth int, top bool) error {
 	err := w.visit(path, id)
 	if depth > object.MaxDepth {
 		err = errs.Damaged("a tree is over %d folders deep", object.MaxDepth)
 	}
 	var tree object.Tree
+	var pages []object.ID
 	if err == nil {
-		tree, err = object.LoadTree(ctx, w.loader, id)
+		tree, pages, err = object.LoadPages(ctx, w.loader, id, top)
 	}
 	if err != nil {
 		return w.note(path, id, err)
+	}
+	for _, page := range pages {
+		if err := w.once(parent{page, -1}, func() error { return w.folder(ctx, path, page, depth, false) }); err != nil {
+			return err
+		}
 	}
 	for i := range tree {
 		if err := w.entry(ctx, vfs.Join(path, tree[i].Name), &tree[i], depth+1); err != nil {

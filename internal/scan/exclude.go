@@ -72,7 +72,8 @@ func (w *walker) exclude(path string, e *object.Entry, reason object.Reason, det
 
 // examine fills in an entry of a folder, all but its content, and turns in into
 // what that inherits.
-func (w *walker) examine(d vfs.Dir, folder string, e *object.Entry, st *sys.Stat, in *setting) (err error) {
+func (w *walker) examine(d vfs.Dir, folder, name string, e *object.Entry, st *sys.Stat, in *setting) (err error) {
+	*e, *st = object.Entry{Name: name}, sys.Stat{}
 	if in.scope = in.scope.Child(e.Name); in.scope.Out() {
 		omit(e, object.Unnamed, "not among the paths that were named")
 		return nil

@@ -38,7 +38,8 @@ func (s *Snapshot) groupHardLinks() {
 // seal is the third pass.
 func (s *Snapshot) seal(ctx context.Context) error {
 	sink := s.newSink()
-	var encoded []byte
+	put := func(id object.ID, data []byte) error { return sink.Put(ctx, id, data) }
+	var buf []byte
 	for _, f := range slices.Backward(s.folders) {
 		switch {
 		case !f.entry.Held():
@@ -48,17 +49,7 @@ func (s *Snapshot) seal(ctx context.Context) error {
 			f.summary.Tree = f.cached.Tree
 			s.req.Forest.AddCoded(f.summary.Tree, f.record)
 		default:
-			tree := f.tally()
-			encoded = tree.Append(encoded[:0])
-			f.summary.Tree = object.Sum(encoded)
-			s.req.Forest.Add(f.summary.Tree, tree)
-			if f.record != "" { // most likely the head's, with which it will be compared
-				s.req.Forest.AddCoded(f.cached.Tree, f.record)
-			}
-			if f.summary.Tree == f.cached.Tree && s.req.Confirm == nil {
-				break
-			}
-			if err := sink.Put(ctx, f.summary.Tree, encoded); err != nil {
+			if err := s.sealChanged(f, &buf, put); err != nil {
 				return err
 			}
 		}
@@ -70,6 +61,16 @@ func (s *Snapshot) seal(ctx context.Context) error {
 		return err
 	}
 	return sink.Flush(ctx)
+}
+
+func (s *Snapshot) sealChanged(f *folder, buf *[]byte, put object.Put) (err error) {
+	tree := f.tally()
+	f.summary.Tree, err = tree.Encode(buf, put)
+	s.req.Forest.Add(f.summary.Tree, tree)
+	if f.record != "" { // most likely the head's, with which it will be compared
+		s.req.Forest.AddCoded(f.cached.Tree, f.record)
+	}
+	return err
 }
 
 // tally counts a folder's own entries afresh, and returns those that are there.

@@ -16,6 +16,7 @@ import (
 	"github.com/ckpt/ckpt/internal/statcache"
 	"github.com/ckpt/ckpt/internal/sys"
 	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/internal/watch"
 )
 
 // walker is the first pass. Each folder is the work of one goroutine.
@@ -35,6 +36,7 @@ type visitor struct {
 	*walker
 	cursor  *vfs.Cursor
 	spawn   func(job)
+	news    watch.News
 	cached  []statcache.Entry
 	names   []string
 	entries object.Tree
@@ -123,12 +125,12 @@ func (v *visitor) visit(f *folder, in setting) error {
 	cached := v.cached
 	for i, name := range v.names {
 		e, st, below := &v.entries[i], &v.stats[i], in
-		*e, *st = object.Entry{Name: name}, sys.Stat{}
-		if err := v.examine(d, f.path, e, st, &below); err != nil {
+		var was *statcache.Entry
+		if was, cached = seek(cached, name); v.spared(f, was, &in) {
+			*e, *st = was.Entry, was.Print.Stat()
+		} else if err := v.examine(d, f.path, name, e, st, &below); err != nil {
 			return err
 		}
-		var was *statcache.Entry
-		was, cached = seek(cached, name)
 		v.compare(f, i, was, &below)
 	}
 	if !f.asCached {

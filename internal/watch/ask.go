@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"strconv"
 	"strings"
 	"time"
 
@@ -24,23 +23,6 @@ const (
 	// patience is how long a watcher may take before a full scan is the better bet.
 	patience = 250 * time.Millisecond
 )
-
-// Report is a watcher's answer to a scan.
-type Report struct {
-	// Token stands for the moment of the answer, in the next question.
-	Token string
-	// Complete says that the watcher has missed nothing since the question's token.
-	Complete bool
-
-	changed map[string]bool // and their ancestors
-	blind   map[string]bool
-}
-
-// LeadsToChange reports whether anything changed in a folder, or below it.
-func (r *Report) LeadsToChange(folder string) bool { return r.changed[folder] }
-
-// Blind reports whether the watcher sees nothing of a folder, nor below it.
-func (r *Report) Blind(folder string) bool { return r.blind[folder] }
 
 // name is that of a directory's lock and socket.
 func name(dir string) string { return object.Sum([]byte(dir)).String() }
@@ -111,37 +93,4 @@ func receive(conn net.Conn) *wire.Reader {
 	sealed, _ := io.ReadAll(conn)
 	message, _ := wire.Unseal([]byte(protocol), sealed)
 	return new(wire.NewReader(string(message)))
-}
-
-func readReport(r *wire.Reader) *Report {
-	report := &Report{Token: r.Text(), changed: make(map[string]bool), blind: make(map[string]bool)}
-	for r.Flags(&report.Complete); r.More(); {
-		var changed, blind bool
-		path := r.Text()
-		if r.Flags(&changed, &blind); blind {
-			report.blind[path] = true
-		}
-		for ; changed && !report.changed[path]; path, _ = vfs.Split(path) {
-			report.changed[path] = true
-		}
-	}
-	if r.Err() != nil {
-		return nil
-	}
-	return report
-}
-
-// appendReport is the other half of readReport.
-func (t *tree) appendReport(b []byte, since string) []byte {
-	epoch, number, _ := strings.Cut(since, " ")
-	then, err := strconv.ParseUint(number, 10, 64)
-	complete := err == nil && epoch == t.epoch
-	b = wire.AppendFlags(wire.AppendString(b, fmt.Sprint(t.epoch, " ", t.clock)), complete)
-	t.clock++
-	for path, f := range t.folders {
-		if changed, blind := complete && f.changed > then, f.watch == 0; changed || blind {
-			b = wire.AppendFlags(wire.AppendString(b, path), changed, blind)
-		}
-	}
-	return b
 }

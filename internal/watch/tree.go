@@ -45,11 +45,26 @@ type tree struct {
 
 type folder struct {
 	path     string
-	watch    int // zero if it is not watched
-	changed  uint64
+	watch    int               // zero if it is not watched
+	changed  uint64            // the tick of its latest event
+	names    map[string]uint64 // that of each entry's, since blurred
+	blurred  uint64            // when any entry may have changed
 	rules    *rules.Set
 	cache    bool // it is tagged as one
 	children map[string]*folder
+}
+
+// touch notes a change of one entry, or with no name of any.
+func (t *tree) touch(f *folder, name string) {
+	const maxNames = 64
+	if f.changed = t.clock; name == "" || len(f.names) == maxNames {
+		f.blurred, f.names = t.clock, nil
+		return
+	}
+	if f.names == nil {
+		f.names = make(map[string]uint64)
+	}
+	f.names[name] = t.clock
 }
 
 // lose voids every token, so that the next scan is a full one.
@@ -79,7 +94,7 @@ func (t *tree) handle(e sys.Event) {
 	if f == nil {
 		return
 	}
-	f.changed = t.clock
+	t.touch(f, e.Name)
 	path := vfs.Join(f.path, e.Name)
 	switch child := f.children[e.Name]; {
 	case e.What == sys.Unwatched:
@@ -158,7 +173,7 @@ func (t *tree) growAt(path string) error {
 	}
 	above, name := vfs.Split(path)
 	parent, depth := t.folders[above], 1
-	parent.changed = t.clock
+	t.touch(parent, name)
 	delete(parent.children, name)
 	for step := range strings.SplitSeq(above, "/") {
 		next, err := d.Enter(step)
@@ -174,7 +189,8 @@ func (t *tree) growAt(path string) error {
 
 // add puts a folder into the tree, as changed and not watched.
 func (t *tree) add(path string, parent *folder) *folder {
-	f := &folder{path: path, changed: t.clock}
+	f := &folder{path: path}
+	t.touch(f, "")
 	if t.folders[path] = f; parent != nil {
 		if parent.children == nil {
 			parent.children = make(map[string]*folder)
@@ -214,7 +230,8 @@ func (t *tree) grow(d sys.Dir, f *folder, depth int) error {
 		return nil
 	}
 	if earlier := t.watches[watch]; earlier != nil {
-		earlier.watch, earlier.changed = 0, t.clock
+		earlier.watch = 0
+		t.touch(earlier, "")
 	}
 	f.watch, t.watches[watch] = watch, f
 	if slices.Contains(names, rules.FileName) {
