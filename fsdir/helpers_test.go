@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/spf13/afero"
 	"github.com/stretchr/testify/require"
@@ -172,3 +173,6 @@ const (
 	commitApplying
 	commitResult
 )
+
+// age waits until a scan trusts the stat of what was just written.
+func age() { time.Sleep(35 * time.Millisecond) }

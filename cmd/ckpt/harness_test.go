@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -36,6 +37,7 @@ type harness struct {
 	store   testkit.Dir // made by the first command
 	env     []string
 	program string
+	before  []string // the first arguments of every command line
 	stdin   io.Reader
 	attr    *syscall.SysProcAttr
 }
@@ -170,7 +172,7 @@ func (h *harness) start(args ...string) *process {
 // startOn sends stdout and stderr to files. What goes to nil is captured.
 func (h *harness) startOn(stdout, stderr *os.File, args ...string) *process {
 	h.t.Helper()
-	p := &process{h: h, cmd: exec.CommandContext(h.ctx, h.program, args...), ended: make(chan struct{})}
+	p := &process{h: h, cmd: exec.CommandContext(h.ctx, h.program, slices.Concat(h.before, args)...), ended: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Env, p.cmd.Stdin, p.cmd.SysProcAttr = h.dir.Path, h.env, h.stdin, h.attr
 	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
 	if stdout != nil {

@@ -33,7 +33,7 @@ func (h *harness) serveArgs(more ...string) []string {
 	return slices.Concat([]string{"serve", "--listen", "127.0.0.1:0", "--root", h.dir.Path}, more)
 }
 
-// served is a running ckpt serve.
+// served is a running ckpt serve or watch.
 type served struct {
 	*process
 	url string
@@ -42,14 +42,20 @@ type served struct {
 // startServer returns once the server has printed its first line.
 func (h *harness) startServer(more ...string) *served {
 	h.t.Helper()
+	return h.startReady(h.serveArgs(more...)...)
+}
+
+// startReady returns once a command that keeps running has printed its first line.
+func (h *harness) startReady(args ...string) *served {
+	h.t.Helper()
 	r, w, err := os.Pipe()
 	require.NoError(h.t, err)
 	h.t.Cleanup(func() { r.Close() })
-	p := h.startOn(w, nil, h.serveArgs(more...)...)
+	p := h.startOn(w, nil, args...)
 	w.Close()
 	line, err := bufio.NewReader(r).ReadString('\n')
 	if err != nil {
-		require.Fail(h.t, "it printed no address", p.wait().stderr)
+		require.Fail(h.t, "it printed nothing", p.wait().stderr)
 	}
 	return &served{p, strings.TrimSpace(line)}
 }

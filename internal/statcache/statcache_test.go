@@ -4,13 +4,13 @@ import (
 	"encoding/binary"
 	"fmt"
 	"runtime"
-	"strings"
 	"testing"
 
 	"github.com/oklog/ulid/v2"
 	"github.com/spf13/afero"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ckpt/ckpt/internal/meta"
 	"github.com/ckpt/ckpt/internal/object"
 	"github.com/ckpt/ckpt/internal/statcache"
 	"github.com/ckpt/ckpt/internal/sys"
@@ -20,54 +20,85 @@ import (
 
 var (
 	stamp = statcache.Stamp{Generation: ulid.ULID{1}, Version: 5}
-	stat  = sys.Stat{Kind: sys.Regular, Perm: 0o644, Size: 1, Mtime: 2, Ctime: 3, Dev: 4, Ino: 5}
+	stat  = sys.Stat{Size: 1, Mtime: -2, Ctime: 3, Dev: 4, Ino: 5}
 )
 
-// record returns a folder whose tree and files all have the ID that starts with id.
-func record(id byte, names ...string) statcache.Record {
-	r := statcache.Record(nil).Begin(&stat, object.ID{id}, len(names))
-	for _, name := range names {
-		r = r.Add(name, &stat, &object.ID{id})
+// folder has a tree, and files, whose IDs start with id.
+type folder struct {
+	id    byte
+	names []string
+}
+
+func of(id byte, names ...string) folder { return folder{id, names} }
+
+func (f folder) summary() statcache.Summary {
+	return statcache.Summary{Tree: object.ID{f.id}, Print: statcache.PrintOf(&stat), Counts: meta.Counts{Files: len(f.names), Bytes: 7}, Volatile: true}
+}
+
+func (f folder) record() []byte {
+	record := statcache.BeginRecord(nil, len(f.names))
+	for _, name := range f.names {
+		record = statcache.AppendEntry(record, &object.Entry{Name: name, Type: object.File, ID: object.ID{f.id}}, statcache.PrintOf(&stat))
 	}
-	return r
+	return record
 }
 
-type records map[string]statcache.Record
+type folders map[string]folder
 
-type cacheFile struct{ testkit.Dir }
-
-func newCacheFile(t testing.TB) cacheFile {
-	return cacheFile{testkit.Dir{T: t, Fs: afero.NewMemMapFs(), Path: "/store/cache"}}
+type cacheFile struct {
+	testkit.Dir
+	token string
 }
 
-func (c cacheFile) load() *statcache.Cache { return statcache.Load(c.Fs, c.At("file")) }
+func newCacheFile(t testing.TB) *cacheFile {
+	return &cacheFile{Dir: testkit.Dir{T: t, Fs: afero.NewMemMapFs(), Path: "/store/cache"}}
+}
+
+func (c *cacheFile) open() *statcache.Cache { return statcache.Open(c.Fs, c.At("file")) }
 
 // save returns the file as it is afterwards.
-func (c cacheFile) save(at statcache.Stamp, folders records) string {
-	revision := c.load().Revise()
-	for path, r := range folders {
-		revision.Put(path, r)
+func (c *cacheFile) save(at statcache.Stamp, all folders) string {
+	cache := c.open()
+	defer cache.Close()
+	revision := cache.Revise(c.token, func(path string) bool { return all[path].id != 0 })
+	for path, f := range all {
+		if _, record := cache.Folder(path); string(record) == string(f.record()) && len(f.names) > 0 {
+			revision.Restate(path, f.summary())
+		} else {
+			revision.Put(path, f.summary(), f.record())
+		}
 	}
 	revision.Save(c.Fs, c.At("file"), at)
 	return c.Read("file")
 }
 
-// tree returns the id that record was given for a folder, or zero.
-func (c cacheFile) tree(path string) int { return int(c.load().Folder(path).Tree[0]) }
+// id returns that of a folder, or zero. Its summary and its record must agree.
+func (c *cacheFile) id(path string) int {
+	summary, record := c.open().Folder(path)
+	for e := range record.All {
+		require.Equal(c.T, summary.Tree, e.ID)
+	}
+	return int(summary.Tree[0])
+}
+
+func many(n int) (names []string) {
+	for i := range n {
+		names = append(names, fmt.Sprintf("file%04d", i))
+	}
+	return names
+}
 
 func TestAnyChangeOfStatHidesWhatIsCached(t *testing.T) {
-	c := newCacheFile(t)
-	c.save(stamp, records{".": record(7, "a", "\xff")})
-	folder := c.load().Folder(".")
-	require.Equal(t, []string{"a", "\xff"}, folder.Names)
-	require.True(t, folder.Unchanged(&stat))
-	id, ok := folder.Lookup(folder.Names[1], &stat)
+	c, saved := newCacheFile(t), of(7, "a", "\xff")
+	c.save(stamp, folders{".": saved})
+	summary, record := c.open().Folder(".")
+	require.Equal(t, saved.summary(), summary)
+	entries, ok := record.Entries(nil)
 	require.True(t, ok)
-	require.Equal(t, object.ID{7}, id)
+	require.Equal(t, object.Tree{entries[0].Entry, {Name: "\xff", Type: object.File, ID: object.ID{7}}}, record.Tree())
+	require.True(t, entries[1].Print.Matches(&stat))
 
 	for name, change := range map[string]func(*sys.Stat){
-		"kind":   func(s *sys.Stat) { s.Kind = sys.Symlink },
-		"mode":   func(s *sys.Stat) { s.Perm |= 0o4000 },
 		"size":   func(s *sys.Stat) { s.Size++ },
 		"mtime":  func(s *sys.Stat) { s.Mtime++ },
 		"ctime":  func(s *sys.Stat) { s.Ctime++ },
@@ -76,25 +107,15 @@ func TestAnyChangeOfStatHidesWhatIsCached(t *testing.T) {
 	} {
 		changed := stat
 		change(&changed)
-		_, ok := folder.Lookup(folder.Names[1], &changed)
-		require.False(t, ok || folder.Unchanged(&changed), name)
+		require.False(t, entries[1].Print.Matches(&changed) || summary.Print.Matches(&changed), name)
 	}
-}
-
-func TestRecordWithoutAStatMatchesNothing(t *testing.T) {
-	c := newCacheFile(t)
-	c.save(stamp, records{".": statcache.Record(nil).Begin(nil, object.ID{}, 1).Add("racy", nil, nil)})
-
-	folder := c.load().Folder(".")
-	require.Equal(t, []string{"racy"}, folder.Names)
-	_, ok := folder.Lookup(folder.Names[0], &sys.Stat{})
-	require.False(t, ok || folder.Unchanged(&sys.Stat{}))
+	require.False(t, statcache.Print{}.Matches(&sys.Stat{}))
 }
 
 func TestCacheVouchesOnlyForItsGenerationAndNoEarlierVersion(t *testing.T) {
 	c := newCacheFile(t)
-	require.False(t, c.load().Vouches(stamp), "there is no file")
-	c.save(stamp, records{".": record(1)})
+	require.False(t, c.open().Vouches(stamp), "there is no file")
+	c.save(stamp, folders{".": of(1)})
 
 	for now, want := range map[statcache.Stamp]bool{
 		stamp: true,
@@ -102,111 +123,120 @@ func TestCacheVouchesOnlyForItsGenerationAndNoEarlierVersion(t *testing.T) {
 		{Generation: stamp.Generation, Version: 4}: false,
 		{Generation: ulid.ULID{2}, Version: 5}:     false,
 	} {
-		require.Equal(t, want, c.load().Vouches(now), "%+v", now)
+		require.Equal(t, want, c.open().Vouches(now), "%+v", now)
 	}
 }
 
-func TestSaveAppendsOnlyWhatChanged(t *testing.T) {
+func TestSaveWritesOnlyWhatChangedAndInPlaceIfItFits(t *testing.T) {
 	c := newCacheFile(t)
-	folders := records{"steady": record(1, "a"), "busy": record(2, "b")}
-	first := c.save(stamp, folders)
-	require.Equal(t, first, c.save(stamp, folders))
+	all := folders{"steady": of(1, "a"), "busy": of(2, many(200)...), "gone": of(3, "a")}
+	first := c.save(stamp, all)
+	require.Equal(t, first, c.save(stamp, all))
 
-	folders["busy"] = record(3, "b")
-	added, appended := strings.CutPrefix(c.save(stamp, folders), first)
+	all["busy"] = of(4, many(201)...)
+	delete(all, "gone")
+	added := c.save(stamp, all)[len(first):]
 
-	require.True(t, appended)
+	require.Less(t, len(added), 200)
 	require.NotContains(t, added, "steady")
-	require.Equal(t, []int{1, 3}, []int{c.tree("steady"), c.tree("busy")})
+	require.Equal(t, []int{1, 4, 0}, []int{c.id("steady"), c.id("busy"), c.id("gone")})
+}
+
+func TestTokenIsThatOfTheLastSave(t *testing.T) {
+	c := newCacheFile(t)
+	for _, c.token = range []string{"one", "two", ""} {
+		c.save(stamp, folders{".": of(1, "a")})
+		require.Equal(t, c.token, c.open().Token())
+	}
 }
 
 func TestFileIsRewrittenBeforeItGrowsFarPastItsContent(t *testing.T) {
 	c := newCacheFile(t)
-	var names []string
-	for i := range 200 {
-		names = append(names, fmt.Sprintf("file%03d", i))
-	}
-	folders := records{"steady": record(1, "a")}
-	for id := range byte(12) {
-		folders["busy"] = record(id, names...)
-		require.Less(t, len(c.save(stamp, folders)), 3*len(folders["busy"]))
-		require.Equal(t, []int{1, int(id)}, []int{c.tree("steady"), c.tree("busy")})
+	all := folders{"steady": of(1, "a")}
+	for id := range byte(200) {
+		all["busy"] = of(id+1, many(200+5*int(id))...)
+		require.Less(t, len(c.save(stamp, all)), 3*len(all["busy"].record())+20<<10)
+		require.Equal(t, []int{1, int(id + 1)}, []int{c.id("steady"), c.id("busy")})
 	}
 }
 
 func TestNewGenerationKeepsOnlyWhatWasPutAgain(t *testing.T) {
 	c := newCacheFile(t)
-	old := c.save(stamp, records{"kept": record(1), "stale": record(2)})
+	old := c.save(stamp, folders{"kept": of(1, "a"), "stale": of(2, "a")})
 	next := statcache.Stamp{Generation: ulid.ULID{2}}
-	fresh := c.save(next, records{"kept": record(1)})
+	fresh := c.save(next, folders{"kept": of(1, "a")})
 
-	require.True(t, c.load().Vouches(next))
-	require.Equal(t, []int{1, 0}, []int{c.tree("kept"), c.tree("stale")})
+	require.True(t, c.open().Vouches(next))
+	require.Equal(t, []int{1, 0}, []int{c.id("kept"), c.id("stale")})
 
 	c.Write("file", old+fresh)
-	require.False(t, c.load().Vouches(next), "a later segment must not vouch for another generation's records")
+	require.False(t, c.open().Vouches(next), "a later segment must not vouch for another generation's records")
 }
 
-func TestTornOrFlippedTailIsDroppedAndThenRepaired(t *testing.T) {
+func TestTornOrFlippedFileSaysNothingFalseAndIsThenRepaired(t *testing.T) {
 	c := newCacheFile(t)
-	first := c.save(stamp, records{".": record(1, "a")})
-	both := c.save(stamp, records{".": record(2, "a")})
+	first := c.save(stamp, folders{".": of(1, "a")})
+	both := c.save(stamp, folders{".": of(2, "a")})
 
-	for at := len(first); at < len(both); at++ {
-		for _, damaged := range []string{both[:at], both[:at] + string([]byte{both[at] ^ 1}) + both[at+1:]} {
+	for at := range len(both) {
+		for _, damaged := range []string{
+			both[:at], both[:at] + string([]byte{both[at] ^ 1}) + both[at+1:], first[:min(at, len(first))] + both[min(at, len(first)):],
+		} {
 			c.Write("file", damaged)
-			require.Equal(t, 1, c.tree("."), "byte %d", at)
-			c.save(stamp, records{".": record(3, "a")})
-			require.Equal(t, 3, c.tree("."), "byte %d", at)
+			require.LessOrEqual(t, c.id("."), 2, "byte %d", at)
+			c.save(stamp, folders{".": of(3, "a")})
+			require.Equal(t, 3, c.id("."), "byte %d", at)
 		}
 	}
 }
 
 func TestCacheThatCannotBeSavedStaysAsItWas(t *testing.T) {
 	c := newCacheFile(t)
-	before := c.save(stamp, records{".": record(1)})
+	before := c.save(stamp, folders{".": of(1)})
 	c.Fs = afero.NewReadOnlyFs(c.Fs)
 
-	require.Equal(t, before, c.save(stamp, records{".": record(2)}))
+	require.Equal(t, before, c.save(stamp, folders{".": of(2)}))
 }
 
 func TestBadRecordOrLengthIsIgnoredCheaply(t *testing.T) {
-	for name, bad := range map[string]statcache.Record{
-		"huge count":  statcache.Record(nil).Begin(&stat, object.ID{1}, 1<<30),
-		"huge name":   binary.AppendUvarint(statcache.Record(nil).Begin(&stat, object.ID{1}, 1), 1<<30),
-		"parent":      record(1, ".."),
-		"slash":       record(1, "a/b"),
-		"few entries": statcache.Record(nil).Begin(&stat, object.ID{1}, 2).Add("a", nil, nil),
+	for name, bad := range map[string][]byte{
+		"huge count":   statcache.BeginRecord(nil, 1<<30),
+		"huge name":    binary.AppendUvarint(statcache.BeginRecord(nil, 1), 1<<30),
+		"parent":       of(1, "..").record(),
+		"slash":        of(1, "a/b").record(),
+		"repeated":     of(1, "a", "a").record(),
+		"unsorted":     of(1, "b", "a").record(),
+		"more entries": append([]byte{1}, of(1, "a", "b").record()[1:]...),
 	} {
-		c := newCacheFile(t)
-		c.save(stamp, records{".": bad})
-		var folder statcache.Folder
-		require.Less(t, allocated(func() { folder = c.load().Folder(".") }), uint64(64<<10), name)
-		require.Zero(t, folder, name)
+		require.Less(t, allocated(func() {
+			entries, ok := statcache.Record(bad).Entries(nil)
+			require.False(t, ok || len(entries) > 0, name)
+		}), uint64(64<<10), name)
 	}
 
 	c := newCacheFile(t)
-	c.Write("file", "\xff\xff\xff\x7fsegment")
-	require.Less(t, allocated(func() { require.Zero(t, c.tree(".")) }), uint64(64<<10))
+	c.Write("file", "\x00\x00\x00\x00\x00\x00\x00\x00\xff\xff\xff\x7f\x00\x00\x00\x00table")
+	require.Less(t, allocated(func() { require.Zero(t, c.id(".")) }), uint64(64<<10))
 }
 
-func FuzzLoad(f *testing.F) {
-	file := newCacheFile(f).save(stamp, records{".": record(1, "a", "b")})
+func FuzzOpen(f *testing.F) {
+	file := newCacheFile(f).save(stamp, folders{".": of(1, "a", "b")})
 	f.Add([]byte(file))
-	f.Add([]byte(file[4 : len(file)-wire.SealSize]))
+	f.Add([]byte(file[16+binary.LittleEndian.Uint64([]byte(file)) : len(file)-wire.SealSize]))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		// As a file, and as a sealed segment, which gets past the checksum.
-		sealed := wire.Seal([]byte("ckptstat1"), []byte(string(data)))
-		for _, file := range [][]byte{data, append(binary.LittleEndian.AppendUint32(nil, uint32(len(sealed))), sealed...)} {
+		// As a file, and as a sealed table, which gets past the checksum.
+		header := binary.LittleEndian.AppendUint64(make([]byte, 8), uint64(len(data)+wire.SealSize))
+		sealed := string(header) + string(wire.Seal(append(header, "ckptstat1"...), []byte(string(data))))
+		for _, file := range []string{string(data), sealed} {
 			c := newCacheFile(t)
-			c.Write("file", string(file))
-			folder := c.load().Folder(".")
-			for i, name := range folder.Names {
-				require.True(t, object.ValidName(name), "%q", name)
-				folder.Lookup(folder.Names[i], &stat)
-			}
-			c.save(stamp, records{".": record(9, "a")})
-			require.Equal(t, 9, c.tree("."))
+			c.Write("file", file)
+			c.open().Folder(".")
+			c.save(stamp, folders{".": of(9, "a")})
+			require.Equal(t, 9, c.id("."))
+		}
+		entries, _ := statcache.Record(data).Entries(nil)
+		for _, e := range entries {
+			require.True(t, object.ValidName(e.Name), "%q", e.Name)
 		}
 	})
 }

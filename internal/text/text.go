@@ -11,7 +11,7 @@ import (
 
 // harmful is true of what a terminal would obey or reorder rather than show.
 func harmful(r rune) bool {
-	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
 // Line escapes control characters, line ends among them, and invalid UTF-8.

@@ -1,0 +1,344 @@
+package fsdir_test
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/spf13/afero"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+	"pgregory.net/rapid"
+
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/engine"
+	"github.com/ckpt/ckpt/internal/layout"
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/watch"
+)
+
+// watched is a fixture with a watcher, and a second store that has none.
+type watched struct {
+	*fixture
+	plain  *fixture
+	stop   func()
+	probes int
+}
+
+func newWatched(t *testing.T) *watched {
+	w := &watched{fixture: onDisk(t)}
+	w.plain = &fixture{Dir: w.Dir, t: t}
+	w.plain.open(w.At("../plain"), afero.NewOsFs())
+	for _, file := range []string{"a/b/c/file", "a/file", "d/e/file", "file", "probe/file"} {
+		w.Write(file, file)
+	}
+	w.start()
+	t.Cleanup(func() { w.stop() })
+	w.same()
+	return w
+}
+
+func (w *watched) start() {
+	watcher, err := watch.Start(layout.Store(w.st.Path()), w.Path)
+	require.NoError(w.t, err)
+	w.stop = sync.OnceFunc(watcher.Close)
+	_, err = watcher.State()
+	require.NoError(w.t, err)
+}
+
+func (f *fixture) recordOf(cp fsdir.CreateResult) (rec meta.Checkpoint) {
+	require.NoError(f.t, (*engine.Engine)(f.st).View(f.t.Context(), func(tx *meta.Tx) (err error) {
+		rec, err = tx.Require(cp.ID)
+		return err
+	}))
+	return meta.Checkpoint{Root: rec.Root, Counts: rec.Counts, LeftOut: rec.LeftOut}
+}
+
+// agrees requires that a watched checkpoint is that of a full scan that reads all.
+func (w *watched) agrees(t require.TestingT) {
+	got, want := w.save(), w.plain.create(fsdir.CreateOptions{Rehash: true})
+	gotRecord, wantRecord := w.recordOf(got), w.plain.recordOf(want)
+	gotRecord.Counts.Changed, wantRecord.Counts.Changed = 0, 0
+	require.Equal(t, wantRecord, gotRecord)
+	require.Equal(t, want.Warnings, got.Warnings)
+}
+
+// same is agrees, after which the next scan may pass over anything.
+func (w *watched) same() {
+	w.t.Helper()
+	age()
+	w.agrees(w.t)
+}
+
+func (w *watched) status() []fsdir.Change {
+	res, err := w.h.Compare(w.t.Context(), w.Path, w.head().ID, fsdir.CompareOptions{})
+	require.NoError(w.t, err)
+	return res.Changes
+}
+
+// writeUnseen makes the one kind of change that only a full scan finds.
+func (w *watched) writeUnseen() {
+	w.probes++
+	require.NoError(w.t, os.Link(w.At("probe/file"), w.At("../link")))
+	w.Write("../link", strconv.Itoa(w.probes))
+	w.Remove("../link")
+}
+
+// scansInFull reports whether the checkpoint after change does.
+func (w *watched) scansInFull(change func()) bool {
+	w.same()
+	w.writeUnseen()
+	change()
+	age()
+	cp := w.save()
+	var saved strings.Builder
+	require.NoError(w.t, w.st.Cat(w.t.Context(), cp.ID, "probe/file", &saved))
+	w.Write("probe/file", "seen")
+	w.same()
+	return saved.String() == strconv.Itoa(w.probes)
+}
+
+func (w *watched) rename(from, to string) { require.NoError(w.t, os.Rename(w.At(from), w.At(to))) }
+func (w *watched) link(from, to string)   { require.NoError(w.t, os.Link(w.At(from), w.At(to))) }
+
+func TestWatchedScanEntersOnlyWhatChanged(t *testing.T) {
+	w := newWatched(t)
+	for name, change := range map[string]func(){
+		"nothing":       func() {},
+		"an edit":       func() { w.Write("a/b/c/file", "edited") },
+		"a new folder":  func() { w.Write("d/new/deep/file", "new") },
+		"a moved one":   func() { w.Write("d/from/file", "x"); w.status(); w.rename("d/from", "a/to") },
+		"a new file":    func() { w.Write("a/new", "new") },
+		"a file beside": func() { w.Chmod("probe", 0o700); w.Chmod("probe", 0o755); w.Write("file", "x") },
+		"rules below":   func() { w.Write("d/.ckptignore", "e\n") },
+	} {
+		// A change of the folder's own attributes has all its entries looked at.
+		require.Equal(t, name == "a file beside", w.scansInFull(change), name)
+	}
+	w.writeUnseen()
+	require.Empty(t, w.status())
+	require.Equal(t, 1, w.create(fsdir.CreateOptions{Rehash: true}).Counts.Changed)
+}
+
+func TestScanIsFullWheneverTheWatcherMayHaveMissedSomething(t *testing.T) {
+	w := newWatched(t)
+	for _, c := range []struct {
+		name   string
+		change func()
+	}{
+		{"new rules", func() { w.Write(".ckptignore", "nothing\n") }},
+		{"changed rules", func() { w.Write(".ckptignore", "*.log\n") }},
+		{"no rules", func() { w.Remove(".ckptignore") }},
+		{"another watcher", func() { w.stop(); w.start() }},
+		{"a link in a new folder", func() { w.Mkdir("../new"); w.link("a/file", "../new/link"); w.rename("../new", "new") }},
+		{"a link", func() { w.link("file", "d/link") }},
+		{"a collection", func() {
+			require.NoError(t, w.h.Discard(t.Context(), w.Path, w.list()[len(w.list())-1].ID))
+			_, err := w.st.Collect(t.Context())
+			require.NoError(t, err)
+		}},
+		{"a lost cache", func() { w.storeDir().Remove("cache") }},
+	} {
+		require.True(t, w.scansInFull(c.change), c.name)
+		require.False(t, w.scansInFull(func() {}), "after %s", c.name)
+	}
+}
+
+func TestRollbackNeverBelievesTheWatcher(t *testing.T) {
+	w := newWatched(t)
+	cp := w.save()
+	w.writeUnseen()
+	require.Len(t, w.back(cp).Changes, 1)
+	require.Equal(t, "probe/file", w.Read("probe/file"))
+	w.undo()
+	require.Equal(t, "1", w.Read("probe/file"))
+	w.same()
+}
+
+func TestWriteThroughALinkThatIsGoneAgainIsSaved(t *testing.T) {
+	w := newWatched(t)
+	for name, vanish := range map[string]func(){
+		"removed":         func() { w.Remove("d/e/link") },
+		"moved, removed":  func() { w.rename("d/e/link", "d/other"); w.Remove("d/other") },
+		"moved out":       func() { w.rename("d/e/link", "../out"); w.Remove("../out") },
+		"replaced":        func() { w.Write("d/e/new", ""); w.rename("d/e/new", "d/e/link"); w.Remove("d/e/link") },
+		"with its folder": func() { w.rename("d/e", "../gone"); w.Remove("../gone"); w.Mkdir("d/e") },
+	} {
+		w.link("a/b/c/file", "d/e/link")
+		w.Write("d/e/link", name)
+		vanish()
+		w.same()
+	}
+}
+
+func TestKnownLinkFromOutsideIsAlwaysLookedAt(t *testing.T) {
+	w := newWatched(t)
+	w.link("a/b/c/file", "../outside")
+	w.create(fsdir.CreateOptions{Rehash: true})
+	w.same()
+	w.Write("../outside", "changed")
+	w.same()
+}
+
+func TestWriteThroughAMemoryMapIsSavedOnceThatIsClosed(t *testing.T) {
+	w := newWatched(t)
+	f, err := os.OpenFile(w.At("a/b/c/file"), os.O_RDWR, 0)
+	require.NoError(t, err)
+	data, err := syscall.Mmap(int(f.Fd()), 0, 4, syscall.PROT_WRITE, syscall.MAP_SHARED)
+	require.NoError(t, err)
+	require.NoError(t, f.Close())
+	w.same()
+	copy(data, "mmap")
+	require.NoError(t, syscall.Munmap(data))
+	w.same()
+}
+
+func TestWatchedDirectoryMayBeReplaced(t *testing.T) {
+	w := newWatched(t)
+	w.rename(".", "../old")
+	w.Write("probe/file", "another directory")
+	w.same()
+	w.Write("../old/a/file", "no longer watched")
+	require.False(t, w.scansInFull(func() { w.Write("new", "") }))
+}
+
+func TestFolderThatTheWatcherLeftOutIsStillSaved(t *testing.T) {
+	w := newWatched(t)
+	w.Write("a/.git/objects/one", "1")
+	w.Write("d/CACHEDIR.TAG", cacheTag)
+	w.same()
+	w.Write("a/.ckptignore", "!.git\n")
+	w.Remove("d/CACHEDIR.TAG")
+	w.same()
+	w.Write("a/.git/objects/one", "2")
+	w.Write("d/e/file", "2")
+	w.same()
+}
+
+func TestWatchedCheckpointListsWhatIsLeftOutInFoldersItDidNotEnter(t *testing.T) {
+	w := newWatched(t)
+	w.Write(".ckptignore", "*.log\n")
+	for i := range 60 {
+		w.Write(fmt.Sprintf("logs/%d/out.log", i), "")
+	}
+	w.same()
+	w.Write("logs/7/kept", "")
+	w.same()
+	require.Len(t, w.head().LeftOut, 50)
+	require.Equal(t, 60, w.head().Counts.Excluded)
+}
+
+// churn does random things. Any of them may fail, as for a careless script.
+type churn struct {
+	*watched
+	edits int
+}
+
+var (
+	churnName = rapid.SampledFrom([]string{"a", "b", "c", "skip"})
+	churnPath = rapid.Map(rapid.SliceOfN(churnName, 1, 4), func(names []string) string { return path.Join(names...) })
+)
+
+// existing picks an entry below the top folder.
+func (c *churn) existing(t *rapid.T) string {
+	all := []string{"a"}
+	require.NoError(t, fs.WalkDir(os.DirFS(c.Path), ".", func(p string, _ fs.DirEntry, err error) error {
+		if p != "." {
+			all = append(all, p)
+		}
+		return err
+	}))
+	return c.At(rapid.SampledFrom(all).Draw(t, "existing"))
+}
+
+func (c *churn) fresh(t *rapid.T) string {
+	p := c.At(churnPath.Draw(t, "path"))
+	_ = os.MkdirAll(filepath.Dir(p), 0o755)
+	return p
+}
+
+func (c *churn) write(p string) {
+	c.edits++
+	_ = os.WriteFile(p, fmt.Appendf(nil, "%06d", c.edits), 0o644)
+}
+
+func (c *churn) step(t *rapid.T) {
+	switch rapid.IntRange(0, 15).Draw(t, "kind") {
+	case 0, 1, 2:
+		c.write(c.fresh(t))
+	case 3, 4:
+		c.write(c.existing(t))
+	case 5:
+		_ = os.RemoveAll(c.existing(t))
+	case 6, 7:
+		_ = syscall.Rename(c.existing(t), c.fresh(t))
+	case 8:
+		_ = unix.Renameat2(unix.AT_FDCWD, c.existing(t), unix.AT_FDCWD, c.existing(t), unix.RENAME_EXCHANGE)
+	case 9:
+		_ = os.Chmod(c.existing(t), rapid.SampledFrom([]fs.FileMode{0o700, 0o755}).Draw(t, "mode"))
+	case 10:
+		_ = os.Symlink("nowhere/at/all", c.fresh(t))
+	case 11:
+		_ = os.Chtimes(c.existing(t), time.Time{}, time.Unix(int64(c.edits), 1))
+	case 12:
+		rules := rapid.SampledFrom([]string{"", "skip\n", "c/\n", "[bad\n"}).Draw(t, "rules")
+		_ = os.WriteFile(filepath.Join(filepath.Dir(c.existing(t)), ".ckptignore"), []byte(rules), 0o644)
+	case 13:
+		_ = os.WriteFile(filepath.Join(c.existing(t), "CACHEDIR.TAG"), []byte(cacheTag), 0o644)
+	case 14:
+		// Out of the directory, changed there, and back.
+		if away := c.At(fmt.Sprint("../away", c.edits)); !c.linked(t) && syscall.Rename(c.existing(t), away) == nil {
+			c.write(away)
+			c.write(filepath.Join(away, "a"))
+			_ = syscall.Rename(away, c.fresh(t))
+		}
+	case 15:
+		// Only at the top: a link where no watch is yet is one of the stated limits.
+		to := c.At(fmt.Sprint("link", c.edits))
+		if os.Link(c.existing(t), to) == nil {
+			c.write(to)
+		}
+	}
+}
+
+// linked reports whether any file has several names.
+func (c *churn) linked(t *rapid.T) (found bool) {
+	require.NoError(t, filepath.Walk(c.Path, func(_ string, info fs.FileInfo, err error) error {
+		found = found || err == nil && !info.IsDir() && info.Sys().(*syscall.Stat_t).Nlink > 1
+		return err
+	}))
+	return found
+}
+
+func TestWatchedCheckpointHasTheTreeOfAFullScan(t *testing.T) {
+	t.Parallel()
+	rapid.Check(t, func(r *rapid.T) {
+		w := newWatched(t)
+		defer w.stop()
+		c := &churn{watched: w}
+		for range 8 {
+			for range rapid.SampledFrom([]int{1, 1, 3, 40}).Draw(r, "burst") {
+				c.step(r)
+			}
+			switch rapid.IntRange(0, 7).Draw(r, "then") {
+			case 0:
+				w.status()
+			case 1:
+				w.rollback(fsdir.CreateResult{Checkpoint: w.head()}, fsdir.RollbackOptions{})
+			case 2:
+				w.agrees(r)
+			default:
+				age()
+				w.agrees(r)
+			}
+		}
+	})
+}
