@@ -19,6 +19,8 @@ linters:
       exclude-functions:
         - (io.Closer).Close
         - (*os.File).Close
+        - (net.Conn).Close
+        - (net.Listener).Close
         - (github.com/spf13/afero.File).Close
         - (*go.etcd.io/bbolt.DB).Close
         - (*github.com/ckpt/ckpt/store.Store).Close

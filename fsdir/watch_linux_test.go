@@ -136,6 +136,11 @@ func TestScanIsFullWheneverTheWatcherMayHaveMissedSomething(t *testing.T) {
 	}{
 		{"new rules", func() { w.Write(".ckptignore", "nothing\n") }},
 		{"changed rules", func() { w.Write(".ckptignore", "*.log\n") }},
+		{"rules changed unseen", func() {
+			w.link(".ckptignore", "../rules")
+			w.Write("../rules", "*.tmp\n")
+			w.Remove("../rules")
+		}},
 		{"no rules", func() { w.Remove(".ckptignore") }},
 		{"another watcher", func() { w.stop(); w.start() }},
 		{"a link in a new folder", func() { w.Mkdir("../new"); w.link("a/file", "../new/link"); w.rename("../new", "new") }},

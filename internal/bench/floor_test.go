@@ -45,6 +45,9 @@ func (c *contest) floors(slowRounds, quickRounds int) {
 
 func statEach(folder string, names []string) error {
 	d, err := sys.OpenDir(folder)
+	if err != nil {
+		return err
+	}
 	defer d.Close()
 	for i := 0; i < len(names) && err == nil; i++ {
 		_, err = d.Lstat(names[i])
