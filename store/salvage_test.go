@@ -174,9 +174,12 @@ func TestCheckpointThatLackedVeryMuchLosesItsMarkAtTheNextCollection(t *testing.
 	t.Parallel()
 	f := newFixture(t)
 	for i := range 300 {
-		f.dir.Write(fmt.Sprint(i), fmt.Sprint("content ", i))
+		f.dir.Write(fmt.Sprint(i%10, "/", i), fmt.Sprint("content ", i))
 	}
 	one := f.save("one")
+	for i := range 10 { // so that the folders' own trees are not lost
+		f.dir.Write(fmt.Sprint(i, "/new"), "new")
+	}
 	f.create("two")
 	f.discard(one.Checkpoint)
 	f.storeDir().Remove(one.pack)

@@ -5,6 +5,6 @@ package main
 import "os"
 
 func main() {
-	putOffGarbageCollection()
+	paceGarbageCollection()
 	os.Exit(run(os.Args[1:]))
 }

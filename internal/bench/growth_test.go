@@ -17,6 +17,7 @@ func BenchmarkManyFiles(b *testing.B) {
 	few, fewFiles := madeUpTree(b, 100_000)
 	many, manyFiles := madeUpTree(b, 1_000_000)
 	spaces, files, first := []*workspace{few, many}, [][]string{fewFiles, manyFiles}, make([]string, 2)
+	few.weighs, many.weighs = true, true
 	t := newTable(b, "files", "100,000", "1,000,000", "growth")
 	race := func(name string, rounds int, prepare func(i, round int), measure func(i int)) {
 		few.peak, many.peak = 0, 0

@@ -30,6 +30,7 @@ func BenchmarkHugeFile(b *testing.B) {
 		fmt.Printf("%s, with a 4 GiB file of noise: %.1f s, peak memory %d MiB\n", name, time.Since(began).Seconds(), w.peak>>20)
 	}
 	var id string
+	w.weighs = true
 	ckpt.setUp(w)
 	measure("\nfirst checkpoint", func() { id = ckpt.checkpoint(w) })
 	require.NoError(b, os.Rename(huge, filepath.Join(w.dir, "..", "original")))

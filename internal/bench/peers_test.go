@@ -65,7 +65,9 @@ func newContest(b *testing.B, tree string) *contest {
 }
 
 func (c *contest) run(slowRounds, quickRounds int) {
+	c.weigh(true)
 	c.race("first checkpoint", slowRounds, c.emptyStore, func(i int) { c.first[i] = c.tools[i].checkpoint(c.spaces[i]) })
+	c.weigh(false)
 	sizes := c.storeSizes()
 	c.row("store after it", "%.1f MiB", sizes...)
 
@@ -81,10 +83,12 @@ func (c *contest) run(slowRounds, quickRounds int) {
 	}
 	c.race("rollback of 10 edited files", quickRounds, c.edit, c.rollBack)
 	c.checkRestored()
+	c.weigh(true)
 	c.race("rollback after rm -rf *, synced", slowRounds, c.wipe, func(i int) {
 		c.rollBack(i)
 		syscall.Sync()
 	})
+	c.weigh(false)
 	c.checkRestored()
 	c.row("peak memory", "%.0f MiB", c.each(func(w *workspace) float64 { return float64(w.peak >> 20) })...)
 	c.floors(slowRounds, quickRounds)
@@ -103,6 +107,13 @@ func (c *contest) raceWatched(rounds int) {
 		}
 	}
 	c.race("the same, watched", rounds, c.edit, c.checkpoint)
+}
+
+// weigh is off for the quick races, where it would cost a millisecond.
+func (c *contest) weigh(on bool) {
+	for _, w := range c.spaces {
+		w.weighs = on
+	}
 }
 
 func (c *contest) emptyStore(i, _ int) {

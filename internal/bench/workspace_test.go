@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,7 +28,8 @@ type workspace struct {
 	b          *testing.B
 	dir, store string
 	env        []string
-	peak       int64 // the most memory that a command has used, in bytes
+	weighs     bool  // commands run under GNU time
+	peak       int64 // the most memory that one of those has used, in bytes
 }
 
 func newWorkspace(b *testing.B, tree string) *workspace {
@@ -40,22 +40,26 @@ func newWorkspace(b *testing.B, tree string) *workspace {
 	w := &workspace{b: b, dir: home, store: filepath.Join(home, "store"), env: []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}}
 	w.run("cp", "-a", tree, "tree")
 	w.dir = filepath.Join(home, "tree")
-	w.peak = 0
 	return w
 }
 
 // run runs a whole process in the tree, and returns what it printed.
 func (w *workspace) run(name string, args ...string) string {
 	var stderr bytes.Buffer
+	if w.weighs {
+		// A child's own rusage starts from its parent's memory, so a small parent is needed.
+		name, args = "time", append([]string{"-f", "\n%M", name}, args...)
+	}
 	cmd := exec.CommandContext(w.b.Context(), name, args...)
 	cmd.Dir, cmd.Env, cmd.Stderr = w.dir, w.env, &stderr
 	out, err := cmd.Output()
 	require.NoError(w.b, err, "%s %v: %s%s", name, args, out, &stderr)
-	peak := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
-	if runtime.GOOS == "linux" {
-		peak *= 1024
+	if w.weighs {
+		words := strings.Fields(stderr.String())
+		kib, err := strconv.ParseInt(words[len(words)-1], 10, 64)
+		require.NoError(w.b, err)
+		w.peak = max(w.peak, kib<<10)
 	}
-	w.peak = max(w.peak, peak)
 	return strings.TrimSpace(string(out))
 }
 

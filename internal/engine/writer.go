@@ -172,7 +172,7 @@ func (w *Writer) Publish(records []*meta.Update) ([]meta.Pack, []meta.Indexed, e
 		return nil, nil, writeError(err)
 	}
 	packs, items := w.packs, w.items
-	w.packs, w.items = nil, nil
+	w.packs, w.items, w.claimed = nil, nil, make(map[object.ID]struct{})
 	return packs, items, nil
 }
 

@@ -74,10 +74,16 @@ func (tx *Tx) decodeLocation(value []byte) (at Location, ok bool) {
 	return at, true
 }
 
+// bulk is how many new objects are worth filling pages well for.
+const bulk = 4096
+
 // Index records where objects lie, in place of any earlier copies.
 func (tx *Tx) Index(items []Indexed) {
 	// bbolt splits pages only at commit, so unsorted inserts take quadratic time.
 	slices.SortStableFunc(items, func(a, b Indexed) int { return a.ID.Compare(b.ID) })
+	if len(items) >= bulk {
+		tx.open(objects).FillPercent = packedFill
+	}
 	for i := range items {
 		item := &items[i]
 		value := append(make([]byte, 0, 32), item.Pack[:]...)

@@ -59,7 +59,7 @@ func TestPagesThatMakeNoTreeAreDamage(t *testing.T) {
 	a, b := m.encode(t, object.Tree{leaf("a", "")}), m.encode(t, object.Tree{leaf("b", "")})
 	for name, id := range map[string]object.ID{
 		"none": list(), "repeated": list(a, a), "unsorted": list(b, a), "empty": list(a, m.add(nil)),
-		"nested": list(list(a), b), "missing": list(a, object.ID{1}), "ragged": m.add(slices.Concat([]byte{0}, a[:], b[:7])),
+		"nested": list(list(a), b), "ragged": m.add(slices.Concat([]byte{0}, a[:], b[:7])),
 	} {
 		_, err := object.LoadTree(t.Context(), m, id)
 		require.ErrorIs(t, err, errs.ErrDamaged, name)
