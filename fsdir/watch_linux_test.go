@@ -6,9 +6,11 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -182,6 +184,68 @@ func TestWriteThroughALinkThatIsGoneAgainIsSaved(t *testing.T) {
 		vanish()
 		w.same()
 	}
+}
+
+func TestWriteThroughADescriptorWhoseNameIsGoneIsSaved(t *testing.T) {
+	w := newWatched(t)
+	f, err := os.Create(w.At("d/temporary"))
+	require.NoError(t, err)
+	defer f.Close()
+	w.link("d/temporary", "a/b/log")
+	w.Remove("d/temporary")
+	for range 3 {
+		w.same()
+		_, err = f.WriteString("a line\n")
+		require.NoError(t, err)
+	}
+	w.same()
+}
+
+func TestFolderThatMovesDuringAScanIsNeverSavedAsItWasBefore(t *testing.T) {
+	w := newWatched(t)
+	for round := range 25 {
+		w.same()
+		w.Write("a/b/c/file", strconv.Itoa(round))
+		var mover sync.WaitGroup
+		var stop atomic.Bool
+		mover.Go(func() {
+			for !stop.Load() {
+				w.rename("a", "away")
+				runtime.Gosched()
+				w.rename("away", "a")
+			}
+		})
+		cp := w.save()
+		stop.Store(true)
+		mover.Wait()
+		var saved strings.Builder
+		if w.st.Cat(t.Context(), cp.ID, "a/b/c/file", &saved) == nil {
+			require.Equal(t, strconv.Itoa(round), saved.String())
+		}
+	}
+}
+
+func TestFolderMadeWhileTheDirectoryWasSwappedOutIsWatched(t *testing.T) {
+	w := newWatched(t)
+	w.rename(".", "../away")
+	w.Mkdir(".")
+	w.Write("../away/new/file", "1")
+	age()
+	w.Remove(".")
+	w.rename("../away", ".")
+	w.same()
+	w.Write("new/file", "2")
+	w.same()
+}
+
+func TestFolderThatBecomesAWorktreeIsLeftOut(t *testing.T) {
+	w := newWatched(t)
+	w.Write("a/b/.git", "gitdir: "+w.At("../git"))
+	w.Write("../git/HEAD", "")
+	w.same()
+	w.Write("../git/commondir", "..")
+	w.same()
+	require.Equal(t, "worktree", w.head().LeftOut[0].Reason)
 }
 
 func TestKnownLinkFromOutsideIsAlwaysLookedAt(t *testing.T) {

@@ -39,9 +39,9 @@ func (a *app) watchCommand() *cobra.Command {
 		Long: `Watch the directory until interrupted, and print its path when ready. Meanwhile
 create, status, diff and hooks look only at the folders that changed.
 
-It cannot see writes through a memory map that is still open, or through a hard
-link that is made outside the directory. Where it cannot watch at all, as on macOS
-or a network mount, --save-after looks for changes at that interval.`,
+It can miss writes through a memory map, or through a hard link that is made outside
+the directory. Where it cannot watch at all, as on macOS or a network mount,
+--save-after looks for changes at that interval.`,
 		Example: `  ckpt watch &
   ckpt watch --save-after 2s`,
 		Args: func(cmd *cobra.Command, args []string) error {
@@ -120,6 +120,7 @@ func (s *saver) save(ctx context.Context) error {
 		return err
 	}
 	s.warn(res.Warnings...)
+	s.partial = false // the exit code tells of the last checkpoint alone
 	s.reportCreated(res)
 	if err := hooks.PruneIfDue(ctx, s.store); err != nil && ctx.Err() == nil {
 		s.warn(err.Error())

@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/pack"
 	"github.com/ckpt/ckpt/internal/parallel"
 	"github.com/ckpt/ckpt/internal/sys"
 )
@@ -24,6 +26,9 @@ func (c *contest) floors(slowRounds, quickRounds int) {
 		return err
 	}))
 	nothing, w := func(int, int) {}, c.spaces[0]
+	c.row("floor: read, hash, zstd, sync", "%.0f ms", medians(1, slowRounds, nothing, func(int) {
+		require.NoError(c.b, parallel.Run(c.b.Context(), len(c.files), c.packEach))
+	})...)
 	c.row("floor: one stat a file", "%.0f ms", medians(1, quickRounds, nothing, func(int) {
 		require.NoError(c.b, parallel.Run(c.b.Context(), len(folders), func(jobs iter.Seq[int]) error {
 			for i := range jobs {
@@ -41,6 +46,26 @@ func (c *contest) floors(slowRounds, quickRounds int) {
 		w.run("cp", "-a", c.tree, "copy")
 		syscall.Sync()
 	})...)
+}
+
+func (c *contest) packEach(jobs iter.Seq[int]) error {
+	out, err := os.Create(filepath.Join(c.b.TempDir(), "pack"))
+	if err != nil {
+		return err
+	}
+	defer out.Close()
+	var data, frames []byte
+	for i := range jobs {
+		if data, err = os.ReadFile(filepath.Join(c.tree, c.files[i])); err == nil {
+			object.Sum(data)
+			frames = pack.AppendFrame(frames[:0], data)
+			_, err = out.Write(frames)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return out.Sync()
 }
 
 func statEach(folder string, names []string) error {

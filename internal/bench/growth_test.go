@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/ckpt/ckpt/fsdir"
@@ -21,8 +22,9 @@ func BenchmarkManyFiles(b *testing.B) {
 	t := newTable(b, "files", "100,000", "1,000,000", "growth")
 	race := func(name string, rounds int, prepare func(i, round int), measure func(i int)) {
 		few.peak, many.peak = 0, 0
-		t.row(name, "%.0f ms", medians(2, rounds, prepare, measure)...)
-		t.row("  its peak memory", "%.0f MiB", float64(few.peak>>20), float64(many.peak>>20))
+		t.growth(b, 12, name, "%.0f ms", medians(2, rounds, prepare, measure)...)
+		t.growth(b, 12, "  its peak memory", "%.0f MiB", float64(few.peak>>20), float64(many.peak>>20))
+		assert.Less(b, many.peak, int64(1<<30), name)
 	}
 	edit := func(i, round int) { spaces[i].edit(files[i], round) }
 	race("first checkpoint", 3, func(i, _ int) { require.NoError(b, os.RemoveAll(spaces[i].store)) },
@@ -43,9 +45,9 @@ func BenchmarkManyCheckpoints(b *testing.B) {
 	}
 	t := newTable(b, "checkpoints of 1,000 files", "10", "10,000", "growth")
 	edit := func(i, round int) { spaces[i].edit(files, round) }
-	t.row("checkpoint, 10 files edited", "%.1f ms", medians(2, rounds, edit, func(i int) { ckpt.checkpoint(spaces[i]) })...)
-	t.row("rollback of 10 edited files", "%.1f ms", medians(2, rounds, edit, func(i int) { ckpt.rollback(spaces[i], "@") })...)
-	t.row("list -n 20", "%.1f ms", medians(2, rounds, func(int, int) {}, func(i int) { spaces[i].run(*ckptBinary, "list", "-n", "20") })...)
+	t.growth(b, 1.5, "checkpoint, 10 files edited", "%.1f ms", medians(2, rounds, edit, func(i int) { ckpt.checkpoint(spaces[i]) })...)
+	t.growth(b, 1.5, "rollback of 10 edited files", "%.1f ms", medians(2, rounds, edit, func(i int) { ckpt.rollback(spaces[i], "@") })...)
+	t.growth(b, 1.5, "list -n 20", "%.1f ms", medians(2, rounds, func(int, int) {}, func(i int) { spaces[i].run(*ckptBinary, "list", "-n", "20") })...)
 }
 
 // fillHistory makes checkpoints of 10 edits each.

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"text/tabwriter"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
@@ -38,6 +39,12 @@ func (t table) row(name, format string, figures ...float64) {
 		cells = append(cells, fmt.Sprintf("%.2f", slices.Min(figures[1:])/figures[0]))
 	}
 	t.print(cells...)
+}
+
+// growth is row for two figures, and fails the benchmark if the second is over limit times the first.
+func (t table) growth(b *testing.B, limit float64, name, format string, figures ...float64) {
+	t.row(name, format, figures...)
+	assert.LessOrEqual(b, figures[1]/figures[0], limit, name)
 }
 
 // contest runs tools in turns on identical copies of a tree.
@@ -77,6 +84,7 @@ func (c *contest) run(slowRounds, quickRounds int) {
 		sizes[i] = (size - sizes[i]) * 1024 / float64(2*quickRounds)
 	}
 	c.row("what each of those adds", "%.0f KiB", sizes...)
+	assert.Less(c.b, sizes[0], 128.0)
 
 	for i := range c.tools {
 		c.rollBack(i)

@@ -21,6 +21,9 @@ import (
 // ErrTooLarge is the error of a scan that is past its limits.
 var ErrTooLarge = errors.New("too large to checkpoint")
 
+// MaxEntries is the usual limit of entries.
+const MaxEntries = 2_000_000
+
 // Limits guard against a checkpoint that nobody meant. Zero is no limit.
 type Limits struct {
 	Entries  int64

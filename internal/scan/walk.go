@@ -167,6 +167,8 @@ func (v *visitor) enter(f *folder, in *setting) (vfs.Dir, error) {
 			return nil, err
 		}
 	}
+	// Whether it is a linked worktree depends on what lies elsewhere.
+	f.summary.Volatile = f.summary.Volatile || f.parent != nil && has(v.names, ".git")
 	in.rules = v.readRules(d, f, v.names, in.rules)
 	in.watched = in.watched && f.cached.Tree == f.expected && v.sameRules(d)
 	if v.req.Excluded != nil && in.reason == 0 && (f.path == vfs.Root || has(v.names, ".git")) {
@@ -227,6 +229,7 @@ func (v *visitor) compare(f *folder, i int, was *statcache.Entry, in *setting) {
 		if was.Type == object.Folder {
 			e.ID = was.ID
 		}
+		in.watched = in.watched && v.news.Knows(e.Name)
 		v.spawn(job{&folder{path: vfs.Join(f.path, e.Name), entry: *e, stat: *st, parent: f, index: i, expected: e.ID}, *in})
 	case e.Type == object.File && known:
 		e.ID = was.ID

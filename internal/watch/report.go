@@ -28,6 +28,9 @@ type News struct {
 
 	blurred bool
 	names   []string // sorted
+	// folders, also sorted, are all that the watcher knew in it, if it had an event itself.
+	folders []string
+	own     bool
 }
 
 // Of returns the news of the folder at path.
@@ -37,6 +40,13 @@ func (r *Report) Of(path string) News { return r.folders[path] }
 func (n *News) Spared(name string) bool {
 	_, named := slices.BinarySearch(n.names, name)
 	return !named && !n.blurred
+}
+
+// Knows reports whether the watcher had a subfolder of that name. One that was away
+// at the moment of the answer may be back, and its changes forgotten.
+func (n *News) Knows(name string) bool {
+	_, known := slices.BinarySearch(n.folders, name)
+	return known || !n.own
 }
 
 // appendReport answers a question, and starts the next tick.
@@ -58,6 +68,10 @@ func (t *tree) appendReport(b []byte, since string) []byte {
 			}
 		}
 		b = wire.AppendString(b, "")
+		for name := range f.children {
+			b = wire.AppendString(b, name)
+		}
+		b = wire.AppendString(b, "")
 	}
 	return b
 }
@@ -68,10 +82,7 @@ func readReport(r *wire.Reader) *Report {
 		var news News
 		path := r.Text()
 		r.Flags(&news.Changed, &news.Blind, &news.blurred)
-		for name := r.Text(); name != ""; name = r.Text() {
-			news.names = append(news.names, name)
-		}
-		slices.Sort(news.names)
+		news.own, news.names, news.folders = true, readNames(r), readNames(r)
 		news.Changed = news.Changed || report.folders[path].Changed
 		for report.folders[path] = news; news.Changed && path != vfs.Root; {
 			path, _ = vfs.Split(path)
@@ -84,4 +95,12 @@ func readReport(r *wire.Reader) *Report {
 		return nil
 	}
 	return report
+}
+
+func readNames(r *wire.Reader) (names []string) {
+	for name := r.Text(); name != ""; name = r.Text() {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return names
 }

@@ -16,6 +16,7 @@ import (
 
 var (
 	errLimit    = errors.New("it has more folders than inotify lets one user watch (fs.inotify.max_user_watches)")
+	errReplaced = errors.New("another directory has taken its place")
 	errNotLocal = errors.New("it is not on a local filesystem, so changes could come unseen")
 )
 
@@ -35,7 +36,7 @@ type tree struct {
 	folders  map[string]*folder
 	watches  map[int]*folder
 	stale    map[string]bool // the paths to look at again
-	births   births
+	doubts   doubts
 
 	// A token is an epoch, which lasts while nothing is missed, and a tick of the clock.
 	epoch   string
@@ -51,6 +52,7 @@ type folder struct {
 	blurred  uint64            // when any entry may have changed
 	rules    *rules.Set
 	cache    bool // it is tagged as one
+	hampered bool // its mode kept some of its entries from being looked at
 	children map[string]*folder
 }
 
@@ -68,7 +70,7 @@ func (t *tree) touch(f *folder, name string) {
 }
 
 // lose voids every token, so that the next scan is a full one.
-func (t *tree) lose() { t.epoch, t.stirred, t.births = rand.Text(), true, births{} }
+func (t *tree) lose() { t.epoch, t.stirred, t.doubts = rand.Text(), true, doubts{} }
 
 // plant watches the directory afresh.
 func (t *tree) plant() {
@@ -81,7 +83,7 @@ func (t *tree) plant() {
 // catchUp takes in every change that has been made so far.
 func (t *tree) catchUp() {
 	t.notifier.Drain(t.handle)
-	t.checkBirths()
+	t.settleDoubts()
 	t.regrow()
 }
 
@@ -101,12 +103,15 @@ func (t *tree) handle(e sys.Event) {
 		delete(t.watches, e.Watch)
 		f.watch, t.stale[f.path] = 0, true
 	case e.Name == "":
+		if f.hampered {
+			t.stale[f.path] = true
+		}
 	case e.IsFolder && (e.What != sys.Changed || child == nil || child.watch == 0):
 		t.stale[path] = true
 	case e.Name == rules.FileName || e.Name == rules.CacheTag:
 		t.stale[f.path] = true
 	}
-	if e.Name != "" && !t.births.note(path, &e) {
+	if e.Name != "" && !t.doubts.note(path, &e) {
 		t.lose()
 	}
 	t.stirred = t.stirred || e.Name == "" || !t.leftOut(f, e.Name, e.IsFolder)
@@ -156,19 +161,34 @@ func (t *tree) uproot(f *folder, old []*folder) []*folder {
 	return append(old, f)
 }
 
-func (t *tree) growAt(path string) error {
+// openRoot fails if another directory has taken the path.
+func (t *tree) openRoot() (sys.Dir, error) {
 	d, err := sys.OpenDir(t.dir)
+	if err != nil {
+		return d, err
+	}
+	switch now := identity(vfs.Of(d)); {
+	case now == "":
+		err = errNotLocal
+	case t.identity == "":
+		st, _ := d.Lstat(vfs.Root) // as identity just did
+		t.identity, t.device = now, st.Dev
+	case now != t.identity:
+		err = errReplaced
+	}
+	if err != nil {
+		d.Close()
+	}
+	return d, err
+}
+
+func (t *tree) growAt(path string) error {
+	d, err := t.openRoot()
 	if err != nil {
 		return err
 	}
 	defer func() { d.Close() }()
 	if path == vfs.Root {
-		now := identity(vfs.Of(d))
-		if now == "" {
-			return errNotLocal
-		}
-		st, _ := d.Lstat(vfs.Root) // as identity just did
-		t.identity, t.device = now, st.Dev
 		return t.grow(d, t.add(vfs.Root, nil), 0)
 	}
 	above, name := vfs.Split(path)
@@ -208,6 +228,7 @@ func (t *tree) growChild(d sys.Dir, parent *folder, name string, depth int) erro
 		return nil
 	}
 	f := t.add(vfs.Join(parent.path, name), parent)
+	parent.hampered = parent.hampered || err != nil
 	if err != nil || st.Mount || st.Dev != t.device || depth > object.MaxDepth || t.leftOut(parent, name, true) {
 		return nil
 	}

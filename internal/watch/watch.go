@@ -135,7 +135,7 @@ func (w *Watcher) follow() {
 		more = false
 		w.update(func(t *tree) {
 			t.catchUp()
-			more = len(t.births.serials) > 0
+			more = len(t.doubts.open) > 0
 		})
 	}
 }
