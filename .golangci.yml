@@ -24,6 +24,7 @@ linters:
         - (github.com/spf13/afero.File).Close
         - (*go.etcd.io/bbolt.DB).Close
         - (*github.com/ckpt/ckpt/store.Store).Close
+        - (*github.com/ckpt/ckpt/store/remote.Remote).Close
     testifylint:
       disable:
         - require-error # it cannot tell a goroutine started by WaitGroup.Go from the test's own

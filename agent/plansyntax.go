@@ -13,16 +13,14 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/ckpt/ckpt/internal/text"
 )
 
 // parse returns the top of a file's one document, or nil after a mistake.
 func (r *planReader) parse(data []byte) *yaml.Node {
 	// Windows tools save text as UTF-16.
-	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
-		data = decoded
-	}
+	data = text.Decode(data)
 	source := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
 	// The YAML parser refuses some JSON, such as "\/" and surrogate pairs.
 	jsonErr := json.Unmarshal([]byte(source), new(json.RawMessage))

@@ -60,7 +60,7 @@ func New(st *store.Store, opts ...Option) *Handler {
 		store:  st,
 		engine: (*engine.Engine)(st),
 		fs:     afero.NewOsFs(),
-		limits: scan.Limits{Entries: 2_000_000, NewBytes: 20 << 30},
+		limits: scan.Limits{Entries: scan.MaxEntries, NewBytes: 20 << 30},
 	}
 	for _, opt := range opts {
 		opt(h)

@@ -32,7 +32,7 @@ type LocateOptions struct {
 }
 
 // Locate returns the directory that someone working in folder means: the
-// nearest one at or above it that has had a checkpoint, or else the root of the
+// nearest one at or above it that has had a checkpoint made of it, or else the root of the
 // enclosing repository, or else folder itself. The search does not leave a
 // linked git worktree, which no directory above it would hold.
 func (h *Handler) Locate(ctx context.Context, folder string, opts LocateOptions) (Location, error) {
@@ -51,8 +51,9 @@ func (h *Handler) Locate(ctx context.Context, folder string, opts LocateOptions)
 	var at Location
 	err = h.engine.View(ctx, func(tx *meta.Tx) error {
 		found := slices.IndexFunc(candidates, func(path string) bool {
-			_, known := tx.DirAt(path)
-			return known
+			// A pull names paths that nobody here has chosen.
+			dir, _ := tx.DirAt(path)
+			return dir.Handler != "" || !dir.Head.IsZero()
 		})
 		if found < 0 {
 			found = max(slices.IndexFunc(candidates, h.isRepository), 0)

@@ -110,10 +110,13 @@ func planDiscard(tx *meta.Tx, u *meta.Update, ids []ulid.ULID) error {
 // checkpoint, which holds what someone wanted rid of.
 func nextHead(tx *meta.Tx, dir meta.Dir, doomed map[ulid.ULID]bool) (next ulid.ULID) {
 	var oldest uint64
-	for rec, ok := tx.Checkpoint(dir.Head); ok; rec, ok = tx.Checkpoint(rec.Parent) {
+	// Pulled checkpoints may have parents in other directories, or even in a circle.
+	rec, ok := tx.Checkpoint(dir.Head)
+	for steps := 0; ok && rec.Dir == dir.ID && steps <= len(doomed); steps++ {
 		if oldest = rec.Number; !doomed[rec.ID] {
 			return rec.ID
 		}
+		rec, ok = tx.Checkpoint(rec.Parent)
 	}
 	for rec := range tx.History(dir.ID) {
 		if doomed[rec.ID] || Kind(rec.Kind) == Safety {

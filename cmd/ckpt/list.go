@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -16,6 +18,8 @@ import (
 func (a *app) listCommand() *cobra.Command {
 	var all bool
 	var labels []string
+	var location string
+	var from remoteFlags
 	var opts store.ListOptions
 	cmd := &cobra.Command{
 		Use:   "list [-- PATH...]",
@@ -24,9 +28,14 @@ func (a *app) listCommand() *cobra.Command {
 		Example: `  ckpt list -n 20
   ckpt list --since 2h --label agent=claude
   ckpt list -- src/main.go
-  ckpt list --all --json`,
+  ckpt list --all --json
+  ckpt list --remote s3://backups/api`,
 		Args: func(cmd *cobra.Command, paths []string) (err error) {
-			switch {
+			switch isRemote := cmd.Flag("remote").Changed; {
+			case isRemote && (location == "" || len(paths) > 0):
+				return usagef("--remote needs a remote, and takes no paths")
+			case !isRemote && (len(from.identities) > 0 || from.instanceRole):
+				return usagef("--identity and --instance-role go with --remote")
 			case len(paths) > 0 && (all || cmd.ArgsLenAtDash() != 0):
 				return usagef("paths go after '--', and not with --all")
 			case cmd.Flag("max-count").Changed && opts.Limit < 1:
@@ -36,6 +45,9 @@ func (a *app) listCommand() *cobra.Command {
 			return err
 		},
 		RunE: a.onStore(func(ctx context.Context, paths []string) (err error) {
+			if location != "" {
+				return remoteHint(location, a.listRemote(ctx, &from, location, opts), hintIdentity)
+			}
 			if !all {
 				if err := a.locate(ctx); err != nil {
 					return err
@@ -65,7 +77,37 @@ func (a *app) listCommand() *cobra.Command {
 	flags.IntVarP(&opts.Limit, "max-count", "n", 0, "list at most `N`")
 	flags.StringArrayVar(&labels, "label", nil, "only those with the label `K=V`; may be repeated")
 	flags.Var((*sinceFlag)(&opts.Since), "since", "only those made since `WHEN`: an age such as 2h or 3d, or a date such as 2026-12-24")
+	flags.StringVar(&location, "remote", "", "list all that was pushed to `REMOTE`, a folder or s3://BUCKET/PREFIX")
+	from.addTo(cmd, identityToDecrypt)
 	return cmd
+}
+
+// listRemote prints the sound checkpoints even if others are damaged.
+func (a *app) listRemote(ctx context.Context, from *remoteFlags, location string, opts store.ListOptions) error {
+	r, err := from.open(location)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	res, err := r.List(ctx)
+	if err != nil && len(res.Checkpoints) == 0 {
+		return err
+	}
+	if res.Locked > 0 {
+		a.warn(fmt.Sprintf("passed over %s encrypted to other keys", text.Count(res.Locked, "checkpoint")))
+	}
+	found := slices.DeleteFunc(res.Checkpoints, func(cp store.Checkpoint) bool {
+		for key, want := range opts.Labels {
+			if value, ok := cp.Labels[key]; !ok || value != want {
+				return true
+			}
+		}
+		return cp.Created.Before(opts.Since)
+	})
+	if found = found[:min(len(found), cmp.Or(opts.Limit, len(found)))]; len(found) == 0 {
+		a.say("no checkpoint matches")
+	}
+	return cmp.Or(result(a, found, func() { a.printCheckpoints(found, true) }), err)
 }
 
 func (a *app) printCheckpoints(checkpoints []store.Checkpoint, withDir bool) {

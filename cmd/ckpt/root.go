@@ -10,6 +10,7 @@ const (
 	groupHistory = "history"
 	groupLook    = "look"
 	groupRun     = "run"
+	groupRemote  = "remote"
 	groupAgents  = "agents"
 	groupStore   = "store"
 )
@@ -65,6 +66,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 done but some paths were left,
 	addGroup(root, groupLook, "See what changed:", a.statusCommand(), a.diffCommand(), a.listCommand(), a.showCommand(), a.lsCommand(), a.catCommand())
 	addGroup(root, groupRun, "Run work that can be taken back:", a.runCommand(), a.planCommand())
 	addGroup(root, groupHistory, "Manage checkpoints:", a.tagCommand(), a.discardCommand(), a.exportCommand(), a.importCommand())
+	addGroup(root, groupRemote, "Outlive the machine:", a.pushCommand(), a.pullCommand())
 	addGroup(root, groupAgents, "Work with other agents:", a.hookCommand(), a.serveCommand(), a.mcpCommand())
 	addGroup(root, groupStore, "Look after the store:", a.statsCommand(), a.dirsCommand(), a.pruneCommand(), a.gcCommand(),
 		a.verifyCommand(), a.recoverCommand(), a.repairCommand())

@@ -179,6 +179,16 @@ var frames = sync.Pool{New: func() any { return new([]byte) }}
 
 // Read implements object.Loader.
 func (r *Reader) Read(ctx context.Context, id object.ID, buf []byte) ([]byte, error) {
+	frame := frames.Get().(*[]byte)
+	defer frames.Put(frame)
+	return r.ReadFrame(ctx, id, frame, buf)
+}
+
+// FrameSize returns the coded length of an object of a detached reader, or zero.
+func (r *Reader) FrameSize(id object.ID) int64 { return r.index[id].Length }
+
+// ReadFrame is Read, and leaves the object's coded form in frame.
+func (r *Reader) ReadFrame(ctx context.Context, id object.ID, frame *[]byte, buf []byte) ([]byte, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -195,8 +205,6 @@ func (r *Reader) Read(ctx context.Context, id object.ID, buf []byte) ([]byte, er
 	if at.Length == 0 {
 		return nil, errs.Damaged("object %s is missing", id)
 	}
-	frame := frames.Get().(*[]byte)
-	defer frames.Put(frame)
 	return r.ReadAt(meta.Indexed{ID: id, Location: at}, frame, buf)
 }
 

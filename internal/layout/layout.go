@@ -76,6 +76,12 @@ func (s Store) Hooks() string { return s.at("hooks") }
 // Watchers is the folder of the watchers' sockets.
 func (s Store) Watchers() string { return s.at("watch") }
 
+// RemoteIndexes is the folder of the copies of remotes' index files. It is disposable.
+func (s Store) RemoteIndexes() string { return s.at("remotes") }
+
+// PullLock is held while a pull adds its checkpoints.
+func (s Store) PullLock() string { return s.at("locks", "pull") }
+
 // Secret is the bearer token that the server made for itself.
 func (s Store) Secret() string { return s.at("token") }
 

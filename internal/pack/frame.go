@@ -77,6 +77,19 @@ func readHeader(frame []byte) (header, error) {
 	return h, r.Err()
 }
 
+// SplitFrames cuts a run of frames apart, up to the first that is malformed or
+// holds over limit bytes.
+func SplitFrames(data []byte, limit int) (frames [][]byte) {
+	for {
+		h, err := readHeader(data)
+		end := h.length + h.payload
+		if err != nil || end > len(data) || h.size > limit {
+			return frames
+		}
+		frames, data = append(frames, data[:end]), data[end:]
+	}
+}
+
 // DecodeFrame returns a frame's data, reusing buf. The caller checks its hash.
 func DecodeFrame(frame, buf []byte) ([]byte, error) {
 	h, err := readHeader(frame)

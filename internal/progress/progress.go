@@ -48,7 +48,7 @@ type meter struct{ phase atomic.Pointer[Phase] }
 // listener, until stop is called. The last report follows stop.
 func Watch(ctx context.Context) (_ context.Context, stop func()) {
 	listen, _ := ctx.Value(listenerKey{}).(func(Report))
-	if listen == nil {
+	if listen == nil || ctx.Value(meterKey{}) != nil { // an enclosing call reports
 		return ctx, func() {}
 	}
 	m, stopped := new(meter), make(chan struct{})

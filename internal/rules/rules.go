@@ -8,10 +8,9 @@ import (
 
 	"github.com/git-pkgs/gitignore"
 	"github.com/oklog/ulid/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/text"
 	"github.com/ckpt/ckpt/internal/vfs"
 )
 
@@ -66,13 +65,9 @@ type file struct {
 // With returns the rules of a folder that has a rule file of its own, and what
 // is wrong in that file.
 func (s *Set) With(folder, name string, content []byte) (*Set, []string) {
-	added := file{source: vfs.Join(folder, name), patterns: content}
+	added := file{source: vfs.Join(folder, name), patterns: text.Decode(content)}
 	if folder != vfs.Root {
 		added.folder = folder
-	}
-	// Windows tools save text as UTF-16.
-	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content); err == nil {
-		added.patterns = decoded
 	}
 	next := &Set{files: []file{added}, matcher: gitignore.New("")}
 	if s != nil {

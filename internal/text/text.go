@@ -7,6 +7,9 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	textunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // harmful is true of what a terminal would obey or reorder rather than show.
@@ -81,4 +84,13 @@ func ShellWord(s string) string {
 		return s
 	}
 	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}
+
+// Decode returns a file's text as UTF-8 without a byte order mark. Windows tools
+// save one, and often UTF-16.
+func Decode(content []byte) []byte {
+	if decoded, _, err := transform.Bytes(textunicode.BOMOverride(transform.Nop), content); err == nil {
+		return decoded
+	}
+	return content
 }

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/store"
+	"github.com/ckpt/ckpt/store/remote"
+)
+
+func (a *app) pullCommand() *cobra.Command {
+	var f remoteFlags
+	var opts remote.PullOptions
+	cmd := &cobra.Command{
+		Use:   "pull REMOTE [ID|TAG...]",
+		Short: "Copy checkpoints from an S3 bucket or a folder",
+		Long: `Copy checkpoints (default: all) and their tags from a remote into the store, and
+print their ids. No file is touched and no head moves. They join the history of the
+path that they were pushed from, or of --dir; 'ckpt fork ID' works from anywhere.
+
+` + remoteHelp,
+		Example: `  ckpt pull s3://backups/api 7K2QW9XM && ckpt fork 7K2QW9XM api
+  ckpt pull /mnt/share/api green --dir . --identity key.txt`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return usagef("name the remote: s3://BUCKET/PREFIX, or a folder")
+			}
+			return nil
+		},
+		RunE: a.onStore(func(ctx context.Context, args []string) error {
+			r, err := f.open(args[0])
+			if err != nil {
+				return err
+			}
+			defer r.Close()
+			opts.Names, opts.Dir = args[1:], a.dirFlag
+			res, err := r.Pull(ctx, a.store, opts)
+			if err != nil {
+				err = hintIf(err, store.ErrNotFound, "see 'ckpt list --remote "+text.ShellWord(args[0])+"'")
+				return remoteHint(args[0], hintIf(err, fsdir.ErrTooLarge, "add --force"), hintIdentity)
+			}
+			a.warn(res.Warnings...)
+			a.say("pulled %s, %d new: %s received", text.Count(len(res.Checkpoints), "checkpoint"), res.Added, text.Bytes(res.Bytes))
+			if n := len(res.Checkpoints); n > 0 {
+				a.say("to copy %s out: ckpt fork %s NEW_DIR", pick(n == 1, "it", "the newest"), res.Checkpoints[n-1].ShortID())
+			}
+			return result(a, res, func() { a.printIDs(res.Checkpoints) })
+		}),
+	}
+	cmd.Flags().BoolVar(&opts.Force, "force", false, "move tags that are taken, and go past the size limit")
+	f.addTo(cmd, identityToDecrypt)
+	return cmd
+}

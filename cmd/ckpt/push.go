@@ -1,0 +1,110 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/oklog/ulid/v2"
+	"github.com/spf13/afero"
+	"github.com/spf13/cobra"
+
+	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/store"
+)
+
+func (a *app) pushCommand() *cobra.Command {
+	var f remoteFlags
+	var all bool
+	cmd := &cobra.Command{
+		Use:   "push REMOTE [REF...]",
+		Short: "Copy checkpoints to an S3 bucket or a folder",
+		Long: `Copy checkpoints (default @) and their tags to a remote, and print their ids. Only
+what they need and the remote lacks is sent. If it is cut off, run it again.
+
+` + remoteHelp,
+		Example: `  ckpt push s3://backups/api
+  ckpt push /mnt/share/api --all --recipient team.txt`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return usagef("name the remote: s3://BUCKET/PREFIX, or a folder")
+			}
+			if all && len(args) > 1 {
+				return usagef("give REFs or --all, not both")
+			}
+			return nil
+		},
+		ValidArgsFunction: a.completeRefs(func(position int) bool { return position > 0 }, cobra.ShellCompDirectiveFilterDirs),
+		RunE: a.onDir(func(ctx context.Context, args []string) error {
+			return remoteHint(args[0], a.push(ctx, &f, args[0], args[1:], all), "encrypt this push too: --recipient KEY")
+		}),
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "push all of the directory's checkpoints")
+	cmd.Flags().StringArrayVar(&f.recipients, "recipient", nil, "encrypt to the age public `KEY`, or those in that file; may be repeated")
+	f.addTo(cmd, "without --recipient, encrypt to the age secret keys in `FILE`")
+	return cmd
+}
+
+func (a *app) push(ctx context.Context, f *remoteFlags, location string, refs []string, all bool) error {
+	if _, err := os.Stat(location); err != nil {
+		if _, err := a.store.Resolve(ctx, a.Dir, location); err == nil {
+			return usagef("%q is a checkpoint, and the remote comes first; for a new folder of that name write ./%s", location, location)
+		}
+	}
+	r, err := f.open(location)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	ids, err := a.idsToPush(ctx, refs, all)
+	if err != nil {
+		return err
+	}
+	res, err := r.Push(ctx, a.store, ids...)
+	if err != nil {
+		return err
+	}
+	a.warn(res.Warnings...)
+	if !res.Encrypted {
+		a.warn("this push is not encrypted: whoever can read the remote can read every file; see --recipient")
+	}
+	if path, _ := vfs.Canonical(afero.NewOsFs(), location); !strings.Contains(location, "://") {
+		if _, inside := vfs.Within(a.Dir, path); inside {
+			a.warn("the remote lies inside the directory, so checkpoints will hold it and a rollback may remove it")
+		}
+	}
+	a.say("pushed %s, %d new: %s sent", text.Count(len(res.Checkpoints), "checkpoint"), res.Added, text.Bytes(res.Bytes))
+	return result(a, res, func() { a.printIDs(res.Checkpoints) })
+}
+
+func (a *app) idsToPush(ctx context.Context, refs []string, all bool) (ids []ulid.ULID, err error) {
+	if all {
+		history, err := a.store.List(ctx, store.ListOptions{Dir: a.Dir})
+		if err == nil && len(history) == 0 {
+			err = withHint(fmt.Errorf("%s has no checkpoints", a.Dir), "make one with 'ckpt create'")
+		}
+		for _, cp := range history {
+			ids = append(ids, cp.ID)
+		}
+		return ids, err
+	}
+	if len(refs) == 0 {
+		refs = []string{headRef}
+	}
+	for _, ref := range refs {
+		cp, err := a.resolveAnywhere(ctx, ref)
+		if err != nil {
+			return nil, err
+		}
+		ids = append(ids, cp.ID)
+	}
+	return ids, nil
+}
+
+func (a *app) printIDs(checkpoints []store.Checkpoint) {
+	for _, cp := range checkpoints {
+		a.print("%s", cp.ID)
+	}
+}

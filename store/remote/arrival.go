@@ -1,0 +1,109 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/ckpt/ckpt/internal/engine"
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/progress"
+)
+
+// arrival is one pull's way into the store. As an object.Loader it reads from the
+// store what that holds sound, and fetches and stores the rest.
+type arrival struct {
+	session *engine.Session
+	from    *fetcher
+
+	mu        sync.Mutex
+	writer    *engine.Writer
+	unsaved   int
+	structure map[object.ID][]byte // the trees and lists that were fetched
+	// failure is the last error of the store or the remote, as opposed to one that
+	// a decoder finds in what they gave.
+	failure error
+}
+
+func (a *arrival) failing(err error) error {
+	if err != nil {
+		a.failure = err
+	}
+	return err
+}
+
+// lacking returns those of the objects that the store does not hold.
+func (a *arrival) lacking(ctx context.Context, ids []object.ID) (lacking []object.ID, err error) {
+	held, err := a.session.Holds(ctx, ids)
+	for i, ok := range held {
+		if !ok && a.structure[ids[i]] == nil {
+			lacking = append(lacking, ids[i])
+		}
+	}
+	return lacking, err
+}
+
+// Locate implements object.Loader. It is called for trees only.
+func (a *arrival) Locate(ctx context.Context, ids []object.ID) error {
+	lacking, err := a.lacking(ctx, ids)
+	if err == nil {
+		err = a.session.Locate(ctx, ids)
+	}
+	if err == nil {
+		err = a.fetchStructure(ctx, lacking)
+	}
+	return a.failing(err)
+}
+
+// Read implements object.Loader.
+func (a *arrival) Read(ctx context.Context, id object.ID, buf []byte) ([]byte, error) {
+	if a.structure[id] == nil {
+		data, err := a.session.Read(ctx, id, buf)
+		if !errors.Is(err, errs.ErrDamaged) {
+			return data, a.failing(err)
+		}
+		if err := a.fetchStructure(ctx, []object.ID{id}); err != nil {
+			return nil, a.failing(err)
+		}
+	}
+	return append(buf[:0], a.structure[id]...), nil
+}
+
+func (a *arrival) fetchStructure(ctx context.Context, ids []object.ID) error {
+	return a.from.fetch(ctx, ids, true, new(progress.Phase), func(id object.ID, frame, data []byte) error {
+		a.mu.Lock()
+		a.structure[id] = append([]byte{}, data...)
+		a.mu.Unlock()
+		return a.store(ctx, id, frame)
+	})
+}
+
+// fetchContent brings the objects of files that the store lacks.
+func (a *arrival) fetchContent(ctx context.Context, ids []object.ID, sizes map[object.ID]int64) error {
+	lacking, err := a.lacking(ctx, ids)
+	if err != nil {
+		return err
+	}
+	phase := progress.Begin(ctx, "fetching", len(lacking), 0)
+	return a.from.fetch(ctx, lacking, false, phase, func(id object.ID, frame, data []byte) error {
+		if int64(len(data)) != sizes[id] {
+			return damaged("object %s has %d bytes where %d are recorded", id, len(data), sizes[id])
+		}
+		return a.store(ctx, id, frame)
+	})
+}
+
+// store commits now and then, so that a pull which is cut off need not start again.
+func (a *arrival) store(ctx context.Context, id object.ID, frame []byte) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if err := a.writer.AddFrame(id, frame); err != nil {
+		return err
+	}
+	if a.unsaved += len(frame); a.unsaved < engine.PackTarget/2 {
+		return nil
+	}
+	a.unsaved = 0
+	return a.writer.Commit(ctx, nil, nil)
+}

@@ -1,0 +1,75 @@
+package bucket
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/afero"
+
+	"github.com/ckpt/ckpt/internal/vfs"
+)
+
+// Folder is a Bucket at a path.
+type Folder struct {
+	Fs   afero.Fs
+	Path string
+}
+
+// List implements Bucket. It passes over hidden files, as unfinished ones are.
+func (f Folder) List(_ context.Context, folder string) (files []File, err error) {
+	entries, err := afero.ReadDir(f.Fs, filepath.Join(f.Path, folder))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, e := range entries {
+		if e.Mode().IsRegular() && !strings.HasPrefix(e.Name(), ".") {
+			files = append(files, File{path.Join(folder, e.Name()), e.Size()})
+		}
+	}
+	return files, err
+}
+
+// Get implements Bucket.
+func (f Folder) Get(ctx context.Context, name string, offset, length int64) ([]byte, error) {
+	file, err := f.Fs.Open(filepath.Join(f.Path, name))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data := make([]byte, length)
+	n, err := file.ReadAt(data, offset)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return data[:n], errors.Join(err, ctx.Err())
+}
+
+// Put implements Bucket.
+func (f Folder) Put(ctx context.Context, name string, data []byte) error {
+	final := filepath.Join(f.Path, name)
+	folder := filepath.Dir(final)
+	if err := errors.Join(ctx.Err(), vfs.MkdirAll(f.Fs, folder, 0o700)); err != nil {
+		return err
+	}
+	temp := filepath.Join(folder, "."+rand.Text()+vfs.TempSuffix)
+	file, err := f.Fs.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
+		err = f.Fs.Rename(temp, final)
+	}
+	if err != nil {
+		_ = f.Fs.Remove(temp)
+		return err
+	}
+	return vfs.Sync(f.Fs, folder)
+}

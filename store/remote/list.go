@@ -1,0 +1,155 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/progress"
+	"github.com/ckpt/ckpt/store"
+)
+
+// ListResult is what a remote holds.
+type ListResult struct {
+	// Checkpoints are newest first, with the numbers and directories that they were
+	// pushed from.
+	Checkpoints []store.Checkpoint `json:"checkpoints"`
+	// Locked counts those that are encrypted to other keys.
+	Locked int `json:"locked"`
+}
+
+// List returns the checkpoints that can be read. If all are locked, the error is
+// [ErrEncrypted]. With [ErrDamaged], the result still has the sound ones.
+func (r *Remote) List(ctx context.Context) (ListResult, error) {
+	ctx, stop := progress.Watch(ctx)
+	defer stop()
+	res := ListResult{Checkpoints: []store.Checkpoint{}}
+	c, err := r.openCatalog(ctx)
+	if err != nil {
+		return res, r.failed("list", err)
+	}
+	records, err := c.readAll(ctx)
+	for _, rec := range slices.Backward(records) {
+		res.Checkpoints = append(res.Checkpoints, rec.describe())
+	}
+	res.Locked = c.locked
+	return res, r.failed("list", err)
+}
+
+// catalog is a remote's checkpoints and tags at one moment.
+type catalog struct {
+	remote *Remote
+	files  map[ulid.ULID][]file
+	tags   map[ulid.ULID][]string
+	// tagFault is why some tag could not be read.
+	tagFault error
+	locked   int // records met that no identity fits
+}
+
+func (r *Remote) openCatalog(ctx context.Context) (c *catalog, err error) {
+	progress.Begin(ctx, "listing", 0, 0)
+	if err := r.checkVersion(ctx); err != nil {
+		return nil, err
+	}
+	c = &catalog{remote: r, tags: make(map[ulid.ULID][]string)}
+	if c.files, err = r.recordFiles(ctx); err != nil {
+		return nil, err
+	}
+	tags, err := r.listTags(ctx, c.files)
+	if err != nil {
+		return nil, err
+	}
+	states := slices.DeleteFunc(slices.Collect(maps.Values(tags)), func(s tagState) bool { return s.Name == "" })
+	var mu sync.Mutex
+	return c, each(ctx, smallTransfers, len(states), func(i int) error {
+		name, err := r.getTag(ctx, states[i].file)
+		mu.Lock()
+		defer mu.Unlock()
+		if id := states[i].id; err == nil {
+			c.tags[id] = slices.Compact(slices.Sorted(slices.Values(append(c.tags[id], name))))
+		}
+		return note(&c.tagFault, err)
+	})
+}
+
+// note keeps an error that is about one file, damage before a wrong key, and
+// returns any other.
+func note(fault *error, err error) error {
+	if !errors.Is(err, ErrDamaged) && !errors.Is(err, ErrEncrypted) {
+		return err
+	}
+	if !errors.Is(*fault, ErrDamaged) {
+		*fault = err
+	}
+	return nil
+}
+
+// read returns the records that it can, oldest first, and why it cannot read the others.
+func (c *catalog) read(ctx context.Context, ids []ulid.ULID) (records []*record, fault, err error) {
+	phase := progress.Begin(ctx, "listing", len(ids), 0)
+	var mu sync.Mutex
+	err = each(ctx, smallTransfers, len(ids), func(i int) error {
+		rec, err := c.remote.getRecord(ctx, c.files[ids[i]])
+		phase.Add(1, 0)
+		mu.Lock()
+		defer mu.Unlock()
+		if err == nil {
+			rec.tags, records = c.tags[ids[i]], append(records, rec)
+		} else if errors.Is(err, ErrEncrypted) {
+			c.locked++
+		}
+		return note(&fault, err)
+	})
+	slices.SortFunc(records, oldestFirst)
+	return records, fault, err
+}
+
+// readAll passes over what is locked, unless all is.
+func (c *catalog) readAll(ctx context.Context) (records []*record, err error) {
+	records, fault, err := c.read(ctx, slices.Collect(maps.Keys(c.files)))
+	if err != nil {
+		return nil, err
+	}
+	if _ = note(&fault, c.tagFault); errors.Is(fault, ErrEncrypted) && len(records) > 0 {
+		fault = nil
+	}
+	return records, fault
+}
+
+// readNamed takes IDs, their last eight characters, and tags.
+func (c *catalog) readNamed(ctx context.Context, names []string) ([]*record, error) {
+	var ids []ulid.ULID
+	for _, name := range names {
+		var fits []string
+		for id := range c.files {
+			text := id.String()
+			if strings.EqualFold(name, text) || strings.EqualFold(name, store.Checkpoint{ID: id}.ShortID()) || slices.Contains(c.tags[id], name) {
+				ids, fits = append(ids, id), append(fits, text)
+			}
+		}
+		if slices.Sort(fits); len(fits) > 1 {
+			return nil, errs.New(errs.ErrAmbiguous, "%q fits %s", name, strings.Join(fits, " and "))
+		}
+		if len(fits) == 0 {
+			return nil, c.missing(name)
+		}
+	}
+	slices.SortFunc(ids, ulid.ULID.Compare)
+	records, fault, err := c.read(ctx, slices.Compact(ids))
+	return records, cmp.Or(err, fault)
+}
+
+func (c *catalog) missing(name string) error {
+	if c.tagFault != nil {
+		return fmt.Errorf("%q is no id there, nor a tag that can be read: %w", name, c.tagFault)
+	}
+	return errs.New(errs.ErrNotFound, "it has no checkpoint with the id or tag %q", name)
+}

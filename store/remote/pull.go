@@ -1,0 +1,249 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+
+	"github.com/oklog/ulid/v2"
+	"github.com/spf13/afero"
+
+	"github.com/ckpt/ckpt/internal/engine"
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/lock"
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/progress"
+	"github.com/ckpt/ckpt/internal/scan"
+	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/store"
+)
+
+// PullOptions adjusts [Remote.Pull].
+type PullOptions struct {
+	// Names are IDs, their last eight characters, or tags. With none, every
+	// checkpoint that can be read is pulled.
+	Names []string
+	// Dir is the directory whose history new checkpoints join, so that it can be
+	// rolled back to them. The default is the path that each was pushed from.
+	Dir string
+	// Force moves tags that name other checkpoints here, and lifts
+	// [github.com/ckpt/ckpt/fsdir.ErrTooLarge].
+	Force bool
+}
+
+// PullResult says what a pull did.
+type PullResult struct {
+	// Checkpoints are those asked for, oldest first, as the store has them now.
+	Checkpoints []store.Checkpoint `json:"checkpoints"`
+	// Added counts those that it lacked.
+	Added int `json:"added"`
+	// Bytes is the content that was received.
+	Bytes    int64    `json:"bytes"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Pull copies checkpoints from the remote into a store, with their IDs and tags:
+// all of them, or on an error none. It fetches what the store lacks, and checks it
+// against its hash. It moves no head, and touches no directory.
+func (r *Remote) Pull(ctx context.Context, st *store.Store, opts PullOptions) (PullResult, error) {
+	ctx, stop := progress.Watch(ctx)
+	defer stop()
+	p := &pull{Remote: r, PullOptions: opts, store: st, res: PullResult{Checkpoints: []store.Checkpoint{}}}
+	err := p.choose(ctx)
+	if err == nil {
+		err = (*engine.Engine)(st).Do(ctx, p.run)
+	}
+	if err != nil {
+		return PullResult{}, r.failed("pull from", err)
+	}
+	p.res.Bytes = p.received.Load()
+	return p.res, nil
+}
+
+type pull struct {
+	*Remote
+	PullOptions
+	store    *store.Store
+	records  []*record
+	res      PullResult
+	received atomic.Int64
+}
+
+func (p *pull) warn(format string, args ...any) {
+	p.res.Warnings = append(p.res.Warnings, fmt.Sprintf(format, args...))
+}
+
+// choose reads the records, and gives each its directory.
+func (p *pull) choose(ctx context.Context) (err error) {
+	if p.Dir != "" {
+		if p.Dir, err = vfs.Canonical(afero.NewOsFs(), p.Dir); err != nil {
+			return err
+		}
+	}
+	c, err := p.openCatalog(ctx)
+	if err != nil {
+		return err
+	}
+	if len(p.Names) > 0 {
+		p.records, err = c.readNamed(ctx, p.Names)
+	} else if p.records, err = c.readAll(ctx); c.locked > 0 {
+		p.warn("passed over %s encrypted to other keys", text.Count(c.locked, "checkpoint"))
+	}
+	for _, rec := range p.records {
+		rec.Dir = cmp.Or(meta.Text(p.Dir), rec.Dir)
+	}
+	return err
+}
+
+func (p *pull) run(ctx context.Context, s *engine.Session) error {
+	writer := s.NewWriter()
+	defer writer.Close()
+	byKey := make(map[object.ID][]*record)
+	for _, rec := range p.records {
+		byKey[rec.Key] = append(byKey[rec.Key], rec)
+	}
+	for key, records := range byKey {
+		if err := p.fetch(ctx, s, writer, nameKey(key), records); err != nil {
+			return err
+		}
+	}
+	if err := p.commit(ctx, s, writer); err != nil {
+		return err
+	}
+	for _, rec := range p.records {
+		cp, err := p.store.Get(context.WithoutCancel(ctx), rec.Checkpoint.ID)
+		if err != nil {
+			return err
+		}
+		p.res.Checkpoints = append(p.res.Checkpoints, cp)
+	}
+	return nil
+}
+
+// fetch brings all that the checkpoints of one realm need.
+func (p *pull) fetch(ctx context.Context, s *engine.Session, writer *engine.Writer, key nameKey, records []*record) error {
+	index, err := p.openIndex(ctx, key, s.Layout.RemoteIndexes())
+	if err != nil {
+		return err
+	}
+	hinted := make(map[ulid.ULID]bool)
+	for _, rec := range records {
+		for _, id := range rec.Packs {
+			hinted[id] = true
+		}
+	}
+	if err := index.load(ctx, func(pack ulid.ULID) bool { return hinted[pack] }); err != nil {
+		return err
+	}
+	from := &fetcher{index: index, received: &p.received, bad: make(map[place]error), kept: make(map[*block][][]byte)}
+	in := &inspection{
+		arrival: &arrival{session: s, from: from, writer: writer, structure: make(map[object.ID][]byte)},
+		trees:   make(map[object.ID]*treeFacts), lists: make(map[listKey]bool), sizes: make(map[object.ID]int64),
+	}
+	limit := scan.MaxEntries
+	if p.Force {
+		limit = math.MaxInt
+	}
+	if err := in.inspect(ctx, records, limit); err != nil {
+		return err
+	}
+	return in.fetchContent(ctx, in.content, in.sizes)
+}
+
+// commit adds the checkpoints in one transaction. Pulls take turns at it, since two
+// might give one ID to different directories.
+func (p *pull) commit(ctx context.Context, s *engine.Session, writer *engine.Writer) error {
+	progress.Begin(ctx, "syncing", 0, 0)
+	release, err := lock.Acquire(ctx, s.Layout.PullLock(), lock.Exclusive)
+	if err != nil {
+		return err
+	}
+	defer release()
+	var dirs []string
+	err = s.DB.View(ctx, func(tx *meta.Tx) error {
+		for _, rec := range p.records {
+			if own, held := tx.Checkpoint(rec.Checkpoint.ID); held {
+				rec.Dir = tx.Dir(own.Dir).Path
+			}
+			dirs = append(dirs, string(rec.Dir))
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	// One lock covers them all, where several could wait for each other.
+	unlock, err := s.LockDir(ctx, commonAncestor(dirs))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	var updates []*meta.Update
+	if err := s.DB.View(ctx, func(tx *meta.Tx) (err error) { updates, err = p.plan(tx); return err }); err != nil {
+		return err
+	}
+	if len(updates) == 0 {
+		return writer.Commit(ctx, nil, nil)
+	}
+	return writer.CommitRecords(ctx, updates, func(tx *meta.Tx) {
+		for _, u := range updates {
+			tx.Apply(u)
+		}
+	})
+}
+
+func commonAncestor(dirs []string) string {
+	common := "/"
+	for i, dir := range dirs {
+		if i == 0 {
+			common = dir
+		}
+		for _, inside := vfs.Within(common, dir); !inside; _, inside = vfs.Within(common, dir) {
+			common = filepath.Dir(common)
+		}
+	}
+	return common
+}
+
+// plan returns an update for each directory that gains a checkpoint or a tag.
+func (p *pull) plan(tx *meta.Tx) ([]*meta.Update, error) {
+	byDir := make(map[meta.Text]*meta.Update)
+	for _, rec := range p.records {
+		if _, inside := vfs.Within(p.store.Path(), string(rec.Dir)); inside {
+			return nil, errs.New(errs.ErrInvalid, "checkpoint %s cannot belong to %s, which is part of the store", rec.Checkpoint.ID, rec.Dir)
+		}
+		u, cp := byDir[rec.Dir], rec.Checkpoint
+		if u == nil {
+			dir, _ := tx.DirAt(string(rec.Dir))
+			u = dir.Next()
+			u.Tag, byDir[rec.Dir] = make(map[string]ulid.ULID), u
+		}
+		switch own, held := tx.Checkpoint(cp.ID); {
+		case held && own.Root != cp.Root:
+			return nil, errs.New(errs.ErrExists, "the store has another checkpoint with the id %s", cp.ID)
+		case !held:
+			u.Dir.Last++
+			cp.Dir, cp.Number = u.Dir.ID, u.Dir.Last
+			u.Add = append(u.Add, cp)
+			p.res.Added++
+		case p.Dir != "" && string(rec.Dir) != p.Dir:
+			p.warn("checkpoint %s is here already, and stays with %s", cp.ID, rec.Dir)
+		}
+		for _, name := range rec.tags {
+			if holder, taken := tx.Tag(u.Dir.ID, name); !taken || holder != cp.ID && p.Force {
+				u.Tag[name] = cp.ID
+			} else if holder != cp.ID {
+				p.warn("the tag %q stays on %s here, and names %s on the remote", name, holder, cp.ID)
+			}
+		}
+	}
+	updates := slices.SortedFunc(maps.Values(byDir), func(a, b *meta.Update) int { return cmp.Compare(a.Dir.Path, b.Dir.Path) })
+	return slices.DeleteFunc(updates, func(u *meta.Update) bool { return len(u.Add)+len(u.Tag) == 0 }), nil
+}

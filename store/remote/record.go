@@ -1,0 +1,115 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/variant"
+	"github.com/ckpt/ckpt/store"
+)
+
+// record is a checkpoint as a remote has it, in checkpoints/REALM.ID.WRITE.
+type record struct {
+	Checkpoint meta.Checkpoint `json:"checkpoint"`
+	Dir        meta.Text       `json:"dir"`
+	Key        object.ID       `json:"key"`
+	// Packs are those to look in first.
+	Packs []ulid.ULID `json:"packs,omitempty"`
+
+	tags []string
+}
+
+// putRecord gives the file a name of its own, so that none is ever replaced.
+func (r *Remote) putRecord(ctx context.Context, rec *record) (size int64, err error) {
+	data, err := json.Marshal(rec)
+	if err != nil {
+		return 0, err
+	}
+	return r.putSecret(ctx, fileName(recordsFolder, r.keys.names.realm(), rec.Checkpoint.ID, meta.NewID().String()), data)
+}
+
+func (r *Remote) putSecret(ctx context.Context, name string, data []byte) (size int64, err error) {
+	if data, err = r.keys.appendEncrypted(nil, data); err != nil {
+		return 0, err
+	}
+	return r.putSealed(ctx, name, data)
+}
+
+func (r *Remote) getSecret(ctx context.Context, f file) ([]byte, error) {
+	data, err := r.getSealed(ctx, f)
+	if err != nil {
+		return nil, err
+	}
+	if data, err = r.keys.decrypt(f.realm, data); err != nil && !errors.Is(err, ErrEncrypted) {
+		return nil, damaged("%s cannot be decrypted: %v", f.Name, err)
+	}
+	return data, err
+}
+
+// recordFiles returns the files of each checkpoint on the remote.
+func (r *Remote) recordFiles(ctx context.Context) (map[ulid.ULID][]file, error) {
+	files, err := r.list(ctx, recordsFolder, 1)
+	byID := make(map[ulid.ULID][]file)
+	for _, f := range files {
+		byID[f.id] = append(byID[f.id], f)
+	}
+	return byID, err
+}
+
+// getRecord reads the first of a checkpoint's files that it can.
+func (r *Remote) getRecord(ctx context.Context, files []file) (*record, error) {
+	var worst error
+	for _, f := range files {
+		rec := new(record)
+		data, err := r.getSecret(ctx, f)
+		if err == nil && (json.Unmarshal(data, rec) != nil || !rec.plausible(f)) {
+			err = damaged("%s is no record of checkpoint %s", f.Name, f.id)
+		}
+		if err == nil {
+			return rec, nil
+		}
+		if worst == nil || errors.Is(worst, ErrEncrypted) {
+			worst = err
+		}
+	}
+	return nil, worst
+}
+
+// plausible reports whether ckpt could have written the record.
+func (rec *record) plausible(f file) bool {
+	cp, dir := &rec.Checkpoint, string(rec.Dir)
+	return cp.ID == f.id && nameKey(rec.Key).realm() == f.realm &&
+		filepath.IsAbs(dir) && filepath.Clean(dir) == dir && len(dir) <= 4096 && !strings.Contains(dir, "\x00") &&
+		slices.Contains([]store.Kind{store.Manual, store.Automatic, store.Safety}, store.Kind(cp.Kind)) &&
+		slices.Contains([]string{variant.Plain, variant.Git}, cp.Handler) &&
+		cp.Root.Perm <= 0o7777 && meta.CheckDescription(string(cp.Message), cp.Labels) == nil
+}
+
+// describe gives the number and the directory that the checkpoint was pushed from.
+func (rec *record) describe() store.Checkpoint {
+	c := &rec.Checkpoint
+	cp := store.Checkpoint{
+		ID: c.ID, Number: c.Number, Dir: string(rec.Dir), Parent: c.Parent, Created: c.Created, Kind: store.Kind(c.Kind),
+		Handler: c.Handler, Message: string(c.Message), Labels: c.Labels, Tags: rec.tags, Partial: c.Partial,
+		Counts: store.Counts(c.Counts), Branch: string(c.Branch), Commit: string(c.Commit),
+	}
+	for _, o := range c.LeftOut {
+		cp.LeftOut = append(cp.LeftOut, store.Omission{Path: string(o.Path), Reason: o.Reason, Detail: string(o.Detail), Skipped: o.Skipped})
+	}
+	return cp
+}
+
+// oldestFirst keeps the order of a directory's checkpoints that were made in one instant.
+func oldestFirst(a, b *record) int {
+	x, y := &a.Checkpoint, &b.Checkpoint
+	return cmp.Or(x.Created.Compare(y.Created), cmp.Compare(x.Number, y.Number), x.ID.Compare(y.ID))
+}
