@@ -1,8 +1,8 @@
 GO ?= go
 GOLANGCI_LINT ?= golangci-lint
-MIN_COVERAGE = 90
+MIN_COVERAGE = 97
 
-.PHONY: build install demo test interop torture lint cross bench
+.PHONY: build install demo test test-s3 interop torture lint dist bench
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/ckpt ./cmd/ckpt
@@ -17,6 +17,11 @@ demo: build
 test:
 	GO=$(GO) .ci/test $(MIN_COVERAGE)
 
+# The tests of remotes again, against a real SeaweedFS on loopback. Needs weed, or WEED=PATH.
+test-s3:
+	GORACE=atexit_sleep_ms=0 .ci/seaweedfs $(GO) test -race -count=1 -timeout 20m ./store/remote
+	GORACE=atexit_sleep_ms=0 .ci/seaweedfs $(GO) test -race -count=1 -timeout 20m ./cmd/ckpt -run '^TestRemote'
+
 # The built server, driven by the official JavaScript clients. Needs Node.js 20 and npm.
 interop: build
 	cd internal/interop && npm ci && CKPT="$(CURDIR)/bin/ckpt" node --test a2a.test.js
@@ -29,10 +34,9 @@ torture:
 lint:
 	$(GOLANGCI_LINT) run ./...
 
-cross:
-	for target in linux/amd64 linux/arm64 darwin/amd64 darwin/arm64; do \
-		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} $(GO) build ./... || exit 1; \
-	done
+# Static binaries for Linux and macOS, as archives in dist/.
+dist:
+	GO=$(GO) .ci/dist
 
 bench: build
 	$(GO) test ./internal/bench -run '^$$' -bench . -benchtime 1x -timeout 2h -ckpt $(CURDIR)/bin/ckpt $(BENCHFLAGS)

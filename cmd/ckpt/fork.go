@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -14,14 +16,15 @@ func (a *app) forkCommand() *cobra.Command {
 		Use:   "fork REF NEW_DIR",
 		Short: "Copy a checkpoint into a new directory",
 		Long: `Copy a checkpoint into a new or empty directory, and print that one's path.
-An id works from anywhere. The copy lacks what checkpoints leave out, such as .git.`,
+An id works from anywhere, as does a tag that only one directory has. The copy lacks
+what checkpoints leave out, such as .git.`,
 		Example: `  ckpt fork @ ../experiment
   ckpt fork 7K2QW9XM /tmp/rescued`,
 		Args:              cobra.ExactArgs(2),
 		ValidArgsFunction: a.completeRefs(firstArg, cobra.ShellCompDirectiveFilterDirs),
 		RunE: a.onDir(func(ctx context.Context, args []string) error {
 			a.warnIfUnfinished()
-			source, err := a.resolveAnywhere(ctx, args[0])
+			source, err := a.resolveSource(ctx, args[0])
 			if err != nil {
 				return err
 			}
@@ -35,4 +38,16 @@ An id works from anywhere. The copy lacks what checkpoints leave out, such as .g
 			return result(a, res, func() { a.print("%s", text.Name(res.Dir)) })
 		}),
 	}
+}
+
+// resolveSource also takes a tag that one other directory has, as after a pull.
+func (a *app) resolveSource(ctx context.Context, ref string) (store.Checkpoint, error) {
+	cp, err := a.resolveAnywhere(ctx, ref)
+	if errors.Is(err, store.ErrNotFound) {
+		all, _ := a.store.List(ctx, store.ListOptions{})
+		if all = slices.DeleteFunc(all, func(cp store.Checkpoint) bool { return !slices.Contains(cp.Tags, ref) }); len(all) == 1 {
+			return all[0], nil
+		}
+	}
+	return cp, err
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/text"
-	"github.com/ckpt/ckpt/store"
 	"github.com/ckpt/ckpt/store/remote"
 )
 
@@ -39,7 +38,6 @@ path that they were pushed from, or of --dir; 'ckpt fork ID' works from anywhere
 			opts.Names, opts.Dir = args[1:], a.dirFlag
 			res, err := r.Pull(ctx, a.store, opts)
 			if err != nil {
-				err = hintIf(err, store.ErrNotFound, "see 'ckpt list --remote "+text.ShellWord(args[0])+"'")
 				return remoteHint(args[0], hintIf(err, fsdir.ErrTooLarge, "add --force"), hintIdentity)
 			}
 			a.warn(res.Warnings...)

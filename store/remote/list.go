@@ -151,5 +151,5 @@ func (c *catalog) missing(name string) error {
 	if c.tagFault != nil {
 		return fmt.Errorf("%q is no id there, nor a tag that can be read: %w", name, c.tagFault)
 	}
-	return errs.New(errs.ErrNotFound, "it has no checkpoint with the id or tag %q", name)
+	return errs.New(errs.ErrNotFound, "it has no checkpoint with the id or tag %q; see 'ckpt list --remote'", name)
 }

@@ -86,6 +86,11 @@ func (p *push) run(ctx context.Context, ids []ulid.ULID) error {
 			return err
 		}
 	}
+	if folder, ok := p.bucket.(bucket.Folder); ok { // before anything is built on it
+		if err := folder.Settle("", indexesFolder, tagsFolder, recordsFolder); err != nil {
+			return err
+		}
+	}
 	if err := p.sendObjects(ctx); err != nil {
 		return err
 	}

@@ -73,3 +73,13 @@ func (f Folder) Put(ctx context.Context, name string, data []byte) error {
 	}
 	return vfs.Sync(f.Fs, folder)
 }
+
+// Settle makes durable what a process that was killed has put into these folders.
+func (f Folder) Settle(folders ...string) error {
+	for _, folder := range folders {
+		if err := vfs.Sync(f.Fs, filepath.Join(f.Path, folder)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+// Package s3test gives tests an S3 endpoint on loopback whose requests they can
+// interfere with. Behind it is the real server that $CKPT_TEST_S3 names, as under
+// "make test-s3", or else a small one in memory.
+package s3test
+
+import (
+	"bytes"
+	"crypto/rand"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+	"github.com/stretchr/testify/require"
+)
+
+// Region is the one to name, which spares a client from asking.
+const Region = "us-east-1"
+
+// Server is an endpoint, and a prefix of one of its buckets that is the test's own.
+type Server struct {
+	URL, Key, Secret, Bucket, Prefix string
+
+	t         testing.TB
+	client    *minio.Client
+	intercept atomic.Pointer[Interceptor]
+}
+
+// Interceptor stands in for the server, to which it may pass the request on.
+type Interceptor func(w http.ResponseWriter, r *http.Request, server http.Handler)
+
+// New starts an endpoint that lasts as long as the test.
+func New(t testing.TB) *Server {
+	s := &Server{t: t, Key: "key", Secret: "secret", Bucket: "bucket", Prefix: rand.Text() + "/a b+ü"}
+	var behind http.Handler = &memory{Server: s, objects: make(map[string][]byte)}
+	transport := new(http.Transport)
+	t.Cleanup(transport.CloseIdleConnections)
+	if named := os.Getenv("CKPT_TEST_S3"); named != "" {
+		at, err := url.Parse(named)
+		require.NoError(t, err)
+		s.Key, s.Bucket = at.User.Username(), at.Path[1:]
+		s.Secret, _ = at.User.Password()
+		proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: at.Scheme, Host: at.Host})
+		proxy.Transport, proxy.ErrorLog, behind = transport, log.New(io.Discard, "", 0), proxy
+	}
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if intercept := s.intercept.Load(); intercept != nil && *intercept != nil {
+			(*intercept)(w, r, behind)
+		} else {
+			behind.ServeHTTP(w, r)
+		}
+	}))
+	t.Cleanup(front.Close)
+	s.URL = front.URL
+	var err error
+	s.client, err = minio.New(front.Listener.Addr().String(), &minio.Options{
+		Creds: credentials.NewStaticV4(s.Key, s.Secret, ""), Region: Region, Transport: transport,
+	})
+	require.NoError(t, err)
+	return s
+}
+
+// Intercept has all later requests go to fn, or with nil to the server again.
+func (s *Server) Intercept(fn Interceptor) { s.intercept.Store(&fn) }
+
+// Location names the prefix as a remote.
+func (s *Server) Location() string { return "s3://" + s.Bucket + "/" + s.Prefix }
+
+// Env is what a process needs to reach it.
+func (s *Server) Env() []string {
+	return []string{"AWS_ENDPOINT_URL=" + s.URL, "AWS_ACCESS_KEY_ID=" + s.Key, "AWS_SECRET_ACCESS_KEY=" + s.Secret}
+}
+
+// Files returns the names under the prefix.
+func (s *Server) Files() (names []string) {
+	for object := range s.client.ListObjectsIter(s.t.Context(), s.Bucket, minio.ListObjectsOptions{Prefix: s.Prefix + "/", Recursive: true}) {
+		require.NoError(s.t, object.Err)
+		names = append(names, strings.TrimPrefix(object.Key, s.Prefix+"/"))
+	}
+	return names
+}
+
+// Read returns a file's content.
+func (s *Server) Read(name string) string {
+	body, _, _, err := minio.Core{Client: s.client}.GetObject(s.t.Context(), s.Bucket, s.Prefix+"/"+name, minio.GetObjectOptions{})
+	require.NoError(s.t, err)
+	defer body.Close()
+	data, err := io.ReadAll(body)
+	require.NoError(s.t, err)
+	return string(data)
+}
+
+// Write makes or replaces a file.
+func (s *Server) Write(name, content string) {
+	_, err := s.client.PutObject(s.t.Context(), s.Bucket, s.Prefix+"/"+name, bytes.NewReader([]byte(content)), int64(len(content)),
+		minio.PutObjectOptions{DisableContentSha256: true, DisableMultipart: true})
+	require.NoError(s.t, err)
+}
+
+// Remove removes a file.
+func (s *Server) Remove(name string) {
+	require.NoError(s.t, s.client.RemoveObject(s.t.Context(), s.Bucket, s.Prefix+"/"+name, minio.RemoveObjectOptions{}))
+}
