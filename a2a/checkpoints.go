@@ -87,7 +87,7 @@ type diffParams struct {
 	Paths []string `json:"paths,omitempty" jsonschema:"only these, relative to the directory"`
 }
 
-func (b *builtins) diff(ctx context.Context, t target, p diffParams) (res fsdir.Comparison, err error) {
+func (b *builtins) diff(ctx context.Context, t target, p diffParams) (res fsdir.CompareResult, err error) {
 	var to store.Checkpoint
 	from, err := b.resolve(ctx, t, p.From)
 	if err == nil && p.To != "" {

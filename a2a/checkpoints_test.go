@@ -52,7 +52,9 @@ func TestDiffComparesWithTheDiskOrAnotherCheckpoint(t *testing.T) {
 	w.work.Write("a", "")
 	w.create(nil)
 	w.work.Write("b", "")
-	diff := func(params obj) []string { return changed(do[fsdir.Comparison](w, "checkpoint.diff", params).Changes) }
+	diff := func(params obj) []string {
+		return changed(do[fsdir.CompareResult](w, "checkpoint.diff", params).Changes)
+	}
 	assert.Equal(t, []string{"b"}, diff(nil))
 	assert.Equal(t, []string{"a", "b"}, diff(obj{"from": "@~1"}))
 	assert.Equal(t, []string{"a"}, diff(obj{"from": "1", "to": "2"}))

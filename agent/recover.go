@@ -60,9 +60,9 @@ func (r *Runner) deadRuns(ctx context.Context) ([]meta.Run, error) {
 	}), err
 }
 
-// RollBack settles an interrupted step as if it had failed. It also takes back
+// Rollback settles an interrupted step as if it had failed. It also takes back
 // all that has been done in that directory and memory since.
-func (r *Runner) RollBack(ctx context.Context, id ulid.ULID) (fsdir.RollbackResult, error) {
+func (r *Runner) Rollback(ctx context.Context, id ulid.ULID) (fsdir.RollbackResult, error) {
 	run, err := r.deadRun(ctx, id)
 	if err != nil {
 		return fsdir.RollbackResult{}, err

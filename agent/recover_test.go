@@ -49,7 +49,7 @@ func TestDirectoryAndMemoryAgreeAfterACrashAtAnyPointOfTheRollback(t *testing.T)
 		if open := f.interrupted(); len(open) > 0 {
 			neither++
 			require.Equal(t, after, f.state(), "after %d operations", n)
-			_, err := f.runner.RollBack(t.Context(), open[0].ID)
+			_, err := f.runner.Rollback(t.Context(), open[0].ID)
 			require.NoError(t, err)
 		} else if cutOff {
 			finishedByRecovery++
@@ -83,14 +83,14 @@ func TestAnInterruptedStepIsListedAndPinnedUntilItIsSettled(t *testing.T) {
 			want = after
 			require.NoError(t, f.runner.Keep(ctx, step.ID))
 		} else {
-			res, err := f.runner.RollBack(ctx, step.ID)
+			res, err := f.runner.Rollback(ctx, step.ID)
 			require.NoError(t, err)
 			require.Equal(t, first.ID, res.Target)
 		}
 		require.Equal(t, want, f.state())
 		require.Empty(t, f.interrupted())
 		require.ErrorIs(t, f.runner.Keep(ctx, step.ID), store.ErrNotFound)
-		_, err = f.runner.RollBack(ctx, step.ID)
+		_, err = f.runner.Rollback(ctx, step.ID)
 		require.ErrorIs(t, err, store.ErrNotFound)
 	}
 }
@@ -105,7 +105,7 @@ func TestRollingBackAnInterruptedStepStopsItsProcesses(t *testing.T) {
 		doomed.disk.dieAfter(0)
 		return nil
 	}))
-	_, err := f.runner.RollBack(t.Context(), f.interrupted()[0].ID)
+	_, err := f.runner.Rollback(t.Context(), f.interrupted()[0].ID)
 	require.NoError(t, err)
 	require.True(t, wasKilled())
 }
@@ -115,7 +115,7 @@ func TestARollbackThatFailsLeavesTheStepInterrupted(t *testing.T) {
 	f.dieIn(t.Context(), "agent", func(context.Context) { f.spoil() })
 	doomed := f.reopen()
 	doomed.disk.dieAfter(0)
-	_, err := doomed.runner.RollBack(t.Context(), f.interrupted()[0].ID)
+	_, err := doomed.runner.Rollback(t.Context(), f.interrupted()[0].ID)
 	require.ErrorIs(t, err, syscall.EIO)
 	require.Len(t, f.interrupted(), 1)
 }
@@ -128,7 +128,7 @@ func TestAStepSettledWhileItsRollbackWaitedIsLeftAlone(t *testing.T) {
 	_, end := f.occupy(t.Context(), ".", nil)
 	ctx, waiting := watchForWaiting(t.Context())
 	wait := background(func() error {
-		_, err := f.runner.RollBack(ctx, id)
+		_, err := f.runner.Rollback(ctx, id)
 		return err
 	})
 	<-waiting

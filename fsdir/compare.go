@@ -82,8 +82,8 @@ type CompareOptions struct {
 	LeftOut bool
 }
 
-// Comparison is how one state differs from an earlier one.
-type Comparison struct {
+// CompareResult is how one state differs from an earlier one.
+type CompareResult struct {
 	// Changes are in path order, a folder before what it holds.
 	Changes []Change `json:"changes"`
 	// Unknown are the paths that may differ, but that one side left out.
@@ -95,8 +95,8 @@ type Comparison struct {
 // Compare returns what changed from one of dir's checkpoints to another, or to
 // the disk; a zero from stands for an empty directory. It stores nothing.
 // A new modification time alone is no change.
-func (h *Handler) Compare(ctx context.Context, dir string, from ulid.ULID, opts CompareOptions) (Comparison, error) {
-	res := Comparison{Changes: []Change{}}
+func (h *Handler) Compare(ctx context.Context, dir string, from ulid.ULID, opts CompareOptions) (CompareResult, error) {
+	res := CompareResult{Changes: []Change{}}
 	err := h.on(ctx, dir, reading, func(ctx context.Context, op *operation) error {
 		err := op.compare(ctx, from, opts, &res)
 		res.Warnings = op.warnings
@@ -105,7 +105,7 @@ func (h *Handler) Compare(ctx context.Context, dir string, from ulid.ULID, opts 
 	return res, err
 }
 
-func (op *operation) compare(ctx context.Context, from ulid.ULID, opts CompareOptions, res *Comparison) error {
+func (op *operation) compare(ctx context.Context, from ulid.ULID, opts CompareOptions, res *CompareResult) error {
 	paths, err := op.inside(opts.Paths...)
 	if err != nil {
 		return err

@@ -21,7 +21,7 @@ func TestCompareFindsChangesOnTheDiskAndBetweenCheckpoints(t *testing.T) {
 		f.Remove("gone")
 		f.Remove("gone.txt")
 		f.Mkdir("new")
-		compare := func(opts fsdir.CompareOptions) fsdir.Comparison {
+		compare := func(opts fsdir.CompareOptions) fsdir.CompareResult {
 			res, err := f.h.Compare(t.Context(), f.Path, first.ID, opts)
 			require.NoError(t, err)
 			return res
@@ -37,7 +37,7 @@ func TestCompareFindsChangesOnTheDiskAndBetweenCheckpoints(t *testing.T) {
 			{Path: "new", Status: fsdir.Added, Type: fsdir.Folder},
 		}, withDisk.Changes)
 		require.Equal(t, []string{"now.log", "then.log"}, pathsOf(withDisk.Unknown))
-		require.Equal(t, fsdir.Comparison{Changes: withDisk.Changes[3:4]}, compare(fsdir.CompareOptions{Paths: []string{"gone/a"}}))
+		require.Equal(t, fsdir.CompareResult{Changes: withDisk.Changes[3:4]}, compare(fsdir.CompareOptions{Paths: []string{"gone/a"}}))
 
 		second := f.save()
 		f.Write("later", "1")

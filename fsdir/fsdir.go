@@ -27,7 +27,7 @@ import (
 )
 
 // Name is this handler's name in a resolver, and in its checkpoints.
-const Name = variant.Plain
+const Name = "fs-directory"
 
 // Handler works on directories through one store. It keeps no state of its own,
 // so any number may exist, and each is safe for concurrent use.

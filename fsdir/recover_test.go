@@ -187,7 +187,7 @@ func TestRecoveryDoesNotFillAnotherDirectoryAtTheSamePath(t *testing.T) {
 
 func TestRecoverAllSettlesEveryDirectoryAndIsSafeTwice(t *testing.T) {
 	f, _, want := interrupted(t, "exchange", 2)
-	recoverAll := func(dry bool) fsdir.Recovery {
+	recoverAll := func(dry bool) fsdir.RecoverResult {
 		res, err := f.h.RecoverAll(t.Context(), fsdir.RecoverOptions{DryRun: dry})
 		require.NoError(t, err)
 		return res
@@ -202,7 +202,7 @@ func TestRecoverAllSettlesEveryDirectoryAndIsSafeTwice(t *testing.T) {
 
 	require.Len(t, recoverAll(false).Rollbacks, 1)
 	require.Equal(t, want, f.Tree())
-	require.Equal(t, fsdir.Recovery{Rollbacks: []fsdir.RollbackResult{}, Leftovers: []string{}}, recoverAll(false))
+	require.Equal(t, fsdir.RecoverResult{Rollbacks: []fsdir.RollbackResult{}, Leftovers: []string{}}, recoverAll(false))
 
 	f.Write(".ckpt-staging-01ARZ3NDEKTSV4RRFFQ69G5FAV/1", "someone's edit")
 	require.Contains(t, recoverAll(false).Warnings[0], "no longer on record")
@@ -213,7 +213,7 @@ func TestRecoverAllLeavesALiveRollbackAlone(t *testing.T) {
 	f.Write("a", "good")
 	cp := f.save()
 	f.Write("a", "bad")
-	var res fsdir.Recovery
+	var res fsdir.RecoverResult
 	disk.Before = at("exchange", 1, func() (err error) {
 		res, err = f.h.RecoverAll(t.Context(), fsdir.RecoverOptions{})
 		return err

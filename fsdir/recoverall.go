@@ -25,8 +25,8 @@ type RecoverOptions struct {
 	DryRun bool
 }
 
-// Recovery says what [Handler.RecoverAll] did.
-type Recovery struct {
+// RecoverResult says what [Handler.RecoverAll] did.
+type RecoverResult struct {
 	DryRun bool `json:"dry_run"`
 	// Rollbacks were finished or dropped. In a dry run, Changes is the whole plan.
 	Rollbacks []RollbackResult `json:"rollbacks"`
@@ -40,8 +40,8 @@ type Recovery struct {
 // RecoverAll is [Handler.Recover] for every directory of the store, and also
 // removes what dead processes left in the store. It does not disturb live ones,
 // so it is safe at any time. One directory's failure does not stop the others.
-func (h *Handler) RecoverAll(ctx context.Context, opts RecoverOptions) (Recovery, error) {
-	res := Recovery{DryRun: opts.DryRun, Rollbacks: []RollbackResult{}, Leftovers: []string{}}
+func (h *Handler) RecoverAll(ctx context.Context, opts RecoverOptions) (RecoverResult, error) {
+	res := RecoverResult{DryRun: opts.DryRun, Rollbacks: []RollbackResult{}, Leftovers: []string{}}
 	err := h.engine.Do(ctx, func(ctx context.Context, session *engine.Session) error {
 		// First, since finishing a rollback may need the space.
 		leftovers, err := session.SweepLeftovers(opts.DryRun)
@@ -68,7 +68,7 @@ func (h *Handler) RecoverAll(ctx context.Context, opts RecoverOptions) (Recovery
 	return res, err
 }
 
-func (h *Handler) recoverOne(ctx context.Context, session *engine.Session, intent meta.Intent, res *Recovery) error {
+func (h *Handler) recoverOne(ctx context.Context, session *engine.Session, intent meta.Intent, res *RecoverResult) error {
 	path := string(intent.Path)
 	if intent.Phase != meta.Staging && !h.exists(path) {
 		res.Warnings = append(res.Warnings, fmt.Sprintf("%s is missing, so its %s stays unfinished until it is back or moved", path, intent.Action))
@@ -87,7 +87,7 @@ func (h *Handler) recoverOne(ctx context.Context, session *engine.Session, inten
 
 // findOrphans names the staging folders that no intent accounts for, as after
 // the loss of the database. They may hold someone's edit, so they stay.
-func (h *Handler) findOrphans(ctx context.Context, session *engine.Session, dirs []meta.Dir, res *Recovery) error {
+func (h *Handler) findOrphans(ctx context.Context, session *engine.Session, dirs []meta.Dir, res *RecoverResult) error {
 	var found []string
 	for _, dir := range dirs {
 		entries, _ := afero.ReadDir(h.fs, string(dir.Path))

@@ -1,9 +1,9 @@
 // Package migrations knows the versions of the store's format, and the steps
 // between them.
 //
-// Every operation on a store first brings it to the current version, so a
-// program needs this package only to tell which version a store has. Versions
-// only rise: a store that a newer ckpt has written is refused, and not touched.
+// Opening a store brings it to the current version, so a program needs this
+// package only to tell which version a store has. Versions only rise: a store
+// that a newer ckpt has written is refused, and not touched.
 package migrations
 
 import (

@@ -26,7 +26,7 @@ type Handler interface {
 	Rollback(ctx context.Context, dir string, id ulid.ULID, opts fsdir.RollbackOptions) (fsdir.RollbackResult, error)
 	Undo(ctx context.Context, dir string, opts fsdir.UndoOptions) (fsdir.RollbackResult, error)
 	Merge(ctx context.Context, dir string, branches []fsdir.Branch, opts fsdir.MergeOptions) (fsdir.RollbackResult, error)
-	Compare(ctx context.Context, dir string, from ulid.ULID, opts fsdir.CompareOptions) (fsdir.Comparison, error)
+	Compare(ctx context.Context, dir string, from ulid.ULID, opts fsdir.CompareOptions) (fsdir.CompareResult, error)
 	Fork(ctx context.Context, id ulid.ULID, newDir string) (fsdir.RollbackResult, error)
 	Discard(ctx context.Context, dir string, id ulid.ULID) error
 }

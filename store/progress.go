@@ -9,7 +9,7 @@ import (
 // Progress is how far a call has come in its present phase. A total of zero is
 // not known.
 type Progress struct {
-	Phase      string `json:"phase"` // for people: "scanning", "saving" and so on
+	Phase      string `json:"phase"` // for people: "scanning", "reading" and so on
 	Items      int64  `json:"items"`
 	TotalItems int64  `json:"total_items"`
 	Bytes      int64  `json:"bytes"`

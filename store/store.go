@@ -19,7 +19,8 @@ import (
 	"github.com/ckpt/ckpt/internal/engine"
 )
 
-// Store is an open store. It is safe for concurrent use.
+// Store is an open store, from [Open]. It has no exported fields, and is safe for
+// concurrent use.
 type Store engine.Engine
 
 func (s *Store) engine() *engine.Engine { return (*engine.Engine)(s) }

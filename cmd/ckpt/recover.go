@@ -33,13 +33,13 @@ Runs and plans that were killed are named with their checkpoints, and left to yo
 }
 
 type recoveryJSON struct {
-	fsdir.Recovery
+	fsdir.RecoverResult
 	Interrupted []agent.Interrupted `json:"interrupted"`
 }
 
 func (a *app) recoverAll(ctx context.Context, opts fsdir.RecoverOptions) (err error) {
 	var res recoveryJSON
-	res.Recovery, err = a.plain.RecoverAll(ctx, opts)
+	res.RecoverResult, err = a.plain.RecoverAll(ctx, opts)
 	a.reportRecovered(res.Rollbacks)
 	a.warn(res.Warnings...)
 	if n := len(res.Leftovers); n > 0 {

@@ -65,7 +65,7 @@ func TestRecoverRemovesADeadWritersPackAndNotALiveOnes(t *testing.T) {
 
 	out := h.exits(0, "recover", "--json")
 	require.Contains(t, out.stderr, "removed 1 leftover file, ")
-	require.Equal(t, []string{deadPack}, decode[fsdir.Recovery](t, out).Leftovers)
+	require.Equal(t, []string{deadPack}, decode[fsdir.RecoverResult](t, out).Leftovers)
 	require.Equal(t, []string{livePack}, h.temporaryPacks())
 
 	live.signal(unix.SIGCONT)

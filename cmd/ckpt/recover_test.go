@@ -27,7 +27,7 @@ func TestRecoverFinishesAKilledRollbackFromAnywhereAndOnlyOnce(t *testing.T) {
 
 	out := elsewhere.exits(0, "recover", "--json")
 	require.Contains(t, out.stderr, "finished an interrupted rollback of "+r.dir.Path)
-	finished := decode[fsdir.Recovery](t, out).Rollbacks
+	finished := decode[fsdir.RecoverResult](t, out).Rollbacks
 	require.Len(t, finished, 1)
 	require.Equal(t, r.target, finished[0].Head.String())
 	require.Equal(t, r.saved, r.dir.Tree())

@@ -17,7 +17,7 @@ import (
 type statusJSON struct {
 	fsdir.Location
 	Head *store.Checkpoint `json:"head"`
-	fsdir.Comparison
+	fsdir.CompareResult
 	// Interrupted are the runs that were killed, and Plans those that are not done.
 	Interrupted []agent.Interrupted `json:"interrupted"`
 	Plans       []agent.PlanStatus  `json:"plans"`
@@ -39,7 +39,7 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 func (a *app) status(ctx context.Context, opts fsdir.CompareOptions) error {
-	res := statusJSON{Location: a.Location, Comparison: fsdir.Comparison{Changes: []fsdir.Change{}}}
+	res := statusJSON{Location: a.Location, CompareResult: fsdir.CompareResult{Changes: []fsdir.Change{}}}
 	head, err := a.store.Resolve(ctx, a.Dir, headRef)
 	if err == nil {
 		res.Head = &head
@@ -48,7 +48,7 @@ func (a *app) status(ctx context.Context, opts fsdir.CompareOptions) error {
 	}
 	// Without a checkpoint all is new, and may be a whole home directory.
 	if res.Head != nil || opts.LeftOut {
-		if res.Comparison, err = a.handler.Compare(ctx, a.Dir, head.ID, opts); err != nil {
+		if res.CompareResult, err = a.handler.Compare(ctx, a.Dir, head.ID, opts); err != nil {
 			return err
 		}
 	}
@@ -61,7 +61,7 @@ func (a *app) status(ctx context.Context, opts fsdir.CompareOptions) error {
 			a.print("%s", leftOutLine(o))
 		}
 	})
-	a.reportUnknown(res.Comparison)
+	a.reportUnknown(res.CompareResult)
 	switch {
 	case res.Head == nil:
 		a.say("there is no checkpoint to compare with; make one with 'ckpt create'")
@@ -89,7 +89,7 @@ func (a *app) findUnfinished(ctx context.Context, res *statusJSON) error {
 	return cmp.Or(stepsErr, plansErr)
 }
 
-func (a *app) reportUnknown(res fsdir.Comparison) {
+func (a *app) reportUnknown(res fsdir.CompareResult) {
 	a.warn(res.Warnings...)
 	for _, note := range res.Unknown[:min(len(res.Unknown), listed)] {
 		a.say("not compared: %s: %s", text.Name(note.Path), note.Reason)

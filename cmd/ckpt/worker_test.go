@@ -160,7 +160,7 @@ func (w *worker) attempt(args ...string) (out outcome, done bool) {
 		if !done {
 			continue
 		}
-		res := decode[fsdir.Recovery](w.t, out)
+		res := decode[fsdir.RecoverResult](w.t, out)
 		w.counts["leftover packs removed"] += len(res.Leftovers)
 		for _, rollback := range res.Rollbacks {
 			w.counts[pick(rollback.Dropped, "open rollbacks dropped", "open rollbacks finished")]++

@@ -17,7 +17,7 @@ import (
 )
 
 // Name is this handler's name in a resolver, and in its checkpoints.
-const Name = variant.Git
+const Name = "git-checkout"
 
 // Handler works on git checkouts, linked worktrees included. It keeps no state,
 // and is safe for concurrent use.
@@ -52,7 +52,7 @@ func (h *Handler) Merge(ctx context.Context, dir string, branches []fsdir.Branch
 }
 
 // Compare is [fsdir.Handler.Compare].
-func (h *Handler) Compare(ctx context.Context, dir string, from ulid.ULID, opts fsdir.CompareOptions) (fsdir.Comparison, error) {
+func (h *Handler) Compare(ctx context.Context, dir string, from ulid.ULID, opts fsdir.CompareOptions) (fsdir.CompareResult, error) {
 	return h.dirs.Compare(asGit(ctx), dir, from, opts)
 }
 
