@@ -32,7 +32,11 @@ func (s *Store) Resolve(ctx context.Context, dir, ref string) (cp Checkpoint, er
 			rec, err = resolvePrompt(tx, own, back)
 			back = 0
 		}
-		for ; err == nil && back > 0; back-- {
+		for met := make(map[ulid.ULID]bool); err == nil && back > 0; back-- {
+			if met[rec.ID] { // only a forged remote's records can do this
+				return errs.New(errs.ErrNotFound, "checkpoint %d is its own ancestor", rec.Number)
+			}
+			met[rec.ID] = true
 			rec, err = parentOf(tx, rec)
 		}
 		if err != nil {
@@ -82,7 +86,7 @@ func parentOf(tx *meta.Tx, child meta.Checkpoint) (meta.Checkpoint, error) {
 	case child.Parent.IsZero():
 		return parent, errs.New(errs.ErrNotFound, "checkpoint %d has no parent", child.Number)
 	}
-	return parent, errs.New(errs.ErrNotFound, "the parent of checkpoint %d was discarded", child.Number)
+	return parent, errs.New(errs.ErrNotFound, "the parent of checkpoint %d was discarded, or never pulled", child.Number)
 }
 
 // resolveName tries every reading of name, since eight characters can be a

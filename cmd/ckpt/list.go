@@ -105,7 +105,7 @@ func (a *app) listRemote(ctx context.Context, from *remoteFlags, location string
 		return cp.Created.Before(opts.Since)
 	})
 	if found = found[:min(len(found), cmp.Or(opts.Limit, len(found)))]; len(found) == 0 {
-		a.say("no checkpoint matches")
+		a.say("%s", pick(len(res.Checkpoints) == 0, "there are no checkpoints", "no checkpoint matches"))
 	}
 	return cmp.Or(result(a, found, func() { a.printCheckpoints(found, true) }), err)
 }

@@ -2,11 +2,13 @@ package main
 
 import (
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/store"
 	"github.com/ckpt/ckpt/store/remote"
 )
 
@@ -41,9 +43,13 @@ path that they were pushed from, or of --dir; 'ckpt fork ID' works from anywhere
 				return remoteHint(args[0], hintIf(err, fsdir.ErrTooLarge, "add --force"), hintIdentity)
 			}
 			a.warn(res.Warnings...)
-			a.say("pulled %s, %d new: %s received", text.Count(len(res.Checkpoints), "checkpoint"), res.Added, text.Bytes(res.Bytes))
-			if n := len(res.Checkpoints); n > 0 {
-				a.say("to copy %s out: ckpt fork %s NEW_DIR", pick(n == 1, "it", "the newest"), res.Checkpoints[n-1].ShortID())
+			a.say("pulled %s, %d new: %s received", text.Count(len(res.Checkpoints), "checkpoint"), res.Added, text.Bytes(res.Received))
+			for _, cp := range slices.Backward(res.Checkpoints) {
+				// A safety checkpoint holds what someone wanted rid of.
+				if alone := len(res.Checkpoints) == 1; alone || cp.Kind != store.Safety && !cp.Partial {
+					a.say("to copy %s out: ckpt fork %s NEW_DIR", pick(alone, "it", "the newest"), cp.ShortID())
+					break
+				}
 			}
 			return result(a, res, func() { a.printIDs(res.Checkpoints) })
 		}),

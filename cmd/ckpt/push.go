@@ -13,11 +13,12 @@ import (
 	"github.com/ckpt/ckpt/internal/text"
 	"github.com/ckpt/ckpt/internal/vfs"
 	"github.com/ckpt/ckpt/store"
+	"github.com/ckpt/ckpt/store/remote"
 )
 
 func (a *app) pushCommand() *cobra.Command {
 	var f remoteFlags
-	var all bool
+	var all, force bool
 	cmd := &cobra.Command{
 		Use:   "push REMOTE [REF...]",
 		Short: "Copy checkpoints to an S3 bucket or a folder",
@@ -38,16 +39,17 @@ what they need and the remote lacks is sent. If it is cut off, run it again.
 		},
 		ValidArgsFunction: a.completeRefs(func(position int) bool { return position > 0 }, cobra.ShellCompDirectiveFilterDirs),
 		RunE: a.onDir(func(ctx context.Context, args []string) error {
-			return remoteHint(args[0], a.push(ctx, &f, args[0], args[1:], all), "encrypt this push too: --recipient KEY")
+			return remoteHint(args[0], a.push(ctx, &f, args[0], args[1:], all, force), "encrypt this push too: --recipient KEY")
 		}),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "push all of the directory's checkpoints")
+	cmd.Flags().BoolVar(&force, "force", false, "move a tag back to where it has been before")
 	cmd.Flags().StringArrayVar(&f.recipients, "recipient", nil, "encrypt to the age public `KEY`, or those in that file; may be repeated")
 	f.addTo(cmd, "without --recipient, encrypt to the age secret keys in `FILE`")
 	return cmd
 }
 
-func (a *app) push(ctx context.Context, f *remoteFlags, location string, refs []string, all bool) error {
+func (a *app) push(ctx context.Context, f *remoteFlags, location string, refs []string, all, force bool) error {
 	if _, err := os.Stat(location); err != nil {
 		if _, err := a.store.Resolve(ctx, a.Dir, location); err == nil {
 			return usagef("%q is a checkpoint, and the remote comes first; for a new folder of that name write ./%s", location, location)
@@ -62,7 +64,7 @@ func (a *app) push(ctx context.Context, f *remoteFlags, location string, refs []
 	if err != nil {
 		return err
 	}
-	res, err := r.Push(ctx, a.store, ids...)
+	res, err := r.Push(ctx, a.store, remote.PushOptions{IDs: ids, Force: force})
 	if err != nil {
 		return err
 	}
@@ -75,7 +77,7 @@ func (a *app) push(ctx context.Context, f *remoteFlags, location string, refs []
 			a.warn("the remote lies inside the directory, so checkpoints will hold it and a rollback may remove it")
 		}
 	}
-	a.say("pushed %s, %d new: %s sent", text.Count(len(res.Checkpoints), "checkpoint"), res.Added, text.Bytes(res.Bytes))
+	a.say("pushed %s, %d new: %s sent", text.Count(len(res.Checkpoints), "checkpoint"), res.Added, text.Bytes(res.Sent))
 	return result(a, res, func() { a.printIDs(res.Checkpoints) })
 }
 

@@ -56,7 +56,7 @@ func TestRemotePushThatIsKilledIsFinishedByRunningItAgain(t *testing.T) {
 		to.exits(1, "pull", s.Location(), id)
 		from.exits(0, "verify")
 		again := decode[remote.PushResult](t, from.exits(0, "push", s.Location(), "--json"))
-		require.Equal(t, folder == "checkpoints", again.Bytes < 4<<10)
+		require.Equal(t, folder == "checkpoints", again.Sent < 4<<10)
 		require.Equal(t, id+"\n", to.exits(0, "pull", s.Location(), id).stdout)
 		require.Equal(t, from.dir.Tree(), to.forked(id))
 	}

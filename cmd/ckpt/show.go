@@ -61,7 +61,7 @@ func (a *app) printShown(cp showJSON, parent store.Checkpoint) {
 	field("directory", text.Name(cp.Dir))
 	field("made", fmt.Sprintf("%s, %s ago, by %s", cp.Created.Local().Format(time.DateTime), age(time.Since(cp.Created)), cp.Handler))
 	if !cp.Parent.IsZero() {
-		field("parent", pick(parent.ID.IsZero(), "discarded, so its changes are not known", fmt.Sprint(parent.Number)))
+		field("parent", pick(parent.ID.IsZero(), "discarded or never pulled, so its changes are not known", fmt.Sprint(parent.Number)))
 	}
 	field("tags", strings.Join(cp.Tags, " "))
 	field("git", strings.TrimSpace(cp.Branch+" "+cp.Commit))

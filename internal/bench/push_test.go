@@ -23,7 +23,7 @@ func BenchmarkPush(b *testing.B) {
 		var res remote.PushResult
 		ckpt.checkpoint(w)
 		require.NoError(b, json.Unmarshal([]byte(w.run(*ckptBinary, "push", folder, "--json")), &res))
-		return float64(res.Bytes)
+		return float64(res.Sent)
 	}
 	first, later := push(), make([]float64, rounds)
 	for round := range later {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -47,12 +48,51 @@ func TestDamagedFileIsNamedAndAnotherPushHealsIt(t *testing.T) {
 			for _, name := range p.under(folder) {
 				p.Write(name, "damaged")
 			}
+			if folder == "tags" {
+				require.Contains(t, newMachine(t).pull(p, cp.ID.String()).Warnings[0], "a tag may be missing")
+			}
 			from.push(p, cp)
 			to := newMachine(t)
 			to.pull(p, "green")
 			to.restores(cp)
 		}
 	})
+}
+
+func TestRemovedFileIsNamedAndMendedOnce(t *testing.T) {
+	everywhere(t, func(t *testing.T, p *place) {
+		m := newMachine(t)
+		cp := m.save()
+		m.push(p, cp)
+		for warnings, name := range []string{"ckpt-remote", p.under("packs")[0]} {
+			p.Remove(name)
+			_, err := newMachine(t).tryPull(p)
+			require.ErrorContains(t, err, "the remote is damaged: "+name+" is missing")
+			require.Len(t, m.push(p, cp).Warnings, warnings)
+			require.Empty(t, m.push(p, cp).Warnings)
+			newMachine(t).pull(p)
+		}
+	})
+}
+
+func TestPipeInAFolderHangsNothing(t *testing.T) {
+	dir := testkit.TempDir(t)
+	require.NoError(t, syscall.Mkfifo(dir.At("ckpt-remote"), 0o600))
+	_, err := newMachine(t).tryPull(&place{t: t, location: dir.Path})
+	require.Error(t, err)
+}
+
+func TestCheckpointThatIsItsOwnParentHangsNothing(t *testing.T) {
+	p, from, to := inFolder(t), newMachine(t), newMachine(t)
+	parent, cp := from.save(), from.save()
+	from.push(p, cp)
+	p.reseal(p.under("checkpoints")[0], func(s string) string { return strings.Replace(s, parent.ID.String(), cp.ID.String(), 1) })
+	to.pull(p)
+	_, err := to.st.Resolve(t.Context(), from.Path, "1~99999999999")
+	require.ErrorContains(t, err, "its own ancestor")
+	_, err = fsdir.New(to.st).Rollback(t.Context(), from.Path, cp.ID, fsdir.RollbackOptions{})
+	require.NoError(t, err)
+	require.NoError(t, to.st.Discard(t.Context(), from.Path, cp.ID))
 }
 
 func TestSecondCopyOfAnObjectStandsInForADamagedOne(t *testing.T) {
@@ -65,7 +105,7 @@ func TestSecondCopyOfAnObjectStandsInForADamagedOne(t *testing.T) {
 	sound := p.Read(index)
 	p.Remove(index)
 	_, err := newMachine(t).tryPull(p)
-	require.ErrorContains(t, err, "no pack has object")
+	require.ErrorContains(t, err, "a file of indexes/ is missing")
 	m.push(p, cp)
 	p.Write(index, sound)
 	p.Write(pack, flip(p.Read(pack), 2000))
@@ -96,9 +136,9 @@ func TestLayoutOfAnotherVersionIsLeftAlone(t *testing.T) {
 	everywhere(t, func(t *testing.T, p *place) {
 		m := newMachine(t)
 		cp := m.save()
-		for content, want := range map[string]string{"ckpt remote layout 2\n": "has version 2", "ckpt remote": "ckpt-remote is corrupt"} {
+		for content, want := range map[string]string{"ckpt remote layout 2\n": "has version 2", "ckpt remote": "is corrupt", "": "ckpt-remote is corrupt"} {
 			p.Write("ckpt-remote", content)
-			_, err := p.open().Push(t.Context(), m.st, cp.ID)
+			_, err := p.open().Push(t.Context(), m.st, only(cp.ID))
 			require.ErrorContains(t, err, want)
 			_, err = m.tryPull(p)
 			require.ErrorContains(t, err, want)
@@ -136,6 +176,7 @@ func TestForgedRecordTagOrIndexIsRefused(t *testing.T) {
 		"kind":          {"checkpoints", swap("manual", "other"), remote.ErrDamaged},
 		"handler":       {"checkpoints", swap(fsdir.Name, "other"), remote.ErrDamaged},
 		"key":           {"checkpoints", swap(`"key":"0`, `"key":"1`), remote.ErrDamaged},
+		"counts":        {"checkpoints", swap(`"files":`, `"files":-`), remote.ErrDamaged},
 		"tag":           {"tags", swap("green", "@"), remote.ErrDamaged},
 		"index":         {"indexes", func(s string) string { return s + "\xff" }, remote.ErrDamaged},
 	} {

@@ -25,7 +25,7 @@ func TestEncryptedPushNeedsNoSecretAndShowsNothing(t *testing.T) {
 		// Another store, with the keys in another order, still sends only what is new.
 		other := newMachine(t)
 		other.Write("copy", content)
-		require.Less(t, other.push(p.with([]string{both[1], both[0], both[1]}), other.save()).Bytes, int64(4<<10))
+		require.Less(t, other.push(p.with([]string{both[1], both[0], both[1]}), other.save()).Sent, int64(4<<10))
 
 		hash := object.Sum([]byte(content))
 		for _, secret := range []string{content[:32], "secret-name", "secret-tag", m.Path, string(hash[:8]), hash.String(), both[0], both[1]} {
@@ -56,7 +56,7 @@ func TestWrongOrMissingKeyIsNamedAndChangesNothing(t *testing.T) {
 			_, err := without.open().List(t.Context())
 			require.ErrorIs(t, err, remote.ErrEncrypted)
 		}
-		_, err := p.open().Push(t.Context(), from.st, cp.ID)
+		_, err := p.open().Push(t.Context(), from.st, only(cp.ID))
 		require.ErrorIs(t, err, remote.ErrEncrypted, "a forgotten recipient must not give secrets away")
 
 		to.isEmpty()
@@ -83,12 +83,32 @@ func TestCheckpointsUnderOtherKeysArePassedOver(t *testing.T) {
 	require.Equal(t, []string{"passed over 1 checkpoint encrypted to other keys"}, to.pull(mine).Warnings)
 	to.restores(all[:2]...)
 
-	from.push(mine, all[2])
+	_, err = p.open().Push(t.Context(), from.st, only(all[2].ID))
+	require.ErrorIs(t, err, remote.ErrEncrypted, "one plain checkpoint does not make the remote a plain one")
+	require.Equal(t, []string{"the remote also has 1 checkpoint that anyone there can read"}, from.push(mine, all[2]).Warnings)
 	require.Equal(t, 1, to.pull(mine).Added)
 
 	mixed := p.with([]string{hybrid.Recipient().String(), newKey(t).Recipient().String()})
-	_, err = mixed.open().Push(t.Context(), from.st, all[0].ID)
+	_, err = mixed.open().Push(t.Context(), from.st, only(all[0].ID))
 	require.ErrorIs(t, err, store.ErrInvalid, "age does not mix post-quantum keys with others")
+}
+
+func TestTagFollowsAChangeOfRecipients(t *testing.T) {
+	t.Parallel()
+	p, from, first := inFolder(t), newMachine(t), newKey(t)
+	recipients := []string{first.Recipient().String()}
+	for range 4 {
+		cp := from.save("green")
+		from.push(p.with(recipients), cp)
+		require.Equal(t, cp.ID, newMachine(t).pull(p.with(nil, first.String()), "green").Checkpoints[0].ID)
+		recipients = append(recipients, newKey(t).Recipient().String())
+	}
+}
+
+func TestRealmOfARecipientIsPartOfTheLayout(t *testing.T) {
+	p, m := inFolder(t), newMachine(t)
+	m.push(p.with([]string{"age1xkvtyfvzcwps8s6p9vkruftjc6encwnmxq0qpapvr55drmq3u32q3qhktf"}), m.save())
+	require.Contains(t, p.under("packs")[0], "packs/73dc695aa858c5e2.")
 }
 
 func TestBadKeyIsRefusedAndNeverShown(t *testing.T) {

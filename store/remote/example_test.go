@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/oklog/ulid/v2"
+
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/store"
 	"github.com/ckpt/ckpt/store/remote"
@@ -33,7 +35,7 @@ func Example() {
 	here := must(store.Open(filepath.Join(tmp, "here")))
 	defer here.Close()
 	cp := must(fsdir.New(here).Create(ctx, work, fsdir.CreateOptions{Tags: []string{"green"}}))
-	must(r.Push(ctx, here, cp.ID))
+	must(r.Push(ctx, here, remote.PushOptions{IDs: []ulid.ULID{cp.ID}}))
 
 	there := must(store.Open(filepath.Join(tmp, "there")))
 	defer there.Close()

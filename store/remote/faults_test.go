@@ -59,7 +59,7 @@ func TestPushCutOffAtAnyPointShowsNoHalfAndCanBeFinished(t *testing.T) {
 			p, end := onFaultFs(t, fs), failFrom(fs, k, true)
 			r, err := remote.Open(p.location, p.opts)
 			if err == nil {
-				_, err = r.Push(t.Context(), from.st, one.ID, two.ID)
+				_, err = r.Push(t.Context(), from.st, only(one.ID, two.ID))
 			}
 			reached = end()
 			fs.Crash(rand.New(rand.NewPCG(uint64(k), 0)))
@@ -93,8 +93,8 @@ func TestTransferThatMeetsAFaultOnEitherSideFailsOrIsWhole(t *testing.T) {
 			to.pull(p, one.ID.String())
 			end := failFrom(map[string]*faultfs.Fs{"remote": remoteFs, "store": storeFs}[side], k, false)
 			_, pullErr := r.Pull(t.Context(), to.st, remote.PullOptions{})
-			_, pushErr := onFaultFs(t, faultfs.New()).open().Push(t.Context(), to.st, one.ID)
-			_, againErr := r.Push(t.Context(), from.st, two.ID)
+			_, pushErr := onFaultFs(t, faultfs.New()).open().Push(t.Context(), to.st, only(one.ID))
+			_, againErr := r.Push(t.Context(), from.st, only(two.ID))
 			reached = end()
 
 			for _, err := range []error{pullErr, pushErr, againErr} {
@@ -135,7 +135,7 @@ func TestPullThatIsCutOffKeepsWhatItHasFetched(t *testing.T) {
 	to.isEmpty()
 
 	fs.Before = nil
-	require.Less(t, to.pull(p).Bytes, int64(size*3/4))
+	require.Less(t, to.pull(p).Received, int64(size*3/4))
 	to.restores(cp)
 }
 

@@ -69,7 +69,7 @@ func (f *fetcher) choose(ctx context.Context, ids []object.ID) (wants, error) {
 		i := slices.IndexFunc(places, sound)
 		switch {
 		case len(places) == 0:
-			return nil, cmp.Or(f.fault, damaged("no pack has object %s", id))
+			return nil, cmp.Or(f.whyLost(id), damaged("a file of %s/ is missing: none lists object %s", indexesFolder, id))
 		case i < 0:
 			return nil, f.bad[places[0]]
 		case due[places[i].block] == nil:

@@ -153,7 +153,7 @@ func (m *machine) push(p *place, all ...saved) remote.PushResult {
 	for _, cp := range all {
 		ids = append(ids, cp.ID)
 	}
-	res, err := p.open().Push(m.t.Context(), m.st, ids...)
+	res, err := p.open().Push(m.t.Context(), m.st, remote.PushOptions{IDs: ids})
 	require.NoError(m.t, err)
 	return res
 }
@@ -194,3 +194,5 @@ func (m *machine) isEmpty() {
 	m.restores()
 	require.Empty(m.t, m.list())
 }
+
+func only(ids ...ulid.ULID) remote.PushOptions { return remote.PushOptions{IDs: ids} }

@@ -49,12 +49,16 @@ type index struct {
 	files  []file // not loaded yet
 	sizes  map[ulid.ULID]int64
 	places map[object.ID][]place // by blinded ID
-	// fault is the first damage met, which may be why an object is not found.
-	fault error
+	lost   map[object.ID]error   // those of packs that are missing or cut short
+	// unreadable is the error of the first index file that is damaged.
+	unreadable error
 }
 
 func (r *Remote) openIndex(ctx context.Context, key nameKey, cache string) (*index, error) {
-	x := &index{remote: r, key: key, cache: cache, sizes: make(map[ulid.ULID]int64), places: make(map[object.ID][]place)}
+	x := &index{
+		remote: r, key: key, cache: cache, sizes: make(map[ulid.ULID]int64), places: make(map[object.ID][]place),
+		lost: make(map[object.ID]error),
+	}
 	// In the opposite order to a push's, so that each index's pack is listed.
 	indexes, err := r.list(ctx, indexesFolder, 0)
 	if err != nil {
@@ -95,7 +99,7 @@ func (x *index) load(ctx context.Context, wanted func(pack ulid.ULID) bool) erro
 			err = x.add(due[i], data)
 		}
 		if errors.Is(err, ErrDamaged) {
-			x.fault, err = cmp.Or(x.fault, err), nil
+			x.unreadable, err = cmp.Or(x.unreadable, err), nil
 		}
 		return err
 	})
@@ -138,11 +142,13 @@ func (x *index) add(f file, data []byte) error {
 	if r.Err() != nil {
 		return damaged("%s is corrupt", f.Name)
 	}
-	if size, listed := x.sizes[f.id]; !listed || size < end {
-		return damaged("%s is missing or cut short", x.packName(f.id))
-	}
+	short := damaged("%s is missing or cut short", x.packName(f.id))
 	for i, id := range ids {
-		x.places[id] = append(x.places[id], places[i])
+		if x.sizes[f.id] < end {
+			x.lost[id] = short
+		} else {
+			x.places[id] = append(x.places[id], places[i])
+		}
 	}
 	return nil
 }
@@ -151,3 +157,6 @@ func (x *index) packName(id ulid.ULID) string { return fileName(packsFolder, x.k
 
 // find returns an object's places. Several pushes at once may each have sent it.
 func (x *index) find(id object.ID) []place { return x.places[x.key.blind(id[:])] }
+
+// whyLost returns the damage that may be why an object has no place.
+func (x *index) whyLost(id object.ID) error { return cmp.Or(x.lost[x.key.blind(id[:])], x.unreadable) }

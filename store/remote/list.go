@@ -56,28 +56,20 @@ type catalog struct {
 
 func (r *Remote) openCatalog(ctx context.Context) (c *catalog, err error) {
 	progress.Begin(ctx, "listing", 0, 0)
-	if err := r.checkVersion(ctx); err != nil {
-		return nil, err
-	}
 	c = &catalog{remote: r, tags: make(map[ulid.ULID][]string)}
-	if c.files, err = r.recordFiles(ctx); err != nil {
-		return nil, err
+	versionErr := r.checkVersion(ctx)
+	if versionErr != nil && !errors.Is(versionErr, errNoRemote) {
+		return nil, versionErr
 	}
-	tags, err := r.listTags(ctx, c.files)
-	if err != nil {
+	switch c.files, err = r.recordFiles(ctx); {
+	case err != nil:
 		return nil, err
+	case versionErr != nil && len(c.files) > 0:
+		return nil, damaged("%s is missing", versionFile)
+	case versionErr != nil:
+		return nil, versionErr
 	}
-	states := slices.DeleteFunc(slices.Collect(maps.Values(tags)), func(s tagState) bool { return s.Name == "" })
-	var mu sync.Mutex
-	return c, each(ctx, smallTransfers, len(states), func(i int) error {
-		name, err := r.getTag(ctx, states[i].file)
-		mu.Lock()
-		defer mu.Unlock()
-		if id := states[i].id; err == nil {
-			c.tags[id] = slices.Compact(slices.Sorted(slices.Values(append(c.tags[id], name))))
-		}
-		return note(&c.tagFault, err)
-	})
+	return c, c.readTags(ctx)
 }
 
 // note keeps an error that is about one file, damage before a wrong key, and

@@ -3,9 +3,11 @@ package remote
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync/atomic"
@@ -44,8 +46,8 @@ type PullResult struct {
 	Checkpoints []store.Checkpoint `json:"checkpoints"`
 	// Added counts those that it lacked.
 	Added int `json:"added"`
-	// Bytes is the content that was received.
-	Bytes    int64    `json:"bytes"`
+	// Received is how many bytes of packs were fetched.
+	Received int64    `json:"received"`
 	Warnings []string `json:"warnings,omitempty"`
 }
 
@@ -63,7 +65,7 @@ func (r *Remote) Pull(ctx context.Context, st *store.Store, opts PullOptions) (P
 	if err != nil {
 		return PullResult{}, r.failed("pull from", err)
 	}
-	p.res.Bytes = p.received.Load()
+	p.res.Received = p.received.Load()
 	return p.res, nil
 }
 
@@ -86,13 +88,21 @@ func (p *pull) choose(ctx context.Context) (err error) {
 		if p.Dir, err = vfs.Canonical(afero.NewOsFs(), p.Dir); err != nil {
 			return err
 		}
+		if info, err := os.Stat(p.Dir); err == nil && !info.IsDir() {
+			return errs.New(errs.ErrInvalid, "%s is not a directory", p.Dir)
+		}
 	}
 	c, err := p.openCatalog(ctx)
 	if err != nil {
 		return err
 	}
+	if len(c.files) == 0 {
+		return errs.New(errs.ErrNotFound, "it has no checkpoints")
+	}
 	if len(p.Names) > 0 {
-		p.records, err = c.readNamed(ctx, p.Names)
+		if p.records, err = c.readNamed(ctx, p.Names); errors.Is(c.tagFault, ErrDamaged) {
+			p.warn("a tag may be missing: %v", c.tagFault)
+		}
 	} else if p.records, err = c.readAll(ctx); c.locked > 0 {
 		p.warn("passed over %s encrypted to other keys", text.Count(c.locked, "checkpoint"))
 	}
@@ -234,7 +244,7 @@ func (p *pull) plan(tx *meta.Tx) ([]*meta.Update, error) {
 			u.Add = append(u.Add, cp)
 			p.res.Added++
 		case p.Dir != "" && string(rec.Dir) != p.Dir:
-			p.warn("checkpoint %s is here already, and stays with %s", cp.ID, rec.Dir)
+			p.warn("checkpoint %s is here already, and stays with %s unless it is discarded there", cp.ID, rec.Dir)
 		}
 		for _, name := range rec.tags {
 			if holder, taken := tx.Tag(u.Dir.ID, name); !taken || holder != cp.ID && p.Force {

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"github.com/ckpt/ckpt/internal/object"
 	"github.com/ckpt/ckpt/internal/progress"
 	"github.com/ckpt/ckpt/internal/reach"
+	"github.com/ckpt/ckpt/internal/text"
 	"github.com/ckpt/ckpt/internal/vfs"
 	"github.com/ckpt/ckpt/store"
 	"github.com/ckpt/ckpt/store/remote/internal/bucket"
@@ -25,37 +27,46 @@ import (
 // maxPacksNamed bounds a record's hint. Past it, a pull reads every index.
 const maxPacksNamed = 256
 
+// PushOptions adjusts [Remote.Push].
+type PushOptions struct {
+	// IDs are the checkpoints, of any directories.
+	IDs []ulid.ULID
+	// Force also moves a tag back to a checkpoint that it has named on the remote before.
+	Force bool
+}
+
 // PushResult says what a push did.
 type PushResult struct {
 	// Checkpoints are those asked for, oldest first. All are on the remote now.
 	Checkpoints []store.Checkpoint `json:"checkpoints"`
 	// Added counts those that it lacked.
 	Added int `json:"added"`
-	// Bytes is what was sent.
-	Bytes     int64    `json:"bytes"`
+	// Sent is the size of all the files that were written.
+	Sent      int64    `json:"sent"`
 	Encrypted bool     `json:"encrypted"`
 	Warnings  []string `json:"warnings,omitempty"`
 }
 
-// Push copies checkpoints of any directories to the remote, with their tags. It
-// sends what they need and the remote lacks, and nothing else. A tag that names
-// another checkpoint there is moved.
+// Push copies checkpoints to the remote, with their tags. It sends what they need
+// and the remote lacks, and nothing else. A tag that names another checkpoint
+// there is moved.
 //
-// Without recipients it refuses, with [ErrEncrypted], a remote on which all is encrypted.
-func (r *Remote) Push(ctx context.Context, st *store.Store, ids ...ulid.ULID) (PushResult, error) {
+// Without recipients it refuses, with [ErrEncrypted], a remote on which anything is encrypted.
+func (r *Remote) Push(ctx context.Context, st *store.Store, opts PushOptions) (PushResult, error) {
 	ctx, stop := progress.Watch(ctx)
 	defer stop()
-	p := &push{Remote: r, engine: (*engine.Engine)(st)}
+	p := &push{Remote: r, PushOptions: opts, engine: (*engine.Engine)(st)}
 	p.res = PushResult{Checkpoints: []store.Checkpoint{}, Encrypted: len(r.keys.recipients) > 0}
-	if err := p.run(ctx, ids); err != nil {
+	if err := p.run(ctx); err != nil {
 		return PushResult{}, r.failed("push to", err)
 	}
-	p.res.Bytes = p.sent.Load()
+	p.res.Sent = p.sent.Load()
 	return p.res, nil
 }
 
 type push struct {
 	*Remote
+	PushOptions
 	engine *engine.Engine
 	res    PushResult
 	sent   atomic.Int64
@@ -72,12 +83,16 @@ type push struct {
 	objects            *engine.Reader
 }
 
-func (p *push) run(ctx context.Context, ids []ulid.ULID) error {
+func (p *push) warn(format string, args ...any) {
+	p.res.Warnings = append(p.res.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (p *push) run(ctx context.Context) error {
 	if err := p.survey(ctx); err != nil {
 		return err
 	}
 	// The store is held only for this, and never while the network is waited for.
-	if err := p.engine.Do(ctx, func(ctx context.Context, s *engine.Session) error { return p.gather(ctx, s, ids) }); err != nil {
+	if err := p.engine.Do(ctx, p.gather); err != nil {
 		return err
 	}
 	defer p.objects.ClosePacks()
@@ -107,41 +122,39 @@ func (p *push) survey(ctx context.Context) (err error) {
 		return errs.New(errs.ErrInvalid, "it is part of the store")
 	}
 	err = p.checkVersion(ctx)
-	if p.unmade = errors.Is(err, errNoRemote); p.unmade {
-		err = p.checkVacant(ctx)
-	}
-	if err != nil {
+	if p.unmade = errors.Is(err, errNoRemote); err != nil && !p.unmade {
 		return err
+	}
+	if folder, ok := p.bucket.(bucket.Folder); ok && p.unmade && folder.HoldsMoreThan(versionFile, packsFolder, indexesFolder, tagsFolder, recordsFolder) {
+		return errs.New(errs.ErrExists, "it is no remote, and holds other files")
 	}
 	if p.present, err = p.recordFiles(ctx); err != nil {
 		return err
 	}
-	anyPlain := false
-	for _, files := range p.present {
-		anyPlain = anyPlain || slices.ContainsFunc(files, inRealm(plain))
-	}
-	if !p.res.Encrypted && len(p.present) > 0 && !anyPlain {
-		return fmt.Errorf("%w, and this push would not be", ErrEncrypted)
+	if err := p.checkEncryption(); err != nil {
+		return err
 	}
 	if p.index, err = p.openIndex(ctx, p.keys.names, layout.Store(p.engine.Path()).RemoteIndexes()); err != nil {
 		return err
 	}
-	if err = p.index.load(ctx, everyPack); p.index.fault != nil {
-		p.res.Warnings = append(p.res.Warnings, fmt.Sprintf("%v; what these checkpoints need of it is sent again", p.index.fault))
-	}
-	return err
+	return p.index.load(ctx, everyPack)
 }
 
-// checkVacant refuses a folder that is someone's work, and most likely a slip.
-func (p *push) checkVacant(ctx context.Context) error {
-	if _, isFolder := p.bucket.(bucket.Folder); !isFolder {
-		return nil
+// checkEncryption keeps a forgotten recipient from giving secrets away.
+func (p *push) checkEncryption() error {
+	open := 0
+	for _, files := range p.present {
+		if !p.res.Encrypted && slices.ContainsFunc(files, func(f file) bool { return f.realm != plain }) {
+			return fmt.Errorf("%w, and this push would not be", ErrEncrypted)
+		}
+		if slices.ContainsFunc(files, inRealm(plain)) {
+			open++
+		}
 	}
-	files, err := p.bucket.List(ctx, "")
-	if slices.ContainsFunc(files, func(f bucket.File) bool { return f.Name != versionFile }) {
-		return errs.New(errs.ErrExists, "it is no remote, and holds other files")
+	if p.res.Encrypted && open > 0 {
+		p.warn("the remote also has %s that anyone there can read", text.Count(open, "checkpoint"))
 	}
-	return err
+	return nil
 }
 
 // structureLoader notes the objects that a walk reads, which are those that name others.
@@ -156,11 +169,12 @@ func (l structureLoader) Read(ctx context.Context, id object.ID, buf []byte) ([]
 }
 
 // gather reads the checkpoints, and opens the objects that the remote lacks.
-func (p *push) gather(ctx context.Context, s *engine.Session, ids []ulid.ULID) (err error) {
-	if err := s.DB.View(ctx, func(tx *meta.Tx) error { return p.readRecords(tx, ids) }); err != nil {
+func (p *push) gather(ctx context.Context, s *engine.Session) (err error) {
+	if err := s.DB.View(ctx, p.readRecords); err != nil {
 		return err
 	}
 	var lacking []object.ID
+	var mended error
 	met, loader := make(map[object.ID]bool), structureLoader{s, make(map[object.ID]bool)}
 	p.packs = make(map[ulid.ULID]bool)
 	walker := reach.New(loader, func(_ string, id object.ID) error {
@@ -171,7 +185,7 @@ func (p *push) gather(ctx context.Context, s *engine.Session, ids []ulid.ULID) (
 		if places := p.index.find(id); len(places) > 0 {
 			p.packs[places[0].pack] = true
 		} else {
-			lacking = append(lacking, id)
+			lacking, mended = append(lacking, id), cmp.Or(mended, p.index.whyLost(id))
 		}
 		return nil
 	})
@@ -186,6 +200,9 @@ func (p *push) gather(ctx context.Context, s *engine.Session, ids []ulid.ULID) (
 		}
 		phase.Add(1, 0)
 	}
+	if mended != nil {
+		p.warn("%v; what these checkpoints need of it is sent again", mended)
+	}
 	for _, id := range lacking {
 		if loader.read[id] {
 			p.structure = append(p.structure, id)
@@ -197,9 +214,9 @@ func (p *push) gather(ctx context.Context, s *engine.Session, ids []ulid.ULID) (
 	return err
 }
 
-func (p *push) readRecords(tx *meta.Tx, ids []ulid.ULID) error {
+func (p *push) readRecords(tx *meta.Tx) error {
 	tags := make(map[ulid.ULID]map[ulid.ULID][]string) // by directory
-	for _, id := range slices.Compact(slices.SortedFunc(slices.Values(ids), ulid.ULID.Compare)) {
+	for _, id := range slices.Compact(slices.SortedFunc(slices.Values(p.IDs), ulid.ULID.Compare)) {
 		cp, err := tx.Require(id)
 		if err != nil {
 			return err
@@ -212,40 +229,6 @@ func (p *push) readRecords(tx *meta.Tx, ids []ulid.ULID) error {
 	slices.SortFunc(p.records, oldestFirst)
 	for _, rec := range p.records {
 		p.res.Checkpoints = append(p.res.Checkpoints, rec.describe())
-	}
-	return nil
-}
-
-func (p *push) sendTags(ctx context.Context) error {
-	wanted := make(map[string]ulid.ULID) // where two directories have one tag, the newer checkpoint gets it
-	for _, rec := range p.records {
-		for _, name := range rec.tags {
-			wanted[name] = rec.Checkpoint.ID
-		}
-	}
-	if len(wanted) == 0 {
-		return nil
-	}
-	tags, err := p.listTags(ctx, p.present)
-	if err != nil {
-		return err
-	}
-	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		now := tags[p.keys.names.tag(name)]
-		if now.id == wanted[name] {
-			if sound, err := p.anySound(ctx, now.file); sound {
-				continue
-			} else if err != nil {
-				return err
-			}
-		} else if now.Name != "" {
-			p.res.Warnings = append(p.res.Warnings, fmt.Sprintf("on the remote, the tag %q has moved from %s", name, now.id))
-		}
-		size, err := p.putTag(ctx, name, wanted[name], now.moves+1)
-		if err != nil {
-			return err
-		}
-		p.sent.Add(size)
 	}
 	return nil
 }

@@ -86,11 +86,12 @@ func (r *Remote) getRecord(ctx context.Context, files []file) (*record, error) {
 
 // plausible reports whether ckpt could have written the record.
 func (rec *record) plausible(f file) bool {
-	cp, dir := &rec.Checkpoint, string(rec.Dir)
+	cp, n, dir := &rec.Checkpoint, &rec.Checkpoint.Counts, string(rec.Dir)
 	return cp.ID == f.id && nameKey(rec.Key).realm() == f.realm &&
 		filepath.IsAbs(dir) && filepath.Clean(dir) == dir && len(dir) <= 4096 && !strings.Contains(dir, "\x00") &&
 		slices.Contains([]store.Kind{store.Manual, store.Automatic, store.Safety}, store.Kind(cp.Kind)) &&
 		slices.Contains([]string{variant.Plain, variant.Git}, cp.Handler) &&
+		min(n.Files, n.Folders, n.Symlinks, n.Changed, n.Excluded, n.Skipped) >= 0 && n.Bytes >= 0 &&
 		cp.Root.Perm <= 0o7777 && meta.CheckDescription(string(cp.Message), cp.Labels) == nil
 }
 

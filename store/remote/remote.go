@@ -63,10 +63,11 @@ func Open(location string, opts Options) (*Remote, error) {
 		return nil, err
 	}
 	r := &Remote{location: location, keys: keys}
+	first, _, _ := strings.Cut(location, "/")
 	switch scheme, rest, isURL := strings.Cut(location, "://"); {
 	case isURL && strings.EqualFold(scheme, "s3"):
 		r.bucket, err = opts.S3.open(rest)
-	case isURL || location == "" || strings.HasPrefix(location, "s3:"):
+	case location == "" || strings.Contains(first, ":"): // such as HOST:PATH, which must not become a folder here
 		err = errs.New(errs.ErrInvalid, "a remote is s3://BUCKET/PREFIX or a folder, which %q is not", location)
 	default:
 		if opts.Fs == nil {

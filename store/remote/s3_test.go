@@ -28,7 +28,7 @@ func requireAllFail(t *testing.T, p *place, m *machine, cp saved, kind error, me
 	t.Helper()
 	errs := make([]error, 3)
 	var calls sync.WaitGroup
-	calls.Go(func() { _, errs[0] = p.open().Push(t.Context(), m.st, cp.ID) })
+	calls.Go(func() { _, errs[0] = p.open().Push(t.Context(), m.st, only(cp.ID)) })
 	calls.Go(func() { _, errs[1] = m.tryPull(p) })
 	calls.Go(func() { _, errs[2] = p.open().List(t.Context()) })
 	calls.Wait()
@@ -58,6 +58,9 @@ func TestWrongCredentialsBucketOrEndpointAreEachNamed(t *testing.T) {
 
 	s.Intercept(func(http.ResponseWriter, *http.Request, http.Handler) { panic(http.ErrAbortHandler) })
 	requireAllFail(t, p, m, cp, nil, "no answer from the S3 endpoint "+strings.TrimPrefix(s.URL, "http://"))
+	unplaced := p.with(nil)
+	unplaced.opts.S3.Region = ""
+	requireAllFail(t, unplaced, m, cp, nil, "no answer from the S3 endpoint")
 
 	s.Intercept(func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
 		if r.URL.Query().Has("list-type") {
@@ -79,6 +82,7 @@ func TestRequestThatFailsOrBreaksOffIsRepeated(t *testing.T) {
 	from, to := newMachine(t), newMachine(t)
 	from.Write("file", testkit.Noise(1, 100<<10))
 	cp := from.save()
+	p.opts.S3.Region = ""
 	var mu sync.Mutex
 	tries := make(map[string]int)
 	s.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
@@ -88,6 +92,8 @@ func TestRequestThatFailsOrBreaksOffIsRepeated(t *testing.T) {
 		try := tries[request]
 		mu.Unlock()
 		switch {
+		case try < 3 && r.URL.Query().Has("location"):
+			panic(http.ErrAbortHandler)
 		case try == 1:
 			s3test.Refuse(w, http.StatusServiceUnavailable, "SlowDown")
 		case try == 2 && r.Method == http.MethodGet && strings.Contains(r.URL.Path, "/packs/"):
@@ -123,12 +129,12 @@ func TestPushThatIsRefusedOrCancelledHalfWayLeavesNoRecord(t *testing.T) {
 			}
 			s3test.Refuse(w, http.StatusForbidden, "AccessDenied")
 		})
-		_, err := p.open().Push(ctx, m.st, cp.ID)
+		_, err := p.open().Push(ctx, m.st, only(cp.ID))
 		require.ErrorIs(t, err, map[bool]error{false: fs.ErrPermission, true: context.Canceled}[folder == "checkpoints"])
 		require.Empty(t, p.list())
 	}
 	s.Intercept(nil)
-	require.Less(t, m.push(p, cp).Bytes, int64(1<<10))
+	require.Less(t, m.push(p, cp).Sent, int64(1<<10))
 	require.Equal(t, []string{"green"}, p.list()[0].Tags)
 }
 

@@ -1,11 +1,14 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/oklog/ulid/v2"
 
@@ -13,8 +16,9 @@ import (
 )
 
 // A tag is moved by adding a file, tags/REALM.CHECKPOINT.TAG.MOVE, that holds its
-// name. Of a tag's files, the last move to a checkpoint that has a record counts.
-// All of that shows in a listing, so a push needs no identity for it.
+// name. Moves are numbered across all tags and realms, and a tag's last move to a
+// checkpoint that has a record counts. All of that shows in a listing, so a push
+// needs no identity for it.
 type tagKey struct{ realm, blinded string }
 
 func (k nameKey) tag(name string) tagKey {
@@ -22,27 +26,33 @@ func (k nameKey) tag(name string) tagKey {
 	return tagKey{k.realm(), hex.EncodeToString(blinded[:16])}
 }
 
-type tagState struct {
-	file               // the one that counts; it has no name if none does
-	move, moves uint64 // that one's number, and the highest of any
+type tagMove struct {
+	file
+	number uint64
 }
 
-func (r *Remote) listTags(ctx context.Context, records map[ulid.ULID][]file) (map[tagKey]tagState, error) {
+func (m tagMove) compare(other tagMove) int {
+	return cmp.Or(cmp.Compare(m.number, other.number), strings.Compare(m.Name, other.Name))
+}
+
+// listTags returns each tag's moves that count, the latest first, and the highest number of any.
+func (r *Remote) listTags(ctx context.Context, records map[ulid.ULID][]file) (tags map[tagKey][]tagMove, last uint64, err error) {
 	files, err := r.list(ctx, tagsFolder, 2)
-	tags := make(map[tagKey]tagState)
+	tags = make(map[tagKey][]tagMove)
 	for _, f := range files {
-		move, err := strconv.ParseUint(f.more[1], 10, 63)
+		number, err := strconv.ParseUint(f.more[1], 10, 63)
 		if err != nil {
 			continue
 		}
-		key := tagKey{f.realm, f.more[0]}
-		state := tags[key]
-		if state.moves = max(state.moves, move); move >= state.move && slices.ContainsFunc(records[f.id], inRealm(f.realm)) {
-			state.file, state.move = f, move
+		if last = max(last, number); slices.ContainsFunc(records[f.id], inRealm(f.realm)) {
+			key := tagKey{f.realm, f.more[0]}
+			tags[key] = append(tags[key], tagMove{f, number})
 		}
-		tags[key] = state
 	}
-	return tags, err
+	for _, moves := range tags {
+		slices.SortFunc(moves, func(a, b tagMove) int { return b.compare(a) })
+	}
+	return tags, last, err
 }
 
 func inRealm(realm string) func(file) bool { return func(f file) bool { return f.realm == realm } }
@@ -58,4 +68,69 @@ func (r *Remote) getTag(ctx context.Context, f file) (name string, err error) {
 		err = damaged("%s holds no tag", f.Name)
 	}
 	return string(data), err
+}
+
+func (p *push) sendTags(ctx context.Context) error {
+	wanted := make(map[string]ulid.ULID) // where two directories have one tag, the newer checkpoint gets it
+	for _, rec := range p.records {
+		for _, name := range rec.tags {
+			wanted[name] = rec.Checkpoint.ID
+		}
+	}
+	if len(wanted) == 0 {
+		return nil
+	}
+	tags, last, err := p.listTags(ctx, p.present)
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		if err == nil {
+			err = p.sendTag(ctx, name, wanted[name], tags[p.keys.names.tag(name)], last+1)
+		}
+	}
+	return err
+}
+
+func (p *push) sendTag(ctx context.Context, name string, id ulid.ULID, moves []tagMove, number uint64) error {
+	switch had := slices.IndexFunc(moves, func(m tagMove) bool { return m.id == id }); {
+	case had == 0:
+		if sound, err := p.anySound(ctx, moves[0].file); sound || err != nil {
+			return err
+		}
+	case had > 0 && !p.Force: // most likely this store has not heard of the later move
+		p.warn("on the remote, the tag %q has since moved on to %s, and stays there", name, moves[0].id)
+		return nil
+	case len(moves) > 0:
+		p.warn("on the remote, the tag %q no longer names %s", name, moves[0].id)
+	}
+	size, err := p.putTag(ctx, name, id, number)
+	p.sent.Add(size)
+	return err
+}
+
+// readTags finds what each name stands for. Under other recipients it is another
+// file's name, so the latest move of those that can be read counts.
+func (c *catalog) readTags(ctx context.Context) error {
+	tags, _, err := c.remote.listTags(ctx, c.files)
+	if err != nil {
+		return err
+	}
+	var latest []tagMove
+	for _, moves := range tags {
+		latest = append(latest, moves[0])
+	}
+	slices.SortFunc(latest, tagMove.compare)
+	names, faults := make([]string, len(latest)), make([]error, len(latest))
+	err = each(ctx, smallTransfers, len(latest), func(i int) (err error) {
+		names[i], err = c.remote.getTag(ctx, latest[i].file)
+		return note(&faults[i], err)
+	})
+	named := make(map[string]ulid.ULID)
+	for i, name := range names {
+		if _ = note(&c.tagFault, faults[i]); faults[i] == nil {
+			named[name] = latest[i].id
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(named)) {
+		c.tags[named[name]] = append(c.tags[named[name]], name)
+	}
+	return err
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/oklog/ulid/v2"
 	"github.com/stretchr/testify/require"
 
 	"github.com/ckpt/ckpt/fsdir"
@@ -49,23 +50,23 @@ func TestOnlyWhatTheOtherSideLacksTravels(t *testing.T) {
 			from.Write(fmt.Sprint(i), testkit.Noise(i, 200<<10))
 		}
 		one := from.save()
-		require.Greater(t, from.push(p, one).Bytes, int64(4000<<10))
+		require.Greater(t, from.push(p, one).Sent, int64(4000<<10))
 		before := p.everything()
 		again := from.push(p, one)
-		require.Zero(t, again.Bytes+int64(again.Added))
+		require.Zero(t, again.Sent+int64(again.Added))
 		require.Equal(t, before, p.everything())
 
 		from.Write("new", "new")
 		two := from.save()
-		require.Less(t, from.push(p, two).Bytes, int64(4<<10))
+		require.Less(t, from.push(p, two).Sent, int64(4<<10))
 
 		// The same content, but for one file, from another source.
 		for i := range byte(19) {
 			to.Write(fmt.Sprint(i), testkit.Noise(i, 200<<10))
 		}
 		to.save()
-		require.Less(t, to.pull(p, two.ShortID()).Bytes, int64(210<<10))
-		require.Zero(t, to.pull(p, two.ShortID()).Bytes)
+		require.Less(t, to.pull(p, two.ShortID()).Received, int64(210<<10))
+		require.Zero(t, to.pull(p, two.ShortID()).Received)
 		require.Len(t, to.list(), 2)
 		to.restores(two)
 	})
@@ -158,7 +159,13 @@ func TestTagNamesWhatWasLastPushedWithIt(t *testing.T) {
 		two := from.save()
 		for i, cp := range []saved{one, two, one} {
 			require.NoError(t, from.st.Tag(t.Context(), from.Path, "green", cp.ID, store.TagOptions{Force: true}))
-			require.Len(t, from.push(p, cp).Warnings, min(i, 1))
+			if i == 2 {
+				require.Contains(t, from.push(p, cp).Warnings[0], "has since moved on to "+two.ID.String())
+				require.Equal(t, []string{"green"}, p.list()[0].Tags)
+			}
+			pushed, err := p.open().Push(t.Context(), from.st, remote.PushOptions{IDs: []ulid.ULID{cp.ID}, Force: i == 2})
+			require.NoError(t, err)
+			require.Len(t, pushed.Warnings, min(i, 1))
 			require.Empty(t, from.push(p, cp).Warnings)
 			pulled := to.pull(p, "green")
 			require.Equal(t, cp.ID, pulled.Checkpoints[0].ID)
@@ -193,7 +200,7 @@ func TestNameThatFitsNothingOrSeveralPullsNothing(t *testing.T) {
 		to.isEmpty()
 		require.Equal(t, 1, to.pull(p, strings.ToLower(one.ID.String()), one.ID.String()).Added)
 
-		_, err = p.open().Push(t.Context(), newMachine(t).st, one.ID)
+		_, err = p.open().Push(t.Context(), newMachine(t).st, only(one.ID))
 		require.ErrorIs(t, err, store.ErrNotFound)
 	})
 }
@@ -272,7 +279,7 @@ func TestPullHealsAStoreThatHasLostContent(t *testing.T) {
 	m.push(p, cp)
 	m.Remove("../store/packs/" + packs[0].Name())
 
-	_, err = inFolder(t).open().Push(t.Context(), m.st, cp.ID)
+	_, err = inFolder(t).open().Push(t.Context(), m.st, only(cp.ID))
 	require.ErrorIs(t, err, store.ErrDamaged)
 	_, _ = m.st.Repair(t.Context())
 	require.Zero(t, m.pull(p).Added)
@@ -287,7 +294,7 @@ func TestTransfersReportProgress(t *testing.T) {
 	p, m := inFolder(t), newMachine(t)
 	m.Write("file", "1")
 	reports := make(chan store.Progress, 1000)
-	_, err := p.open().Push(store.ReportProgress(t.Context(), func(p store.Progress) { reports <- p }), m.st, m.save().ID)
+	_, err := p.open().Push(store.ReportProgress(t.Context(), func(p store.Progress) { reports <- p }), m.st, only(m.save().ID))
 	require.NoError(t, err)
 	for report := range reports {
 		if report == (store.Progress{Phase: "sending checkpoints", Items: 1, TotalItems: 1}) {
@@ -299,7 +306,7 @@ func TestTransfersReportProgress(t *testing.T) {
 func TestOpenAndPushRefuseWhatIsNoRemote(t *testing.T) {
 	t.Parallel()
 	explicit := remote.S3Options{Endpoint: "http://127.0.0.1:1", AccessKeyID: "a", SecretAccessKey: "b"}
-	for _, location := range []string{"", "s3://", "s3:/bucket", "s3://x", "s3://bucket/a/../b", "gs://bucket", "https://host/bucket"} {
+	for _, location := range []string{"", "s3://", "s3:/bucket", "s3://x", "s3://bucket/a/../b", "S3:/bucket", "me@host:/path", "gs://bucket", "https://host/bucket"} {
 		_, err := remote.Open(location, remote.Options{S3: explicit})
 		require.ErrorIs(t, err, store.ErrInvalid, location)
 	}
@@ -309,11 +316,14 @@ func TestOpenAndPushRefuseWhatIsNoRemote(t *testing.T) {
 	}
 
 	m := newMachine(t)
-	m.Write("file", "1")
+	m.Write("src/file", "1")
 	cp := m.save()
 	for location, want := range map[string]error{m.Path: store.ErrExists, m.At("../store/remote"): store.ErrInvalid} {
-		_, err := (&place{t: t, location: location}).open().Push(t.Context(), m.st, cp.ID)
+		_, err := (&place{t: t, location: location}).open().Push(t.Context(), m.st, only(cp.ID))
 		require.ErrorIs(t, err, want)
 	}
 	require.Equal(t, cp.tree, m.Tree())
+
+	_, err := inFolder(t).open().Pull(t.Context(), m.st, remote.PullOptions{Dir: m.At("src/file")})
+	require.ErrorContains(t, err, "is not a directory")
 }

@@ -9,7 +9,9 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/afero"
 
@@ -38,7 +40,7 @@ func (f Folder) List(_ context.Context, folder string) (files []File, err error)
 
 // Get implements Bucket.
 func (f Folder) Get(ctx context.Context, name string, offset, length int64) ([]byte, error) {
-	file, err := f.Fs.Open(filepath.Join(f.Path, name))
+	file, err := f.Fs.OpenFile(filepath.Join(f.Path, name), os.O_RDONLY|syscall.O_NONBLOCK, 0) // it may be a pipe
 	if err != nil {
 		return nil, err
 	}
@@ -82,4 +84,14 @@ func (f Folder) Settle(folders ...string) error {
 		}
 	}
 	return nil
+}
+
+// HoldsMoreThan reports whether the folder has anything but these names, unfinished
+// files, and what systems put into an empty one.
+func (f Folder) HoldsMoreThan(names ...string) bool {
+	entries, _ := afero.ReadDir(f.Fs, f.Path)
+	names = append(names, "lost+found", ".DS_Store")
+	return slices.ContainsFunc(entries, func(e fs.FileInfo) bool {
+		return !slices.Contains(names, e.Name()) && !strings.HasSuffix(e.Name(), vfs.TempSuffix)
+	})
 }

@@ -102,6 +102,9 @@ func (s *S3) Get(ctx context.Context, name string, offset, length int64) (data [
 	if length == 0 {
 		return nil, nil
 	}
+	if err := s.findRegion(ctx); err != nil {
+		return nil, s.explain(ctx, err)
+	}
 	var opts minio.GetObjectOptions
 	_ = opts.SetRange(offset, offset+length-1) // it refuses only an empty range
 	for range bodyTries {
@@ -115,7 +118,28 @@ func (s *S3) Get(ctx context.Context, name string, offset, length int64) (data [
 			return buf.Bytes(), nil
 		}
 	}
+	if minio.ToErrorResponse(err).StatusCode == http.StatusRequestedRangeNotSatisfiable {
+		return nil, nil
+	}
 	return nil, s.explain(ctx, err)
+}
+
+// findRegion repeats the one request that minio-go does not. It makes none once
+// the region is known, and every use of a remote starts with a Get.
+func (s *S3) findRegion(ctx context.Context) error {
+	for try := 1; ; try++ {
+		_, err := s.client.GetBucketLocation(ctx, s.bucket)
+		if _, unanswered := errors.AsType[*url.Error](err); !unanswered {
+			return nil // the request itself will meet the same refusal
+		}
+		if try == requestTries {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Duration(try) * minio.DefaultRetryUnit):
+		}
+	}
 }
 
 // Put implements Bucket. The server checks what arrives against its MD5.
