@@ -24,6 +24,7 @@ import (
 	"github.com/ckpt/ckpt/internal/engine"
 	"github.com/ckpt/ckpt/internal/layout"
 	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/testkit"
 	"github.com/ckpt/ckpt/internal/watch"
 )
 
@@ -410,4 +411,22 @@ func TestWatchedCheckpointHasTheTreeOfAFullScan(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestFolderThatCouldNotBeSearchedIsWatchedOnceItCan(t *testing.T) {
+	if !testkit.Unprivileged(t) {
+		return
+	}
+	w := newWatched(t)
+	w.stop()
+	w.Chmod("a", 0o444)
+	watcher, err := watch.Start(layout.Store(w.st.Path()), w.Path)
+	require.NoError(t, err)
+	defer watcher.Close()
+	few, _ := watcher.State()
+
+	w.Chmod("a", 0o755)
+	w.same()
+	all, _ := watcher.State()
+	require.Equal(t, few+2, all)
 }

@@ -241,3 +241,17 @@ func TestMountUnderAWatcherIsNoticed(t *testing.T) {
 	require.Equal(t, 1, mounted.Counts.Excluded)
 	h.savesAll()
 }
+
+func TestSaveAfterAppliesTheRetentionPolicyOnceItIsDue(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	h.exits(0, "prune", "--keep-last", "1", "--save")
+	for round, want := range []int{1, 2, 1} {
+		h.dir.Write("file", strconv.Itoa(round))
+		if round == 2 {
+			require.NoError(t, os.Chtimes(h.store.At("hooks/pruned"), time.Time{}, time.Now().Add(-2*time.Hour)))
+		}
+		h.startReady("watch", "--save-after", "1h").stop()
+		require.Len(t, h.list(), want)
+	}
+}

@@ -143,3 +143,24 @@ func packsOf(m *machine) []string {
 	packs, _ := filepath.Glob(m.At("../store/packs/*.pack"))
 	return packs
 }
+
+func TestTransferThatIsCancelledAtAnyPointAddsAllOrNothing(t *testing.T) {
+	t.Parallel()
+	from := newMachine(t)
+	from.Write("folder/file", "1")
+	cp := from.save("green")
+	testkit.CancelAtEveryPoint(t.Context(), func(ctx context.Context) {
+		p, to := onFaultFs(t, faultfs.New()), newMachine(t)
+		_, err := p.open().Push(ctx, from.st, only(cp.ID))
+		if err == nil {
+			_, err = p.open().Pull(ctx, to.st, remote.PullOptions{})
+		}
+		if err != nil {
+			require.ErrorIs(t, err, context.Canceled)
+			to.isEmpty()
+			from.push(p, cp)
+			to.pull(p)
+		}
+		to.restores(cp)
+	})
+}
