@@ -82,7 +82,6 @@ func BenchmarkServe(b *testing.B) {
 	require.LessOrEqual(b, medians[3], flatMemory*medians[1], "memory is not flat")
 }
 
-// serve starts a server for the workspace, which must exit 0 at the end.
 var residentLine = regexp.MustCompile(`VmRSS:\s*(\d+)`)
 
 func (w *workspace) residentMiB(pid int) float64 {
