@@ -34,7 +34,7 @@ torture:
 lint:
 	$(GOLANGCI_LINT) run ./...
 
-# Static binaries for Linux and macOS, as archives in dist/.
+# Static binaries for Linux and macOS, as archives in dist/, named for the commit or its tag.
 dist:
 	GO=$(GO) .ci/dist
 

@@ -13,7 +13,7 @@ import (
 // Code is the kind of an [Error], in a form that can cross a network.
 type Code string
 
-// Failed is any error that has no other code.
+// The codes of a facade's errors.
 const (
 	UnknownOperation Code = "unknown_operation"
 	InvalidParams    Code = "invalid_params"
@@ -24,7 +24,7 @@ const (
 	Damaged          Code = "damaged"
 	Cancelled        Code = "cancelled"
 	Panicked         Code = "panicked"
-	Failed           Code = "failed"
+	Failed           Code = "failed" // any error that has no other code
 )
 
 // Error is the failure of a dispatch.

@@ -17,10 +17,10 @@ const eventsKept = 1024
 // EventKind says what an [Event] is about.
 type EventKind string
 
-// RollbackDone covers an undo too.
+// The kinds of a facade's events.
 const (
 	CheckpointMade EventKind = "checkpoint"
-	RollbackDone   EventKind = "rollback"
+	RollbackDone   EventKind = "rollback" // or an undo
 	PlanProgress   EventKind = "plan"
 	FellBehind     EventKind = "fell_behind"
 )

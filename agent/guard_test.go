@@ -148,7 +148,7 @@ func TestARunningStepPinsItsCheckpoint(t *testing.T) {
 			save()
 		}
 		assert.ErrorIs(t, f.st.Discard(ctx, f.Path, pinned.ID), store.ErrInUse)
-		_, err = f.st.Prune(ctx, store.PruneOptions{Policy: &store.Policy{KeepLast: 1, Manual: true}})
+		_, err = f.st.Prune(ctx, store.PruneOptions{Policy: &store.Policy{KeepLast: 1, ExpireManual: true}})
 		assert.NoError(t, err)
 		_, err = f.st.Collect(ctx)
 		assert.NoError(t, err)

@@ -12,7 +12,7 @@ import (
 // PlanState says how a plan stands.
 type PlanState string
 
-// A plan that has failed or was interrupted can be resumed.
+// The states of a plan. One that has failed or was interrupted can be resumed.
 const (
 	PlanRunning     PlanState = "running"
 	PlanDone        PlanState = "done"

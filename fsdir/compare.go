@@ -14,24 +14,12 @@ import (
 // Status says how a path changed.
 type Status string
 
-// Modified covers content, type, mode and owner.
+// The ways in which a path can change.
 const (
 	Added    Status = "added"
-	Modified Status = "modified"
+	Modified Status = "modified" // in content, type, mode or owner
 	Removed  Status = "removed"
 )
-
-// Type is what a path stands for.
-type Type string
-
-// The types that a checkpoint holds.
-const (
-	File    Type = "file"
-	Folder  Type = "folder"
-	Symlink Type = "symlink"
-)
-
-var types = [...]Type{object.File: File, object.Folder: Folder, object.Symlink: Symlink}
 
 // Change is one path that differs between two states.
 type Change struct {
@@ -39,7 +27,7 @@ type Change struct {
 	Path   string `json:"path"`
 	Status Status `json:"status"`
 	// Type is the path's new type, or the old one if it was removed.
-	Type Type `json:"type"`
+	Type store.Type `json:"type"`
 	// Lines is set where a comparison has written the path to a patch.
 	Lines *Lines `json:"lines,omitempty"`
 }
@@ -55,14 +43,14 @@ type Lines struct {
 func changeOf(path string, before, after *object.Entry) Change {
 	switch {
 	case !before.Held():
-		return Change{Path: path, Status: Added, Type: types[after.Type]}
+		return Change{Path: path, Status: Added, Type: store.Type(after.Type.String())}
 	case !after.Held():
-		return Change{Path: path, Status: Removed, Type: types[before.Type]}
+		return Change{Path: path, Status: Removed, Type: store.Type(before.Type.String())}
 	}
-	return Change{Path: path, Status: Modified, Type: types[after.Type]}
+	return Change{Path: path, Status: Modified, Type: store.Type(after.Type.String())}
 }
 
-// Note is a path and the reason for naming it.
+// Note is a path and, in words that may change, the reason for naming it.
 type Note struct {
 	Path   string `json:"path"`
 	Reason string `json:"reason"`

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/store"
 )
 
 func TestCompareFindsChangesOnTheDiskAndBetweenCheckpoints(t *testing.T) {
@@ -29,12 +30,12 @@ func TestCompareFindsChangesOnTheDiskAndBetweenCheckpoints(t *testing.T) {
 
 		withDisk := compare(fsdir.CompareOptions{})
 		require.Equal(t, []fsdir.Change{
-			{Path: ".ckptignore", Status: fsdir.Modified, Type: fsdir.File},
-			{Path: "edited", Status: fsdir.Modified, Type: fsdir.File},
-			{Path: "gone", Status: fsdir.Removed, Type: fsdir.Folder},
-			{Path: "gone/a", Status: fsdir.Removed, Type: fsdir.File},
-			{Path: "gone.txt", Status: fsdir.Removed, Type: fsdir.File},
-			{Path: "new", Status: fsdir.Added, Type: fsdir.Folder},
+			{Path: ".ckptignore", Status: fsdir.Modified, Type: store.TypeFile},
+			{Path: "edited", Status: fsdir.Modified, Type: store.TypeFile},
+			{Path: "gone", Status: fsdir.Removed, Type: store.TypeFolder},
+			{Path: "gone/a", Status: fsdir.Removed, Type: store.TypeFile},
+			{Path: "gone.txt", Status: fsdir.Removed, Type: store.TypeFile},
+			{Path: "new", Status: fsdir.Added, Type: store.TypeFolder},
 		}, withDisk.Changes)
 		require.Equal(t, []string{"now.log", "then.log"}, pathsOf(withDisk.Unknown))
 		require.Equal(t, fsdir.CompareResult{Changes: withDisk.Changes[3:4]}, compare(fsdir.CompareOptions{Paths: []string{"gone/a"}}))

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/testkit"
+	"github.com/ckpt/ckpt/store"
 )
 
 var longAgo = time.Date(2001, 2, 3, 4, 5, 6, 7, time.UTC)
@@ -276,8 +277,8 @@ func TestRollbackTouchesOnlyPathsThatDiffer(t *testing.T) {
 	before := map[string]fs.FileInfo{".": f.Stat("."), "b": f.Stat("b"), "chmodded": f.Stat("chmodded")}
 
 	require.Equal(t, []fsdir.Change{
-		{Path: "a", Status: fsdir.Modified, Type: fsdir.File},
-		{Path: "chmodded", Status: fsdir.Modified, Type: fsdir.File},
+		{Path: "a", Status: fsdir.Modified, Type: store.TypeFile},
+		{Path: "chmodded", Status: fsdir.Modified, Type: store.TypeFile},
 	}, f.back(cp).Changes)
 	for path, info := range before {
 		require.True(t, os.SameFile(info, f.Stat(path)), path)

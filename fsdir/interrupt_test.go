@@ -99,7 +99,7 @@ var calls = map[string]func(context.Context, *story) (string, error){
 		return fmt.Sprint(len(files), len(touching), stats.Checkpoints, out.Len()), err
 	},
 	"upkeep": func(ctx context.Context, s *story) (string, error) {
-		pruned, pruneErr := s.st.Prune(ctx, store.PruneOptions{Policy: &store.Policy{MaxSize: 1, Manual: true}})
+		pruned, pruneErr := s.st.Prune(ctx, store.PruneOptions{Policy: &store.Policy{MaxSize: 1, ExpireManual: true}})
 		_, verifyErr := s.st.Verify(ctx, store.VerifyOptions{Data: true})
 		return fmt.Sprint(len(pruned.Discarded)), errors.Join(pruneErr, verifyErr)
 	},

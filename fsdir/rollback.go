@@ -45,7 +45,8 @@ type RollbackOptions struct {
 // not be changed is no error: see Left.
 type RollbackResult struct {
 	Dir string `json:"dir"`
-	// Action is "rollback", "undo", "merge", "revert" or "fork".
+	// Action is "rollback", "undo", "merge", "revert" or "fork". A revert is a
+	// merge of one branch that leads back in the directory's own history.
 	Action string `json:"action"`
 	DryRun bool   `json:"dry_run"`
 	// Target is the checkpoint that was restored from.

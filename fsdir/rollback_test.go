@@ -33,10 +33,10 @@ func TestRollbackSavesFirstAndMovesTheHead(t *testing.T) {
 		require.Equal(t, fsdir.RollbackResult{
 			Dir: f.Path, Action: "rollback", Target: cp.ID, Safety: safety.ID, Head: cp.ID,
 			Changes: []fsdir.Change{
-				{Path: "edited", Status: fsdir.Modified, Type: fsdir.File},
-				{Path: "gone", Status: fsdir.Added, Type: fsdir.Folder},
-				{Path: "gone/a", Status: fsdir.Added, Type: fsdir.File},
-				{Path: "junk", Status: fsdir.Removed, Type: fsdir.File},
+				{Path: "edited", Status: fsdir.Modified, Type: store.TypeFile},
+				{Path: "gone", Status: fsdir.Added, Type: store.TypeFolder},
+				{Path: "gone/a", Status: fsdir.Added, Type: store.TypeFile},
+				{Path: "junk", Status: fsdir.Removed, Type: store.TypeFile},
 			},
 		}, res)
 		require.Equal(t, store.Safety, safety.Kind)

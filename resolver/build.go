@@ -14,7 +14,7 @@ import (
 // build is one run of a factory. It has a goroutine of its own, so that its
 // first caller can leave like any other.
 type build struct {
-	ref     string
+	name    string
 	done    chan struct{} // closed once handler and err are set
 	handler Handler
 	err     error
@@ -28,21 +28,21 @@ type build struct {
 
 type buildKey struct{ resolver *Resolver }
 
-// join starts or joins the build for ref. leave must be called, and reports
+// join starts or joins the build for name. leave must be called, and reports
 // whether the build had been given up before the caller came.
-func (r *Resolver) join(ctx context.Context, ref string) (b *build, leave func() bool, err error) {
+func (r *Resolver) join(ctx context.Context, name string) (b *build, leave func() bool, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if b = r.builds[ref]; b == nil {
-		if r.factories[ref] == nil {
-			return nil, nil, errs.New(errs.ErrNotFound, "there is no handler %q", ref)
+	if b = r.builds[name]; b == nil {
+		if r.factories[name] == nil {
+			return nil, nil, errs.New(errs.ErrNotFound, "there is no handler %q", name)
 		}
-		b = r.start(ctx, ref)
+		b = r.start(ctx, name)
 	}
 	asker, _ := ctx.Value(buildKey{r}).(*build)
 	if asker != nil {
 		if chain := b.chainTo(asker); chain != nil {
-			return nil, nil, fmt.Errorf("%w: %s", ErrCycle, strings.Join(append(chain, ref), " -> "))
+			return nil, nil, fmt.Errorf("%w: %s", ErrCycle, strings.Join(append(chain, name), " -> "))
 		}
 		asker.waitsFor = append(asker.waitsFor, b)
 	}
@@ -63,29 +63,29 @@ func (r *Resolver) join(ctx context.Context, ref string) (b *build, leave func()
 	}, nil
 }
 
-// chainTo returns the references by which b waits for other, or nil.
+// chainTo returns the names by which b waits for other, or nil.
 func (b *build) chainTo(other *build) []string {
 	if b.finished() {
 		return nil
 	}
 	if b == other {
-		return []string{b.ref}
+		return []string{b.name}
 	}
 	for _, next := range b.waitsFor {
 		if chain := next.chainTo(other); chain != nil {
-			return append([]string{b.ref}, chain...)
+			return append([]string{b.name}, chain...)
 		}
 	}
 	return nil
 }
 
-func (r *Resolver) start(ctx context.Context, ref string) *build {
-	b, factory := &build{ref: ref, done: make(chan struct{})}, r.factories[ref]
+func (r *Resolver) start(ctx context.Context, name string) *build {
+	b, factory := &build{name: name, done: make(chan struct{})}, r.factories[name]
 	ctx, b.cancel = context.WithCancel(context.WithValue(context.WithoutCancel(ctx), buildKey{r}, b))
 	if r.builds == nil {
 		r.builds = make(map[string]*build)
 	}
-	r.builds[ref] = b
+	r.builds[name] = b
 	go func() {
 		var handler Handler
 		err := panics.Catch(func() (err error) {
@@ -97,8 +97,8 @@ func (r *Resolver) start(ctx context.Context, ref string) *build {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if b.handler = handler; err != nil {
-			b.handler, b.err = nil, fmt.Errorf("build the handler %q: %w", ref, err)
-			delete(r.builds, ref)
+			b.handler, b.err = nil, fmt.Errorf("build the handler %q: %w", name, err)
+			delete(r.builds, name)
 		}
 		close(b.done)
 	}()

@@ -60,7 +60,7 @@ var conformance = map[string]func(t *testing.T, s subject){
 		s.Write("new", "1")
 		found, err := s.Compare(t.Context(), s.Path, s.cp.ID, fsdir.CompareOptions{})
 		require.NoError(t, err)
-		require.Equal(t, []fsdir.Change{{Path: "new", Status: fsdir.Added, Type: fsdir.File}}, found.Changes)
+		require.Equal(t, []fsdir.Change{{Path: "new", Status: fsdir.Added, Type: store.TypeFile}}, found.Changes)
 	},
 	"work in a fork can be merged": func(t *testing.T, s subject) {
 		fork := s.Sub("../fork")
@@ -98,7 +98,7 @@ var conformance = map[string]func(t *testing.T, s subject){
 func TestEveryHandlerConforms(t *testing.T) {
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("XDG_CONFIG_HOME", "")
-	for _, ref := range resolver.New(nil).Refs() {
+	for _, ref := range resolver.New(nil).Names() {
 		for name, test := range conformance {
 			t.Run(fmt.Sprint(ref, "/", name), func(t *testing.T) { test(t, newSubject(t, ref)) })
 		}

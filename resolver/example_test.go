@@ -34,7 +34,7 @@ func Example() {
 
 	first, _ := handlers.Resolve(context.Background(), "small")
 	second, _ := handlers.Resolve(context.Background(), "small")
-	fmt.Println(first == second, handlers.Refs())
+	fmt.Println(first == second, handlers.Names())
 	// Output:
 	// building
 	// true [fs-directory git-checkout small]

@@ -1,4 +1,4 @@
-// Package resolver turns a reference, such as "fs-directory", into exactly one
+// Package resolver turns a name, such as "fs-directory", into exactly one
 // [Handler], however many goroutines ask at once.
 package resolver
 
@@ -21,6 +21,9 @@ import (
 
 // Handler makes and restores the checkpoints of a kind of directory. Its methods
 // are documented at [fsdir.Handler], and must be safe for concurrent use.
+//
+// Only the built-in handlers write to a store, so one of your own wraps one of
+// them, and it is that one's name which a directory remembers.
 type Handler interface {
 	Create(ctx context.Context, dir string, opts fsdir.CreateOptions) (fsdir.CreateResult, error)
 	Rollback(ctx context.Context, dir string, id ulid.ULID, opts fsdir.RollbackOptions) (fsdir.RollbackResult, error)
@@ -31,7 +34,7 @@ type Handler interface {
 	Discard(ctx context.Context, dir string, id ulid.ULID) error
 }
 
-// Factory builds a handler. It may resolve other references, and must pass ctx
+// Factory builds a handler. It may resolve other names, and must pass ctx
 // on when it does. ctx ends when every caller has stopped waiting.
 type Factory func(ctx context.Context) (Handler, error)
 
@@ -39,7 +42,7 @@ type Factory func(ctx context.Context) (Handler, error)
 var ErrCycle = errors.New("handlers depend on each other")
 
 // Resolver is a registry of factories, and of the handlers that they have built.
-// It is safe for concurrent use. The zero value knows no reference.
+// It is safe for concurrent use. The zero value knows no name.
 type Resolver struct {
 	mu        sync.Mutex
 	factories map[string]Factory
@@ -54,38 +57,38 @@ func New(st *store.Store) *Resolver {
 	}}
 }
 
-// Register adds a reference. One that is taken gives [store.ErrExists].
-func (r *Resolver) Register(ref string, factory Factory) error {
-	if ref == "" || factory == nil {
+// Register adds a name. One that is taken gives [store.ErrExists].
+func (r *Resolver) Register(name string, factory Factory) error {
+	if name == "" || factory == nil {
 		return errs.New(errs.ErrInvalid, "a handler needs a name and a factory")
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.factories[ref] != nil {
-		return errs.New(errs.ErrExists, "the handler %q is already registered", ref)
+	if r.factories[name] != nil {
+		return errs.New(errs.ErrExists, "the handler %q is already registered", name)
 	}
 	if r.factories == nil {
 		r.factories = make(map[string]Factory)
 	}
-	r.factories[ref] = factory
+	r.factories[name] = factory
 	return nil
 }
 
-// Refs returns the registered references, sorted.
-func (r *Resolver) Refs() []string {
+// Names returns the registered names, sorted.
+func (r *Resolver) Names() []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Sorted(maps.Keys(r.factories))
 }
 
-// Resolve returns the handler for ref, and builds it on first use. Callers that
+// Resolve returns the handler for name, and builds it on first use. Callers that
 // race share one run of the factory, and its outcome. An error or a panic is not
-// remembered: the next call tries again. An unknown reference gives [store.ErrNotFound].
-func (r *Resolver) Resolve(ctx context.Context, ref string) (Handler, error) {
+// remembered: the next call tries again. An unknown name gives [store.ErrNotFound].
+func (r *Resolver) Resolve(ctx context.Context, name string) (Handler, error) {
 	for {
-		b, leave, err := r.join(ctx, ref)
+		b, leave, err := r.join(ctx, name)
 		if errors.Is(err, errs.ErrNotFound) {
-			err = fmt.Errorf("%w; the known ones are: %s", err, strings.Join(r.Refs(), ", "))
+			err = fmt.Errorf("%w; the known ones are: %s", err, strings.Join(r.Names(), ", "))
 		}
 		if err != nil {
 			return nil, err

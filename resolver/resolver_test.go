@@ -26,18 +26,18 @@ func instant(context.Context) (resolver.Handler, error) { return new(fake), nil 
 
 func with(t *testing.T, factories map[string]resolver.Factory) *resolver.Resolver {
 	r := new(resolver.Resolver)
-	for ref, factory := range factories {
-		require.NoError(t, r.Register(ref, factory))
+	for name, factory := range factories {
+		require.NoError(t, r.Register(name, factory))
 	}
 	return r
 }
 
 // race starts n resolves, and returns once all are blocked or done.
-func race(ctx context.Context, r *resolver.Resolver, ref string, n int) (wait func() ([]resolver.Handler, []error)) {
+func race(ctx context.Context, r *resolver.Resolver, name string, n int) (wait func() ([]resolver.Handler, []error)) {
 	handlers, errs := make([]resolver.Handler, n), make([]error, n)
 	var wg sync.WaitGroup
 	for i := range n {
-		wg.Go(func() { handlers[i], errs[i] = r.Resolve(ctx, ref) })
+		wg.Go(func() { handlers[i], errs[i] = r.Resolve(ctx, name) })
 	}
 	synctest.Wait()
 	return func() ([]resolver.Handler, []error) {
@@ -169,7 +169,7 @@ func TestACycleIsAnErrorFromWhicheverEndsItIsEntered(t *testing.T) {
 	})
 }
 
-func TestAnUnknownReferenceListsTheKnownOnes(t *testing.T) {
+func TestAnUnknownNameListsTheKnownOnes(t *testing.T) {
 	_, err := with(t, map[string]resolver.Factory{"b": instant, "a": instant}).Resolve(t.Context(), "c")
 	require.ErrorIs(t, err, store.ErrNotFound)
 	require.EqualError(t, err, `there is no handler "c"; the known ones are: a, b`)

@@ -37,7 +37,7 @@ type Checkpoint struct {
 	Message string            `json:"message"`
 	Labels  map[string]string `json:"labels,omitempty"`
 	Tags    []string          `json:"tags,omitempty"`
-	// Head marks the checkpoint that "@" names.
+	// Head marks the checkpoint that "@" names. A remote has no heads.
 	Head bool `json:"head"`
 	// Partial marks one that holds only the paths that a rollback was given.
 	Partial bool `json:"partial,omitempty"`

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"slices"
@@ -8,10 +9,12 @@ import (
 	"time"
 
 	"github.com/oklog/ulid/v2"
+	"github.com/spf13/afero"
 
 	"github.com/ckpt/ckpt/internal/engine"
 	"github.com/ckpt/ckpt/internal/errs"
 	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/variant"
 	"github.com/ckpt/ckpt/internal/vfs"
 )
 
@@ -50,14 +53,37 @@ func (s *Store) Dirs(ctx context.Context) ([]Dir, error) {
 	return all, err
 }
 
+// identify returns the path by which the store knows dir. A history under that
+// very spelling comes first: its folder may be a symlink by now, or on another filesystem.
+func (s *Store) identify(ctx context.Context, dir string) (string, error) {
+	if dir == "" || variant.Pinned(ctx) {
+		return dir, nil
+	}
+	path, lost := vfs.Canonical(afero.NewOsFs(), dir)
+	if path == dir {
+		return dir, nil
+	}
+	err := s.engine().View(ctx, func(tx *meta.Tx) error {
+		if _, known := tx.DirAt(dir); known {
+			path, lost = dir, nil
+		}
+		return nil
+	})
+	return path, cmp.Or(err, lost)
+}
+
 // MoveDir gives the histories at and below one path to another, after a
-// directory has been renamed, and returns their new paths. It touches no file
-// there. A new path that has checkpoints of its own gives [ErrExists].
+// directory has been renamed, and returns their new paths. It touches no file.
+// Both paths are absolute, and from is spelled as in [Checkpoint.Dir], since a symlink
+// may stand there now. A new path that has checkpoints of its own gives [ErrExists].
 func (s *Store) MoveDir(ctx context.Context, from, to string) (moved []string, err error) {
 	if !filepath.IsAbs(from) || !filepath.IsAbs(to) {
 		return nil, errs.New(errs.ErrInvalid, "a directory's path must be absolute")
 	}
-	from, to = filepath.Clean(from), filepath.Clean(to)
+	from = filepath.Clean(from)
+	if to, err = s.identify(ctx, filepath.Clean(to)); err != nil {
+		return nil, err
+	}
 	err = s.alone(ctx, func(ctx context.Context, session *engine.Session) error {
 		var m move
 		if err := session.DB.View(ctx, func(tx *meta.Tx) error { return m.plan(tx, from, to) }); err != nil {

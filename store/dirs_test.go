@@ -2,6 +2,8 @@ package store_test
 
 import (
 	"os"
+	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -145,4 +147,40 @@ func TestOpenRollbackMovesWithItsDirectory(t *testing.T) {
 
 	f.recoverOne()
 	require.Equal(t, want, f.dir.Tree())
+}
+
+func TestADirectoryIsOneByAnySpelling(t *testing.T) {
+	f := newFixture(t)
+	ctx, link := t.Context(), f.dir.At("../link")
+	require.NoError(t, os.Symlink(f.dir.Path, link))
+	t.Chdir(f.dir.At(".."))
+	for _, dir := range []string{filepath.Base(f.dir.Path), f.dir.Path + "/", link, "link/."} {
+		cp := f.create(dir)
+		listed, err := f.st.List(ctx, store.ListOptions{Dir: dir})
+		require.NoError(t, err, dir)
+		require.Equal(t, []store.Checkpoint{cp}, listed, dir)
+		require.NoError(t, f.st.Tag(ctx, dir, "green", cp.ID, store.TagOptions{}), dir)
+		found, err := f.st.Resolve(ctx, dir, "green")
+		require.NoError(t, err, dir)
+		require.Equal(t, cp.ID, found.ID, dir)
+		require.NoError(t, f.st.Untag(ctx, dir, "green"), dir)
+		require.NoError(t, f.st.Discard(ctx, dir, cp.ID), dir)
+	}
+
+	require.NoError(t, os.Symlink("loop", "loop"))
+	_, err := f.st.List(ctx, store.ListOptions{Dir: "loop"})
+	require.ErrorIs(t, err, syscall.ELOOP)
+	require.ErrorIs(t, f.st.Untag(ctx, "loop", "green"), syscall.ELOOP)
+}
+
+func TestAHistoryStaysInReachWhenItsFolderBecomesASymlink(t *testing.T) {
+	f := newFixture(t)
+	own, other := f.create("own"), f.beside("other")
+	other.create("other")
+	require.NoError(t, os.RemoveAll(f.dir.Path))
+	require.NoError(t, os.Symlink(other.dir.Path, f.dir.Path))
+
+	listed, err := f.st.List(t.Context(), store.ListOptions{Dir: own.Dir})
+	require.NoError(t, err)
+	require.Equal(t, []store.Checkpoint{own}, listed)
 }

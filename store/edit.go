@@ -12,6 +12,10 @@ import (
 
 // edit commits the update of a directory's history that fill works out.
 func (s *Store) edit(ctx context.Context, dir string, fill func(*meta.Tx, *meta.Update) error) error {
+	dir, err := s.identify(ctx, dir)
+	if err != nil {
+		return err
+	}
 	return s.engine().Do(ctx, func(ctx context.Context, session *engine.Session) error {
 		release, err := session.LockDir(ctx, dir)
 		if err != nil {

@@ -17,11 +17,20 @@ import (
 	"github.com/ckpt/ckpt/internal/vfs"
 )
 
+// Type is what a path stands for.
+type Type string
+
+// The types that a checkpoint holds.
+const (
+	TypeFile    Type = "file"
+	TypeFolder  Type = "folder"
+	TypeSymlink Type = "symlink"
+)
+
 // File is one path that a checkpoint holds.
 type File struct {
 	Path string `json:"path"`
-	// Type is "file", "folder" or "symlink".
-	Type string `json:"type"`
+	Type Type   `json:"type"`
 	// Perm is the low twelve bits of a Unix mode.
 	Perm     uint32    `json:"perm"`
 	UID      uint32    `json:"uid"`
@@ -30,8 +39,6 @@ type File struct {
 	Modified time.Time `json:"modified"`
 	Target   string    `json:"target,omitempty"` // of a symlink
 }
-
-var typeNames = [...]string{object.File: "file", object.Folder: "folder", object.Symlink: "symlink"}
 
 // reading is one path of one checkpoint, within a session.
 type reading struct {
@@ -72,7 +79,7 @@ func (s *Store) Files(ctx context.Context, id ulid.ULID, path string) ([]File, e
 	add := func(path string, e *object.Entry) {
 		if e.Held() {
 			files = append(files, File{
-				Path: path, Type: typeNames[e.Type], Perm: e.Perm, UID: e.UID, GID: e.GID,
+				Path: path, Type: Type(e.Type.String()), Perm: e.Perm, UID: e.UID, GID: e.GID,
 				Size: e.Size, Modified: time.Unix(0, e.Mtime).UTC(), Target: e.Target,
 			})
 		}

@@ -39,9 +39,12 @@ type ListOptions struct {
 }
 
 // List returns checkpoints, newest first.
-func (s *Store) List(ctx context.Context, opts ListOptions) ([]Checkpoint, error) {
+func (s *Store) List(ctx context.Context, opts ListOptions) (all []Checkpoint, err error) {
+	if opts.Dir, err = s.identify(ctx, opts.Dir); err != nil {
+		return nil, err
+	}
 	var histories [][]Checkpoint
-	err := s.engine().Do(ctx, func(ctx context.Context, session *engine.Session) error {
+	err = s.engine().Do(ctx, func(ctx context.Context, session *engine.Session) error {
 		roots := make(map[ulid.ULID][2]*object.Entry) // a checkpoint's parent's, and its own
 		err := session.DB.View(ctx, func(tx *meta.Tx) error {
 			for _, dir := range dirsAt(tx, opts.Dir) {
@@ -57,7 +60,7 @@ func (s *Store) List(ctx context.Context, opts ListOptions) ([]Checkpoint, error
 	if err != nil {
 		return nil, err
 	}
-	all := interleave(histories)
+	all = interleave(histories)
 	if opts.Limit > 0 {
 		all = all[:min(len(all), opts.Limit)]
 	}

@@ -35,8 +35,8 @@ type Policy struct {
 	// MaxSize expires more, oldest first and manual ones last, until the
 	// store's content takes at most this many bytes.
 	MaxSize int64 `json:"max_size,omitempty"`
-	// Manual lets manual checkpoints expire too.
-	Manual bool `json:"manual"`
+	// ExpireManual lets manual checkpoints expire too.
+	ExpireManual bool `json:"expire_manual"`
 }
 
 var defaultPolicy = Policy{KeepWithin: 14 * day, MaxSize: 10 << 30}
@@ -159,7 +159,7 @@ func (p *prune) choose(ctx context.Context) (kept int64, err error) {
 				safe = append(safe, cp)
 			case isHead && abandoned && Kind(cp.Kind) == Automatic:
 				p.doomed[cp.ID] = true
-			case isHead || isLast || Kind(cp.Kind) == Manual && !p.Policy.Manual:
+			case isHead || isLast || Kind(cp.Kind) == Manual && !p.Policy.ExpireManual:
 				safe = append(safe, cp)
 			case (p.Policy.KeepLast > 0 || p.Policy.KeepWithin > 0) && (p.Policy.KeepWithin == 0 || p.now.Sub(since[cp.ID]) >= p.Policy.KeepWithin):
 				p.doomed[cp.ID] = true

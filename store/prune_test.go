@@ -17,7 +17,7 @@ const day = 24 * time.Hour
 var (
 	defaultPolicy = store.Policy{KeepWithin: 14 * day, MaxSize: 10 << 30}
 	// harshest lets everything expire that can.
-	harshest = store.Policy{MaxSize: 1, Manual: true}
+	harshest = store.Policy{MaxSize: 1, ExpireManual: true}
 )
 
 // withFakeClock runs a test in which time passes only by time.Sleep, and at once.
@@ -89,16 +89,16 @@ func TestEachFieldOfAPolicySetsOneRule(t *testing.T) {
 		policy store.Policy
 		want   []string
 	}{
-		"no rule":                  {store.Policy{Manual: true}, nil},
+		"no rule":                  {store.Policy{ExpireManual: true}, nil},
 		"last":                     {store.Policy{KeepLast: 2}, []string{"3 days", "4 days"}},
-		"last, manual too":         {store.Policy{KeepLast: 2, Manual: true}, []string{"3 days", "4 days", "manual"}},
+		"last, manual too":         {store.Policy{KeepLast: 2, ExpireManual: true}, []string{"3 days", "4 days", "manual"}},
 		"within":                   {store.Policy{KeepWithin: 3*day + 1}, []string{"4 days"}},
 		"within keeps beyond last": {store.Policy{KeepLast: 1, KeepWithin: 3*day + 1}, []string{"4 days"}},
 		"last keeps beyond within": {store.Policy{KeepLast: 3, KeepWithin: 1}, []string{"4 days"}},
 		"size that is enough":      {store.Policy{MaxSize: 5*blob + slack}, nil},
 		"size takes the oldest":    {store.Policy{MaxSize: 3*blob + slack}, []string{"3 days", "4 days"}},
-		"size takes manual last":   {store.Policy{MaxSize: 2*blob + slack, Manual: true}, []string{"2 days", "3 days", "4 days"}},
-		"size takes manual":        {store.Policy{MaxSize: blob + slack, Manual: true}, []string{"2 days", "3 days", "4 days", "manual"}},
+		"size takes manual last":   {store.Policy{MaxSize: 2*blob + slack, ExpireManual: true}, []string{"2 days", "3 days", "4 days"}},
+		"size takes manual":        {store.Policy{MaxSize: blob + slack, ExpireManual: true}, []string{"2 days", "3 days", "4 days", "manual"}},
 		"size overrules within":    {store.Policy{MaxSize: 4*blob + slack, KeepWithin: 9 * day}, []string{"4 days"}},
 		"last overrules size":      {store.Policy{MaxSize: 1, KeepLast: 3}, []string{"4 days"}},
 	} {
@@ -191,7 +191,7 @@ func TestDryRunForetellsAPruneAndChangesNothing(t *testing.T) {
 func TestOnlySaveChangesThePolicyOfLaterPrunes(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	own := store.Policy{KeepLast: 1, KeepWithin: 1, MaxSize: 1 << 40, Manual: true}
+	own := store.Policy{KeepLast: 1, KeepWithin: 1, MaxSize: 1 << 40, ExpireManual: true}
 	inForce := func() store.Policy { return f.prune(store.PruneOptions{}).Policy }
 
 	f.prune(store.PruneOptions{Policy: &own})

@@ -7,8 +7,8 @@
 // goroutines, Stores and processes may use one folder, and each sees a change
 // as soon as the call that made it has returned.
 //
-// Where a method takes a directory, it wants the path that the store knows:
-// absolute and free of symlinks, as in [Checkpoint.Dir].
+// A directory may be named by any spelling: relative paths and symlinks resolve
+// on the real disk. One on another filesystem is named as in [Checkpoint.Dir].
 package store
 
 import (

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -72,19 +73,26 @@ func without(all, some []string) []string {
 	return slices.DeleteFunc(slices.Clone(all), func(line string) bool { return slices.Contains(some, line) })
 }
 
-// spell leaves out the names of parameters, which may change.
+var unexportedType = regexp.MustCompile(`\b(\w+)\.[a-z]\w*`)
+
+// spell leaves out the names of parameters and unexported types, which may change.
 func spell(t types.Type) string {
-	if sig, ok := t.(*types.Signature); ok {
-		unnamed := func(tuple *types.Tuple) *types.Tuple {
-			var vars []*types.Var
-			for v := range tuple.Variables() {
-				vars = append(vars, types.NewParam(0, nil, "", v.Type()))
-			}
-			return types.NewTuple(vars...)
-		}
-		t = types.NewSignatureType(nil, nil, nil, unnamed(sig.Params()), unnamed(sig.Results()), sig.Variadic())
+	return unexportedType.ReplaceAllString(types.TypeString(unnamed(t), (*types.Package).Name), "$1._")
+}
+
+func unnamed(t types.Type) types.Type {
+	sig, ok := t.(*types.Signature)
+	if !ok {
+		return t
 	}
-	return types.TypeString(t, (*types.Package).Name)
+	strip := func(tuple *types.Tuple) *types.Tuple {
+		var vars []*types.Var
+		for v := range tuple.Variables() {
+			vars = append(vars, types.NewParam(0, nil, "", unnamed(v.Type())))
+		}
+		return types.NewTuple(vars...)
+	}
+	return types.NewSignatureType(nil, nil, nil, strip(sig.Params()), strip(sig.Results()), sig.Variadic())
 }
 
 func (l *listing) addPackage(p *types.Package) {
@@ -132,6 +140,9 @@ func (l *listing) addType(at string, t types.Type) {
 func (l *listing) addCommand(cmd *cobra.Command) {
 	l.add("command %s", cmd.CommandPath())
 	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
+		if f.Hidden {
+			return
+		}
 		l.add("command %s --%s %s, default %q", cmd.CommandPath(), f.Name, f.Value.Type(), f.DefValue)
 		if f.Shorthand != "" {
 			l.add("command %s -%s is --%s", cmd.CommandPath(), f.Shorthand, f.Name)
@@ -142,8 +153,8 @@ func (l *listing) addCommand(cmd *cobra.Command) {
 	}
 }
 
-// addOutput lists what each file of the command prints with --json. A type of a
-// public package is listed under "go", with its tags.
+// addOutput lists what each file of the command prints with --json; report.go does
+// so for rollback, revert and undo. A type of a public package is listed under "go", with its tags.
 func (l *listing) addOutput(p *packages.Package) {
 	for use, instance := range p.TypesInfo.Instances {
 		if use.Name != "result" && use.Name != "printJSON" {
@@ -168,10 +179,10 @@ func (l *listing) addJSON(at string, t types.Type) {
 		return
 	}
 	for i := range fields.NumFields() {
-		if field := fields.Field(i); field.Embedded() {
+		if field, tag := fields.Field(i), reflect.StructTag(fields.Tag(i)).Get("json"); field.Embedded() && tag == "" {
 			l.addJSON(at, field.Type())
 		} else {
-			l.addJSON(at+"."+reflect.StructTag(fields.Tag(i)).Get("json"), field.Type())
+			l.addJSON(at+"."+tag, field.Type())
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -68,6 +69,12 @@ func (a *app) moveDir(ctx context.Context, args []string) error {
 		paths[i] = at.Dir
 	}
 	res := movedJSON{From: paths[0], To: paths[1]}
+	if res.From == res.To { // a symlink may have been left in the old place
+		folder, name := filepath.Split(filepath.Clean(args[0]))
+		if above, err := a.plain.Locate(ctx, folder+".", fsdir.LocateOptions{Exact: true}); err == nil {
+			res.From = filepath.Join(above.Dir, name)
+		}
+	}
 	_, err := os.Stat(res.To)
 	if err != nil {
 		return withHint(err, "rename the directory first; this command moves only its checkpoints")

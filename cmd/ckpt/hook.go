@@ -31,8 +31,8 @@ func (a *app) hookCommand() *cobra.Command {
 		Long: `Have Claude Code, Gemini CLI or Codex CLI make a checkpoint around each prompt and
 each tool that can write, shell commands included. A hook never blocks the agent.`,
 		Example: `  ckpt hook install claude
-  ckpt diff @prompt        what the agent did since your last prompt
-  ckpt rollback @prompt    take all of that back`,
+  ckpt diff @prompt        # what the agent did since your last prompt
+  ckpt rollback @prompt    # take all of that back`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}

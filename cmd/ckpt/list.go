@@ -38,7 +38,7 @@ func (a *app) listCommand() *cobra.Command {
 				return usagef("--identity and --instance-role go with --remote")
 			case len(paths) > 0 && (all || cmd.ArgsLenAtDash() != 0):
 				return usagef("paths go after '--', and not with --all")
-			case cmd.Flag("max-count").Changed && opts.Limit < 1:
+			case cmd.Flag("limit").Changed && opts.Limit < 1:
 				return usagef("-n must be at least 1")
 			}
 			opts.Labels, err = parseLabels(labels)
@@ -74,7 +74,7 @@ func (a *app) listCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&all, "all", false, "list the checkpoints of every directory")
-	flags.IntVarP(&opts.Limit, "max-count", "n", 0, "list at most `N`")
+	flags.IntVarP(&opts.Limit, "limit", "n", 0, "list at most `N`")
 	flags.StringArrayVar(&labels, "label", nil, "only those with the label `K=V`; may be repeated")
 	flags.Var((*sinceFlag)(&opts.Since), "since", "only those made since `WHEN`: an age such as 2h or 3d, or a date such as 2026-12-24")
 	flags.StringVar(&location, "remote", "", "list all that was pushed to `REMOTE`, a folder or s3://BUCKET/PREFIX")

@@ -37,7 +37,7 @@ add --keep-manual.`,
 				return usagef("--keep-last must be at least 1; to keep nothing for its age, write --keep-within 0")
 			}
 			if policy != (store.Policy{}) {
-				policy.Manual, opts.Policy = !keepManual, &policy
+				policy.ExpireManual, opts.Policy = !keepManual, &policy
 			} else if keepManual {
 				return usagef("--keep-manual goes with --keep-last, --keep-within or --max-size")
 			}
@@ -88,5 +88,5 @@ func describePolicy(p store.Policy) string {
 	if p.MaxSize > 0 {
 		rules = append(rules, "fit in "+text.Bytes(p.MaxSize))
 	}
-	return strings.Join(append(rules, pick(p.Manual, "manual checkpoints expire too", "keep all manual checkpoints")), "; ")
+	return strings.Join(append(rules, pick(p.ExpireManual, "manual checkpoints expire too", "keep all manual checkpoints")), "; ")
 }

@@ -7,8 +7,10 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -45,7 +47,9 @@ func contentsOf(dir testkit.Dir) (lines []string) {
 		case d.IsDir():
 			lines = append(lines, fmt.Sprintf("%s folder %o", path, dir.Stat(path).Mode().Perm()))
 		case d.Type().IsRegular():
-			lines = append(lines, fmt.Sprintf("%s file %o %x", path, dir.Stat(path).Mode().Perm(), sha256.Sum256([]byte(dir.Read(path)))))
+			info := dir.Stat(path)
+			lines = append(lines, fmt.Sprintf("%s file %o %d %x @%d.%09d", path, info.Mode().Perm(), info.Sys().(*syscall.Stat_t).Nlink,
+				sha256.Sum256([]byte(dir.Read(path))), info.ModTime().Unix(), info.ModTime().Nanosecond()))
 		default:
 			var target string
 			target, err = os.Readlink(dir.At(path))
@@ -54,6 +58,15 @@ func contentsOf(dir testkit.Dir) (lines []string) {
 		return err
 	}))
 	return lines
+}
+
+// timeless is for comparing after a rollback, which gives files the present time.
+func timeless(lines []string) (cut []string) {
+	for _, line := range lines {
+		line, _, _ = strings.Cut(line, " @")
+		cut = append(cut, line)
+	}
+	return cut
 }
 
 func (h *harness) forksAsRecorded(id string, recorded []string) {
@@ -76,7 +89,7 @@ func TestStoreOfFormat1OpensRecoversAndRestoresWhole(t *testing.T) {
 	finished := decode[fsdir.RecoverResult](t, h.exits(0, "recover", "--json")).Rollbacks
 	require.Len(t, finished, 1)
 	require.False(t, finished[0].Dropped || h.staging())
-	require.ElementsMatch(t, recorded[finished[0].Target.String()], contentsOf(h.dir))
+	require.ElementsMatch(t, timeless(recorded[finished[0].Target.String()]), timeless(contentsOf(h.dir)))
 
 	all, tags := h.list(), make(map[string]string)
 	for _, cp := range all {
@@ -101,7 +114,7 @@ func TestStoreOfFormat1OpensRecoversAndRestoresWhole(t *testing.T) {
 	require.Equal(t, "ship it", string(goal))
 
 	h.exits(0, "undo")
-	require.ElementsMatch(t, recorded[finished[0].Safety.String()], contentsOf(h.dir))
+	require.ElementsMatch(t, timeless(recorded[finished[0].Safety.String()]), timeless(contentsOf(h.dir)))
 }
 
 func TestPacksOfFormat1AloneBringTheirHistoryBack(t *testing.T) {
@@ -117,12 +130,16 @@ func TestPacksOfFormat1AloneBringTheirHistoryBack(t *testing.T) {
 	require.ElementsMatch(t, slices.Collect(maps.Keys(recorded)), ids)
 }
 
-func TestFolderOfLayout1CanBePulled(t *testing.T) {
+func TestFoldersOfLayout1CanBePulled(t *testing.T) {
 	t.Parallel()
-	h, recorded := newHarness(t), recordedContents(t)
-	require.NoError(t, os.CopyFS(h.dir.At("../remote"), os.DirFS(format1+"remote")))
-	for _, tag := range []string{"first", "green"} {
-		id := strings.TrimSpace(h.exits(0, "pull", "../remote", tag).stdout)
-		h.forksAsRecorded(id, recorded[id])
+	identity, err := filepath.Abs(format1 + "identity.txt")
+	require.NoError(t, err)
+	for folder, flags := range map[string][]string{"remote": nil, "encrypted": {"--identity", identity}} {
+		h, recorded := newHarness(t), recordedContents(t)
+		require.NoError(t, os.CopyFS(h.dir.At("../remote"), os.DirFS(format1+folder)))
+		for _, tag := range []string{"first", "green"} {
+			id := strings.TrimSpace(h.exits(0, append([]string{"pull", "../remote", tag}, flags...)...).stdout)
+			h.forksAsRecorded(id, recorded[id])
+		}
 	}
 }

@@ -61,7 +61,7 @@ func (a *app) storeFlagAgain() string {
 }
 
 func changedPath(change fsdir.Change) string {
-	return text.Name(change.Path + pick(change.Type == fsdir.Folder, "/", ""))
+	return text.Name(change.Path + pick(change.Type == store.TypeFolder, "/", ""))
 }
 
 func tally(res fsdir.RollbackResult) string {

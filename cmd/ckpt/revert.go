@@ -22,7 +22,7 @@ work on other paths. If one of its paths has changed again, name them and change
 nothing. 'ckpt undo' takes it back.`,
 		Example: `  ckpt revert 12 --dry-run
   ckpt revert 12
-  ckpt revert @prompt~1..@prompt   the turn before the last`,
+  ckpt revert @prompt~1..@prompt   # the turn before the last`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeRefs(firstArg, cobra.ShellCompDirectiveNoFileComp),
 		RunE:              a.onDir(func(ctx context.Context, args []string) error { return a.revert(ctx, args[0], opts) }),

@@ -22,12 +22,12 @@ func (a *app) rollbackCommand() *cobra.Command {
 		Short: "Put the directory, or some paths, back as they were",
 		Long: `Put the directory, or only the named paths, back as they were at REF, which
 defaults to @. What is replaced is saved first, so 'ckpt undo' takes it back.`,
-		Example: `  ckpt rollback                   back to the head
-  ckpt rollback @prompt           all that an agent did since your last prompt
-  ckpt rollback 12 --dry-run      what going back to 12 would change
-  ckpt rollback @~1 src go.mod    only these paths
-  ckpt rollback -- notes.txt      one file, from the head
-  ckpt rollback --leave out       neither save nor touch out/`,
+		Example: `  ckpt rollback                   # back to the head
+  ckpt rollback @prompt           # all that an agent did since your last prompt
+  ckpt rollback 12 --dry-run      # what going back to 12 would change
+  ckpt rollback @~1 src go.mod    # only these paths
+  ckpt rollback -- notes.txt      # one file, from the head
+  ckpt rollback --leave out       # neither save nor touch out/`,
 		ValidArgsFunction: a.completeRefs(firstArg, cobra.ShellCompDirectiveDefault),
 	}
 	cmd.RunE = a.onDir(func(ctx context.Context, args []string) (err error) {

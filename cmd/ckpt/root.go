@@ -39,9 +39,9 @@ is the state when the last prompt was sent.
 
 Exit codes: 0 done, 1 failed, 2 wrong usage, 3 done but some paths were left,
 4 the store is damaged.`,
-		Example: `  ckpt create -m "before the agent"   save the directory
-  ckpt rollback                       go back to that
-  ckpt undo                           take the rollback back`,
+		Example: `  ckpt create -m "before the agent"   # save the directory
+  ckpt rollback                       # go back to that
+  ckpt undo                           # take the rollback back`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if version {
 				return a.printVersion(cmd, args)

@@ -25,8 +25,8 @@ func (a *app) tagCommand() *cobra.Command {
 		Use:   "tag [NAME [REF]]",
 		Short: "Name a checkpoint, or list the names",
 		Long:  "Name the checkpoint REF, which defaults to @. Without arguments, list the tags.",
-		Example: `  ckpt tag green             name the head
-  ckpt tag --force green 12  move the name to checkpoint 12
+		Example: `  ckpt tag green             # name the head
+  ckpt tag --force green 12  # move the name to checkpoint 12
   ckpt tag --delete green`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			switch {

@@ -181,9 +181,9 @@ func TestMergePassesOverNewIgnoredFiles(t *testing.T) {
 	res, err := c.h.Merge(t.Context(), c.Path, []fsdir.Branch{{From: base.ID, To: result.ID}}, fsdir.MergeOptions{})
 	require.NoError(t, err)
 	require.Equal(t, []fsdir.Change{
-		{Path: "build/tracked", Status: fsdir.Modified, Type: fsdir.File},
-		{Path: "sub", Status: fsdir.Added, Type: fsdir.Folder},
-		{Path: "sub/new.c", Status: fsdir.Added, Type: fsdir.File},
+		{Path: "build/tracked", Status: fsdir.Modified, Type: store.TypeFile},
+		{Path: "sub", Status: fsdir.Added, Type: store.TypeFolder},
+		{Path: "sub/new.c", Status: fsdir.Added, Type: store.TypeFile},
 	}, res.Changes)
 	require.Equal(t, []fsdir.Note{
 		{Path: "a.log", Reason: "git ignores it"}, {Path: "build/out", Reason: "git ignores it"}, {Path: "sub/build", Reason: "git ignores it"},

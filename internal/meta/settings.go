@@ -30,10 +30,10 @@ func (tx *Tx) NewGeneration() { putJSON(tx, settings, []byte(generationKey), New
 
 // Policy is the stored form of store.Policy.
 type Policy struct {
-	KeepLast   int           `json:"keep_last,omitempty"`
-	KeepWithin time.Duration `json:"keep_within_ns,omitempty"`
-	MaxSize    int64         `json:"max_size,omitempty"`
-	Manual     bool          `json:"manual"`
+	KeepLast     int           `json:"keep_last,omitempty"`
+	KeepWithin   time.Duration `json:"keep_within_ns,omitempty"`
+	MaxSize      int64         `json:"max_size,omitempty"`
+	ExpireManual bool          `json:"expire_manual"`
 }
 
 // Policy returns the saved retention policy, if there is one.

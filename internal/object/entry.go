@@ -25,6 +25,11 @@ const (
 	Omitted
 )
 
+// String returns the type's name in the public API.
+func (t Type) String() string {
+	return [...]string{"absent", "file", "folder", "symlink", "omitted"}[t]
+}
+
 // Reason is why an entry was omitted. The values are part of the format.
 type Reason uint8
 

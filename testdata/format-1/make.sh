@@ -14,7 +14,7 @@ record() {
 	find . -mindepth 1 -name .git -prune -o -printf '%P\n' | sort | while read -r path; do
 		if [ -L "$path" ]; then what="link $(readlink "$path")"
 		elif [ -d "$path" ]; then what="folder $(stat -c %a "$path")"
-		else what="file $(stat -c %a "$path") $(sha256sum <"$path" | cut -c1-64)"; fi
+		else what="file $(stat -c '%a %h' "$path") $(sha256sum <"$path" | cut -c1-64) @$(stat -c %.9Y "$path")"; fi
 		echo "$1 $path $what"
 	done >>"$root/contents.txt"
 }
@@ -37,6 +37,8 @@ rm many/7
 record "$(ckpt create -m 'the second' --tag green)"
 ckpt discard "$(ckpt create -m discarded)"
 ckpt push "$root/remote" --all
+age-keygen -o "$root/identity.txt" # it guards nothing but these made-up files
+ckpt push "$root/encrypted" --all --recipient "$(age-keygen -y "$root/identity.txt")"
 
 # The command line has no way into an agent's memory.
 (cd "$out" && go run ./remember "$CKPT_STORE")
@@ -59,5 +61,5 @@ GOMAXPROCS=1 strace -f -o /dev/null -e trace=renameat2 -e inject=renameat2:signa
 
 mkdir "$out/store"
 cp -R "$CKPT_STORE"/{format,meta.db,packs,cache} "$out/store"
-cp -R "$root/remote" "$root/contents.txt" "$out"
-tar -czf "$out/work.tar.gz" .
+cp -R "$root"/{remote,encrypted,identity.txt,contents.txt} "$out"
+tar --format=posix -czf "$out/work.tar.gz" .
