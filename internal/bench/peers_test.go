@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"syscall"
@@ -141,8 +142,9 @@ func (c *contest) checkpoint(i int) { c.tools[i].checkpoint(c.spaces[i]) }
 func (c *contest) rollBack(i int)   { c.tools[i].rollback(c.spaces[i], c.first[i]) }
 
 func (c *contest) checkRestored() {
-	for _, w := range c.spaces {
-		w.run("diff", "-rq", "--no-dereference", "--exclude=.jj", c.tree, ".")
+	for i, w := range c.spaces {
+		out, err := exec.CommandContext(c.b.Context(), "diff", "-rq", "--no-dereference", "--exclude=.jj", c.tree, w.dir).CombinedOutput()
+		require.NoError(c.b, err, "the tree that %s restored: %s", c.tools[i].name, out)
 	}
 }
 

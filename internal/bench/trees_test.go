@@ -14,12 +14,13 @@ import (
 var linuxSource = flag.String("linux", "/usr/src/linux-source-6.1.tar.xz", "the archive of Debian's package linux-source-6.1")
 
 // realTree returns what fill puts into a new folder, without its .gitignore
-// files, so that every tool saves the same.
+// files and empty folders, so that every tool saves the same.
 func realTree(b *testing.B, fill func(*workspace)) string {
 	w := newWorkspace(b, b.TempDir())
 	fill(w)
 	w.run("chmod", "-R", "u+w", ".")
 	w.run("find", ".", "-name", ".gitignore", "-delete")
+	w.run("find", ".", "-type", "d", "-empty", "-delete")
 	return w.dir
 }
 
