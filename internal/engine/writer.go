@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -108,7 +109,7 @@ func (w *Writer) endPack(records [][]byte) error {
 		err = w.file.Sync()
 	}
 	last := &w.packs[len(w.packs)-1]
-	last.Size = w.pack.Size()
+	last.Size, w.items = w.pack.Size(), slices.Grow(w.items, len(items))
 	for _, item := range items {
 		at := meta.Location{Pack: last.ID, Offset: item.Offset, Length: item.Length}
 		w.items = append(w.items, meta.Indexed{ID: item.ID, Location: at})

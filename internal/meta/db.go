@@ -26,6 +26,9 @@ import (
 
 const (
 	growth = 64 << 10 // bbolt's default is to double the file
+	// Each time a commit outgrows its memory map, bbolt copies all that is pending.
+	// So a writer maps this much from the start, which costs only addresses.
+	writersMap = 256 << 20
 	// A DB walks the file's pages before its first transaction. Past this size it
 	// skims the index, which is most of it, and where a lost record shows anyway.
 	skimAbove = 4 << 20
@@ -120,7 +123,7 @@ func (db DB) transact(path string, write bool, open opener, fn func(*Tx) error) 
 			err = errs.Damaged("the database cannot be read: %v", cause)
 		}
 	}()
-	handle, err := bolt.Open(path, 0o600, &bolt.Options{
+	options := &bolt.Options{
 		ReadOnly:     !write,
 		PageSize:     boltfile.PageSize,
 		NoStatistics: true,
@@ -128,7 +131,11 @@ func (db DB) transact(path string, write bool, open opener, fn func(*Tx) error) 
 			file, err = open(path, flag, perm)
 			return file, err
 		},
-	})
+	}
+	if write {
+		options.InitialMmapSize = writersMap
+	}
+	handle, err := bolt.Open(path, 0o600, options)
 	if err != nil {
 		return err
 	}

@@ -58,7 +58,7 @@ func (p *Writer) Add(id object.ID, frame []byte) error {
 // Finish writes the index, the records and the footer, and returns the index.
 // The index and each record are sealed apart, so one's rot spares the others.
 func (p *Writer) Finish(records [][]byte) ([]Item, error) {
-	var tail []byte
+	tail := make([]byte, 0, len(p.items)*(len(object.ID{})+binary.MaxVarintLen32))
 	for _, item := range p.items {
 		tail = binary.AppendUvarint(append(tail, item.ID[:]...), uint64(item.Length))
 	}

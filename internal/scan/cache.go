@@ -62,7 +62,8 @@ func (s *Snapshot) confirmCached() error {
 	return nil
 }
 
-// Revision returns the stat cache as this scan leaves it.
+// Revision returns the stat cache as this scan leaves it. It may be called once,
+// since it lets go of the folders to make room for the commit.
 func (s *Snapshot) Revision() *statcache.Revision {
 	var token string
 	if s.req.Watch != nil {
@@ -92,6 +93,7 @@ func (s *Snapshot) Revision() *statcache.Revision {
 			revision.Put(f.path, f.summary, record)
 		}
 	}
+	s.folders, s.byPath = nil, nil
 	return revision
 }
 
