@@ -109,7 +109,8 @@ func (w *Writer) endPack(records [][]byte) error {
 		err = w.file.Sync()
 	}
 	last := &w.packs[len(w.packs)-1]
-	last.Size, w.items = w.pack.Size(), slices.Grow(w.items, len(items))
+	last.Size = w.pack.Size()
+	w.items = slices.Grow(w.items, len(items))
 	for _, item := range items {
 		at := meta.Location{Pack: last.ID, Offset: item.Offset, Length: item.Length}
 		w.items = append(w.items, meta.Indexed{ID: item.ID, Location: at})
@@ -152,7 +153,7 @@ func (w *Writer) CommitRecords(ctx context.Context, records []*meta.Update, chan
 	}
 	w.s.forget(items)
 	// With the packs in place, it is no longer worth stopping.
-	return w.s.DB.Update(context.WithoutCancel(ctx), func(tx *meta.Tx) error {
+	return w.s.DB.WithRoomFor(len(items)).Update(context.WithoutCancel(ctx), func(tx *meta.Tx) error {
 		for _, p := range packs {
 			tx.PutPack(p)
 		}

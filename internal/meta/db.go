@@ -26,9 +26,6 @@ import (
 
 const (
 	growth = 64 << 10 // bbolt's default is to double the file
-	// Each time a commit outgrows its memory map, bbolt copies all that is pending.
-	// So a writer maps this much from the start, which costs only addresses.
-	writersMap = 256 << 20
 	// A DB walks the file's pages before its first transaction. Past this size it
 	// skims the index, which is most of it, and where a lost record shows anyway.
 	skimAbove = 4 << 20
@@ -40,6 +37,7 @@ type DB struct {
 	store  layout.Store
 	commit func(commit func() error) error
 	walked *atomic.Bool
+	mapped int // the least to map of the file, in bytes
 }
 
 // A filesystem that injects faults implements commitWrapper to take part in
@@ -54,6 +52,14 @@ func New(store layout.Store, packs afero.Fs) DB {
 	if w, ok := packs.(commitWrapper); ok {
 		db.commit = w.WrapCommit
 	}
+	return db
+}
+
+// WithRoomFor returns the database, mapped so that it can index n objects. Each
+// time a commit outgrows its memory map, bbolt copies all that is pending.
+func (db DB) WithRoomFor(n int) DB {
+	const bytesEach = 128
+	db.mapped = n * bytesEach
 	return db
 }
 
@@ -123,19 +129,16 @@ func (db DB) transact(path string, write bool, open opener, fn func(*Tx) error) 
 			err = errs.Damaged("the database cannot be read: %v", cause)
 		}
 	}()
-	options := &bolt.Options{
-		ReadOnly:     !write,
-		PageSize:     boltfile.PageSize,
-		NoStatistics: true,
+	handle, err := bolt.Open(path, 0o600, &bolt.Options{
+		ReadOnly:        !write,
+		PageSize:        boltfile.PageSize,
+		NoStatistics:    true,
+		InitialMmapSize: db.mapped,
 		OpenFile: func(path string, flag int, perm fs.FileMode) (_ *os.File, err error) {
 			file, err = open(path, flag, perm)
 			return file, err
 		},
-	}
-	if write {
-		options.InitialMmapSize = writersMap
-	}
-	handle, err := bolt.Open(path, 0o600, options)
+	})
 	if err != nil {
 		return err
 	}
