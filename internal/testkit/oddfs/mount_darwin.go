@@ -1,0 +1,16 @@
+package oddfs
+
+import (
+	"testing"
+
+	"github.com/ckpt/ckpt/internal/testkit"
+)
+
+// Mount skips the test.
+func (Disk) Mount(t testing.TB) testkit.Dir {
+	t.Skip("the models of disks need Linux")
+	return testkit.Dir{}
+}
+
+// ServeIfAsked does nothing.
+func ServeIfAsked() {}
