@@ -107,9 +107,13 @@ func (c *collection) run(ctx context.Context, session *engine.Session) (err erro
 		}
 	}
 	// Any pack may hold the only record of a checkpoint, so all are restated
-	// before one goes; and the stat caches must stop vouching for what does.
+	// before one goes. The stat caches must stop vouching if any object goes,
+	// but not for objects that only move: that would cost every directory a full scan.
+	drops := len(unknown) > 0 || c.hasGarbage()
 	err = c.replace(ctx, dead, c.snapshot(), func(tx *meta.Tx) {
-		tx.NewGeneration()
+		if drops {
+			tx.NewGeneration()
+		}
 		tx.ForgetDiscards()
 		for id, marked := range c.marked {
 			if marked {
@@ -205,6 +209,17 @@ func (c *collection) mark(ctx context.Context) (map[ulid.ULID][]reach.Lack, erro
 		}
 	}
 	return lacks, err
+}
+
+// hasGarbage reports whether an indexed object is not live. Such a one goes even
+// if its pack stays, since compaction drops its entry.
+func (c *collection) hasGarbage() bool {
+	for id := range c.index {
+		if _, live := c.live[id]; !live {
+			return true
+		}
+	}
+	return false
 }
 
 // tidy removes the caches of directories without checkpoints, and the lock
