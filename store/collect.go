@@ -222,17 +222,16 @@ func (c *collection) hasGarbage() bool {
 	return false
 }
 
-// tidy removes the caches of directories without checkpoints, and the lock
-// files that nobody can hold while the store is held alone.
+// tidy removes the caches of directories without checkpoints, and the
+// directories' lock files, which nobody can hold while the store is held alone.
 func (c *collection) tidy() {
 	removeCaches(c.session, func(dir ulid.ULID) bool {
 		return !slices.ContainsFunc(c.histories, func(h *history) bool { return h.dir.ID == dir && len(h.checkpoints) > 0 })
 	})
-	for _, folder := range []string{c.session.Layout.DirLocks(), c.session.Layout.WriterLocks()} {
-		files, _ := os.ReadDir(folder)
-		for _, file := range files {
-			_ = os.Remove(filepath.Join(folder, file.Name()))
-		}
+	folder := c.session.Layout.DirLocks()
+	files, _ := os.ReadDir(folder)
+	for _, file := range files {
+		_ = os.Remove(filepath.Join(folder, file.Name()))
 	}
 }
 

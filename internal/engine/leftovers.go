@@ -22,16 +22,54 @@ func (w *Writer) temp(pack ulid.ULID) string {
 	return filepath.Join(w.s.Layout.Packs(), pack.String()+"."+w.id.String()+vfs.TempSuffix)
 }
 
-// announce takes the writer's token, before it makes its first file.
-func (w *Writer) announce() (err error) {
-	if w.alive == nil {
-		w.alive, _, err = w.s.token(w.id)
+// announce takes the writer's token, before it makes its first file. It first
+// removes what dead writers left, since it may need their space.
+func (w *Writer) announce() error {
+	w.sweepOnce()
+	for w.alive == nil {
+		// Whoever looks at a token holds it for a moment, and may then remove it.
+		// So one that is refused is given up for a new one.
+		w.id = meta.NewID()
+		release, _, err := lock.Token(w.s.token(w.id))
+		if err != nil {
+			return err
+		}
+		w.alive = release
 	}
-	return err
+	return nil
 }
 
-func (s *Session) token(writer ulid.ULID) (lock.Release, bool, error) {
-	return lock.Token(filepath.Join(s.Layout.WriterLocks(), writer.String()))
+// sweepOnce removes what dead writers left. It lists the packs, of which there
+// may be many, only if a token shows that a writer has died. A failure is no
+// reason to fail a checkpoint: the token stays, and the next writer tries again.
+func (w *Writer) sweepOnce() {
+	if w.swept {
+		return
+	}
+	w.swept = true
+	dead := w.s.deadWriters()
+	if len(dead) > 0 {
+		_, _ = w.s.sweep(dead)
+	}
+}
+
+// token is the lock file that a writer holds for as long as it has files. It
+// outlasts a writer that is killed.
+func (s *Session) token(writer ulid.ULID) string {
+	return filepath.Join(s.Layout.WriterLocks(), writer.String())
+}
+
+// deadWriters returns the writers whose tokens nobody holds.
+func (s *Session) deadWriters() []ulid.ULID {
+	files, _ := os.ReadDir(s.Layout.WriterLocks())
+	var dead []ulid.ULID
+	for _, file := range files {
+		writer, err := ulid.ParseStrict(file.Name())
+		if err == nil && !lock.Held(s.token(writer)) {
+			dead = append(dead, writer)
+		}
+	}
+	return dead
 }
 
 // Leftover is a file that a dead process did not finish.
@@ -40,50 +78,70 @@ type Leftover struct {
 	Size int64
 }
 
-// SweepLeftovers returns the unfinished packs of dead writers, and removes them
-// unless dry is set.
+// SweepLeftovers returns the unfinished files of dead writers, and removes them
+// unless dry is set. It also finds those whose token a power cut has taken.
 func (s *Session) SweepLeftovers(dry bool) ([]Leftover, error) {
+	var found []Leftover
+	// Only someone who has the store alone writes this, so its writer is dead.
+	database := s.Layout.Database() + vfs.TempSuffix
+	if info, err := os.Stat(database); err == nil && (dry || os.Remove(database) == nil) {
+		found = append(found, Leftover{database, info.Size()})
+	}
+	if dry {
+		packs, err := s.abandonedPacks()
+		return append(found, packs...), err
+	}
+	packs, err := s.sweep(s.deadWriters())
+	return append(found, packs...), err
+}
+
+// sweep removes all abandoned packs, and returns them. The tokens of the dead go
+// last, so that a sweep which is cut off is made again.
+func (s *Session) sweep(dead []ulid.ULID) ([]Leftover, error) {
+	packs, err := s.abandonedPacks()
+	if err != nil {
+		return nil, err
+	}
+	for i, p := range packs {
+		if err := s.Fs.Remove(p.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return packs[:i], err
+		}
+	}
+	if len(packs) > 0 {
+		if err := vfs.Sync(s.Fs, s.Layout.Packs()); err != nil {
+			return packs, err
+		}
+	}
+	for _, writer := range dead {
+		// A writer that had made its token, and not yet locked it, only seemed dead.
+		if release, free, _ := lock.Token(s.token(writer)); free {
+			release()
+		}
+	}
+	return packs, nil
+}
+
+// abandonedPacks returns the unfinished packs whose writers are dead.
+func (s *Session) abandonedPacks() ([]Leftover, error) {
 	files, err := s.packFolder()
 	if err != nil {
 		return nil, err
 	}
-	var swept []Leftover
-	// Only someone who has the store alone writes this, so its writer is dead.
-	if info, err := os.Stat(s.Layout.Database() + vfs.TempSuffix); err == nil && (dry || os.Remove(s.Layout.Database()+vfs.TempSuffix) == nil) {
-		swept = append(swept, Leftover{s.Layout.Database() + vfs.TempSuffix, info.Size()})
-	}
+	var packs []Leftover
 	for _, file := range files {
 		stem, temporary := strings.CutSuffix(file.Name(), vfs.TempSuffix)
 		_, owner, _ := strings.Cut(stem, ".")
 		writer, err := ulid.ParseStrict(owner)
-		if !temporary || err != nil {
+		if !temporary || err != nil || lock.Held(s.token(writer)) {
 			continue
 		}
-		release, dead, err := s.token(writer)
-		if err != nil {
-			return swept, err
-		}
-		if !dead {
-			continue
-		}
-		release()
 		path := filepath.Join(s.Layout.Packs(), file.Name())
-		if dry {
-			_, err = s.Fs.Stat(path)
-		} else {
-			err = s.Fs.Remove(path)
-		}
 		// If it is gone, the writer finished after the folder was listed.
-		if err == nil {
-			swept = append(swept, Leftover{path, file.Size()})
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return swept, err
+		if _, err := s.Fs.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+			packs = append(packs, Leftover{path, file.Size()})
 		}
 	}
-	if len(swept) == 0 || len(files) == 0 || dry {
-		return swept, nil
-	}
-	return swept, vfs.Sync(s.Fs, s.Layout.Packs())
+	return packs, nil
 }
 
 // PacksOnDisk returns the finished packs, whether or not the database knows them.

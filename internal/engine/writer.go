@@ -43,12 +43,13 @@ type Writer struct {
 	packs   []meta.Pack
 	id      ulid.ULID // in the names of its temporary files
 	alive   lock.Release
+	swept   bool // it has looked for what dead writers left
 	items   []meta.Indexed
 }
 
 // NewWriter returns a writer, which the caller must close.
 func (s *Session) NewWriter() *Writer {
-	return &Writer{s: s, id: meta.NewID(), claimed: make(map[object.ID]struct{})}
+	return &Writer{s: s, claimed: make(map[object.ID]struct{})}
 }
 
 // claim reports whether the caller is the first to offer this object.
@@ -123,6 +124,7 @@ func (w *Writer) endPack(records [][]byte) error {
 // Commit makes the objects and the update durable and visible, together with
 // what also does. Either of the two may be nil.
 func (w *Writer) Commit(ctx context.Context, update *meta.Update, also func(*meta.Tx)) error {
+	w.sweepOnce() // also if there turns out to be nothing to write
 	var records []*meta.Update
 	if update != nil {
 		records = append(records, update)
