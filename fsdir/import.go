@@ -16,6 +16,7 @@ import (
 	"github.com/ckpt/ckpt/internal/engine"
 	"github.com/ckpt/ckpt/internal/meta"
 	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/progress"
 	"github.com/ckpt/ckpt/internal/scan"
 	"github.com/ckpt/ckpt/internal/vfs"
 	"github.com/ckpt/ckpt/store"
@@ -30,7 +31,7 @@ type ImportOptions struct {
 
 // Import makes a checkpoint of dir from a tar archive, plain or compressed with
 // gzip or zstd. It touches no file, and does not move the head. Version control's
-// folders and devices are left out.
+// folders and devices are left out. r may be slow: the store is not held meanwhile.
 //
 // An archive that is cut short, or has an entry that would lead out of the
 // directory, gives [store.ErrInvalid], and nothing is stored.
@@ -42,24 +43,40 @@ func (h *Handler) Import(ctx context.Context, dir string, r io.Reader, opts Impo
 	if err != nil {
 		return cp, err
 	}
-	// r may be slow, or an export from this store. So the store is entered only
-	// once r has begun, and the directory is locked only at the end.
+	ctx, stop := progress.Watch(ctx)
+	defer stop()
+	intake, err := h.engine.NewIntake()
+	if err != nil {
+		return cp, err
+	}
+	defer intake.Close()
+
+	// A source that cannot be read at all is not a bad archive.
 	begun := bufio.NewReader(r)
 	if _, err := begun.Peek(1); err != nil && !errors.Is(err, io.EOF) {
 		return cp, err
 	}
-	err = h.engine.Do(ctx, func(ctx context.Context, session *engine.Session) error {
-		c := &capture{writer: session.NewWriter()}
-		defer c.writer.Close()
-		if c.Snapshot, err = h.readArchive(ctx, session, c.writer, begun, h.emptyRoot(path), opts); err != nil {
-			return fmt.Errorf("the archive is refused: %w", err)
+	limits := h.limits
+	if opts.Force {
+		limits = scan.Limits{}
+	}
+	batch := intake.NewBatch()
+	tree, err := archive.Read(ctx, begun, h.emptyRoot(path), limits, putInto(ctx, batch))
+	if err != nil {
+		return cp, fmt.Errorf("the archive is refused: %w", err)
+	}
+
+	err = intake.Finish(ctx, func(ctx context.Context, session *engine.Session, writer *engine.Writer) error {
+		snapshot, err := sealArchive(ctx, session, batch, tree)
+		if err != nil {
+			return err
 		}
 		return h.locked(ctx, session, path, func(op *operation) error {
-			c.op = op
+			c := &capture{Snapshot: snapshot, op: op, writer: writer}
 			update := op.dir.Next()
 			rec := c.describe(update, store.Manual, opts.Message, c.Counts.Files+c.Counts.Symlinks)
 			rec.Parent, rec.Branch, rec.Commit, update.Dir.Head = ulid.ULID{}, "", "", op.dir.Head
-			if err := c.writer.Commit(ctx, update, nil); err != nil {
+			if err := writer.Commit(ctx, update, nil); err != nil {
 				return err
 			}
 			cp, err = h.store.Get(context.WithoutCancel(ctx), rec.ID)
@@ -78,16 +95,14 @@ func (h *Handler) emptyRoot(path string) object.Entry {
 	return root
 }
 
-func (h *Handler) readArchive(ctx context.Context, session *engine.Session, w *engine.Writer, r io.Reader, root object.Entry, opts ImportOptions) (*scan.Snapshot, error) {
-	limits, batch, forest := h.limits, w.NewBatch(), object.NewForest(session)
-	if opts.Force {
-		limits = scan.Limits{}
-	}
-	put := func(id object.ID, data []byte) error { return cmp.Or(ctx.Err(), batch.Put(ctx, id, data)) }
-	tree, err := archive.Read(ctx, r, root, limits, put)
-	if err == nil {
-		root, err = tree.Seal(forest, put)
-	}
+func putInto(ctx context.Context, batch *engine.Batch) object.Put {
+	return func(id object.ID, data []byte) error { return cmp.Or(ctx.Err(), batch.Put(ctx, id, data)) }
+}
+
+// sealArchive stores the folders of an archive whose files are in the batch.
+func sealArchive(ctx context.Context, session *engine.Session, batch *engine.Batch, tree *archive.Tree) (*scan.Snapshot, error) {
+	forest := object.NewForest(session)
+	root, err := tree.Seal(forest, putInto(ctx, batch))
 	if err != nil {
 		return nil, err
 	}

@@ -195,10 +195,18 @@ func (c *collection) adoptUnknownPacks(ctx context.Context) (garbage []meta.Pack
 	return nil, err
 }
 
-// mark finds the live objects. The only lack that it accepts is one that a
-// repair has already found.
+// mark finds the live objects: those of checkpoints, and those that an import or
+// a pull counts on. The only lack that it accepts is one that a repair has
+// already found.
 func (c *collection) mark(ctx context.Context) (map[ulid.ULID][]reach.Lack, error) {
+	pinned, err := c.session.Pinned()
+	if err != nil {
+		return nil, err
+	}
 	c.live = make(map[object.ID]struct{})
+	for _, id := range pinned {
+		c.live[id] = struct{}{}
+	}
 	lacks, err := c.lacks(ctx, func(path string, id object.ID) error {
 		c.live[id] = struct{}{}
 		return c.present(path, id)

@@ -11,6 +11,8 @@ import (
 
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/lock"
+	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/testkit"
 	"github.com/ckpt/ckpt/internal/testkit/faultfs"
 )
 
@@ -117,4 +119,38 @@ func TestLeftoverThatCannotBeRemovedFailsNoCreateAndIsTriedAgain(t *testing.T) {
 	disk.Before = nil
 	f.create("three")
 	require.False(t, f.storeDir().Exists(deadWritersPack))
+}
+
+func TestPinsKeepObjectsOnlyWhileTheirWriterLives(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.discard(f.saveBlob("one", 1).Checkpoint)
+	id := object.Sum([]byte(testkit.Noise(1, blob)))
+	release, _, err := lock.Token(f.storeDir().At(deadWritersToken))
+	require.NoError(t, err)
+	f.storeDir().Write(deadWritersToken+".pins", string(id[:])+"torn")
+
+	f.collect()
+	require.Greater(t, f.packBytes(), int64(blob))
+
+	release()
+	f.collect()
+	require.Less(t, f.packBytes(), int64(blob/10))
+	require.Empty(t, f.writersFiles())
+}
+
+func TestCollectDeletesNothingIfPinsCannotBeRead(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.discard(f.saveBlob("one", 1).Checkpoint)
+	release, _, err := lock.Token(f.storeDir().At(deadWritersToken))
+	require.NoError(t, err)
+	defer release()
+	f.storeDir().Mkdir(deadWritersToken + ".pins")
+	before := f.packs()
+
+	_, err = f.st.Collect(t.Context())
+
+	require.ErrorContains(t, err, "nothing was deleted")
+	require.Equal(t, before, f.packs())
 }

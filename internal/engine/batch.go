@@ -15,6 +15,7 @@ const batchBytes = 2 << 20
 // transaction can tell for many of them whether the store has them already.
 type Batch struct {
 	w     *Writer
+	holds func(context.Context, []object.ID) ([]bool, error)
 	ids   []object.ID
 	ends  []int // where each object ends in data
 	data  []byte
@@ -22,7 +23,7 @@ type Batch struct {
 }
 
 // NewBatch returns a batch, which the caller must flush.
-func (w *Writer) NewBatch() *Batch { return &Batch{w: w} }
+func (w *Writer) NewBatch() *Batch { return &Batch{w: w, holds: w.s.Holds} }
 
 // Put stores an object unless the store holds it.
 func (b *Batch) Put(ctx context.Context, id object.ID, data []byte) error {
@@ -45,7 +46,7 @@ func (b *Batch) PutAfresh(id object.ID, data []byte) error {
 
 // Flush hands over all that is held back.
 func (b *Batch) Flush(ctx context.Context) error {
-	held, err := b.w.s.Holds(ctx, b.ids)
+	held, err := b.holds(ctx, b.ids)
 	if err == nil && b.w.Distrust {
 		err = b.readBack(ctx, held)
 	}

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/oklog/ulid/v2"
@@ -47,7 +48,7 @@ func (w *Writer) sweepOnce() {
 		return
 	}
 	w.swept = true
-	dead := w.s.deadWriters()
+	_, dead := w.s.writers()
 	if len(dead) > 0 {
 		_, _ = w.s.sweep(dead)
 	}
@@ -59,17 +60,21 @@ func (s *Session) token(writer ulid.ULID) string {
 	return filepath.Join(s.Layout.WriterLocks(), writer.String())
 }
 
-// deadWriters returns the writers whose tokens nobody holds.
-func (s *Session) deadWriters() []ulid.ULID {
+// writers returns those that have a token or pins, by whether the token is held.
+func (s *Session) writers() (live, dead []ulid.ULID) {
 	files, _ := os.ReadDir(s.Layout.WriterLocks())
-	var dead []ulid.ULID
 	for _, file := range files {
-		writer, err := ulid.ParseStrict(file.Name())
-		if err == nil && !lock.Held(s.token(writer)) {
+		writer, err := ulid.ParseStrict(strings.TrimSuffix(file.Name(), pinsSuffix))
+		if err != nil || slices.Contains(live, writer) || slices.Contains(dead, writer) {
+			continue
+		}
+		if lock.Held(s.token(writer)) {
+			live = append(live, writer)
+		} else {
 			dead = append(dead, writer)
 		}
 	}
-	return dead
+	return live, dead
 }
 
 // Leftover is a file that a dead process did not finish.
@@ -91,7 +96,8 @@ func (s *Session) SweepLeftovers(dry bool) ([]Leftover, error) {
 		packs, err := s.abandonedPacks()
 		return append(found, packs...), err
 	}
-	packs, err := s.sweep(s.deadWriters())
+	_, dead := s.writers()
+	packs, err := s.sweep(dead)
 	return append(found, packs...), err
 }
 
@@ -115,6 +121,7 @@ func (s *Session) sweep(dead []ulid.ULID) ([]Leftover, error) {
 	for _, writer := range dead {
 		// A writer that had made its token, and not yet locked it, only seemed dead.
 		if release, free, _ := lock.Token(s.token(writer)); free {
+			_ = os.Remove(s.pins(writer))
 			release()
 		}
 	}

@@ -18,7 +18,8 @@ import (
 )
 
 // Session is one operation's hold on the store. While it lasts, no object is
-// collected or moved. It is safe for concurrent use.
+// collected or moved. So it must not wait for a pipe or a network: see [Intake]
+// and [Reader.Detach]. It is safe for concurrent use.
 type Session struct {
 	Layout layout.Store
 	Fs     afero.Fs
@@ -108,10 +109,14 @@ func (e *Engine) run(ctx context.Context, mode lock.Mode, op func(context.Contex
 		return err
 	}
 	defer release()
-	db := meta.New(e.layout, e.fs)
-	s := &Session{Layout: e.layout, Fs: e.fs, DB: db, Reader: newReader(e.layout, e.fs, db)}
+	s := e.newSession()
 	defer s.ClosePacks()
 	return op(context.WithValue(ctx, sessionKey{e}, s), s)
+}
+
+func (e *Engine) newSession() *Session {
+	db := meta.New(e.layout, e.fs)
+	return &Session{Layout: e.layout, Fs: e.fs, DB: db, Reader: newReader(e.layout, e.fs, db)}
 }
 
 // CheckFormat fails unless the store still has the current format: another

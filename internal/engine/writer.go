@@ -210,7 +210,7 @@ func (w *Writer) rename() error {
 	return vfs.Sync(w.s.Fs, w.s.Layout.Packs())
 }
 
-// Close removes whatever was written and not published.
+// Close removes whatever was written and not published. It may be called again.
 func (w *Writer) Close() {
 	if w.file != nil {
 		_ = w.file.Close()
@@ -220,8 +220,10 @@ func (w *Writer) Close() {
 		_ = w.s.Fs.Remove(w.s.Layout.Pack(p.ID))
 	}
 	if w.alive != nil {
+		_ = os.Remove(w.s.pins(w.id))
 		w.alive()
 	}
+	w.file, w.packs, w.alive = nil, nil, nil
 }
 
 // Update commits an update that brings no objects. It is small, and may be the

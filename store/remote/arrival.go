@@ -2,11 +2,10 @@ package remote
 
 import (
 	"context"
-	"errors"
+	"slices"
 	"sync"
 
 	"github.com/ckpt/ckpt/internal/engine"
-	"github.com/ckpt/ckpt/internal/errs"
 	"github.com/ckpt/ckpt/internal/object"
 	"github.com/ckpt/ckpt/internal/progress"
 )
@@ -14,13 +13,12 @@ import (
 // arrival is one pull's way into the store. As an object.Loader it reads from the
 // store what that holds sound, and fetches and stores the rest.
 type arrival struct {
-	session *engine.Session
-	from    *fetcher
+	from *fetcher
 
 	mu        sync.Mutex
-	writer    *engine.Writer
+	intake    *engine.Intake
 	unsaved   int
-	structure map[object.ID][]byte // the trees and lists that were fetched
+	structure map[object.ID][]byte // the trees and lists that were loaded or fetched
 	// failure is the last error of the store or the remote, as opposed to one that
 	// a decoder finds in what they gave.
 	failure error
@@ -35,7 +33,7 @@ func (a *arrival) failing(err error) error {
 
 // lacking returns those of the objects that the store does not hold.
 func (a *arrival) lacking(ctx context.Context, ids []object.ID) (lacking []object.ID, err error) {
-	held, err := a.session.Holds(ctx, ids)
+	held, err := a.intake.Holds(ctx, ids)
 	for i, ok := range held {
 		if !ok && a.structure[ids[i]] == nil {
 			lacking = append(lacking, ids[i])
@@ -44,28 +42,28 @@ func (a *arrival) lacking(ctx context.Context, ids []object.ID) (lacking []objec
 	return lacking, err
 }
 
-// Locate implements object.Loader. It is called for trees only.
+// Locate implements object.Loader. It is called for trees and lists only, and
+// brings them into memory, so that reading them needs no hold on the store.
 func (a *arrival) Locate(ctx context.Context, ids []object.ID) error {
-	lacking, err := a.lacking(ctx, ids)
-	if err == nil {
-		err = a.session.Locate(ctx, ids)
+	known := func(id object.ID) bool { return a.structure[id] != nil }
+	ids = slices.DeleteFunc(slices.Clone(ids), known)
+	if len(ids) == 0 {
+		return nil
 	}
-	if err == nil {
-		err = a.fetchStructure(ctx, lacking)
+	loaded, err := a.intake.Load(ctx, ids)
+	if err != nil {
+		return a.failing(err)
 	}
-	return a.failing(err)
+	for id, data := range loaded {
+		a.structure[id] = append([]byte{}, data...) // not nil, even for an empty folder
+	}
+	return a.failing(a.fetchStructure(ctx, slices.DeleteFunc(ids, known)))
 }
 
 // Read implements object.Loader.
 func (a *arrival) Read(ctx context.Context, id object.ID, buf []byte) ([]byte, error) {
-	if a.structure[id] == nil {
-		data, err := a.session.Read(ctx, id, buf)
-		if !errors.Is(err, errs.ErrDamaged) {
-			return data, a.failing(err)
-		}
-		if err := a.fetchStructure(ctx, []object.ID{id}); err != nil {
-			return nil, a.failing(err)
-		}
+	if err := a.Locate(ctx, []object.ID{id}); err != nil {
+		return nil, err
 	}
 	return append(buf[:0], a.structure[id]...), nil
 }
@@ -98,12 +96,12 @@ func (a *arrival) fetchContent(ctx context.Context, ids []object.ID, sizes map[o
 func (a *arrival) store(ctx context.Context, id object.ID, frame []byte) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if err := a.writer.AddFrame(id, frame); err != nil {
+	if err := a.intake.AddFrame(id, frame); err != nil {
 		return err
 	}
 	if a.unsaved += len(frame); a.unsaved < engine.PackTarget/2 {
 		return nil
 	}
 	a.unsaved = 0
-	return a.writer.Commit(ctx, nil, nil)
+	return a.intake.Save(ctx)
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/ckpt/ckpt/internal/engine"
 	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/layout"
 	"github.com/ckpt/ckpt/internal/lock"
 	"github.com/ckpt/ckpt/internal/meta"
 	"github.com/ckpt/ckpt/internal/object"
@@ -53,16 +54,13 @@ type PullResult struct {
 
 // Pull copies checkpoints from the remote into a store, with their IDs and tags:
 // all of them, or on an error none. It fetches what the store lacks, and checks it
-// against its hash. It moves no head, and touches no directory.
+// against its hash. It moves no head, and touches no directory. The store is not
+// held while the remote is waited for.
 func (r *Remote) Pull(ctx context.Context, st *store.Store, opts PullOptions) (PullResult, error) {
 	ctx, stop := progress.Watch(ctx)
 	defer stop()
 	p := &pull{Remote: r, PullOptions: opts, store: st, res: PullResult{Checkpoints: []store.Checkpoint{}}}
-	err := p.choose(ctx)
-	if err == nil {
-		err = (*engine.Engine)(st).Do(ctx, p.run)
-	}
-	if err != nil {
+	if err := p.run(ctx); err != nil {
 		return PullResult{}, r.failed("pull from", err)
 	}
 	p.res.Received = p.received.Load()
@@ -112,18 +110,29 @@ func (p *pull) choose(ctx context.Context) (err error) {
 	return err
 }
 
-func (p *pull) run(ctx context.Context, s *engine.Session) error {
-	writer := s.NewWriter()
-	defer writer.Close()
+func (p *pull) run(ctx context.Context) error {
+	if err := p.choose(ctx); err != nil {
+		return err
+	}
+	intake, err := (*engine.Engine)(p.store).NewIntake()
+	if err != nil {
+		return err
+	}
+	defer intake.Close()
 	byKey := make(map[object.ID][]*record)
 	for _, rec := range p.records {
 		byKey[rec.Key] = append(byKey[rec.Key], rec)
 	}
 	for key, records := range byKey {
-		if err := p.fetch(ctx, s, writer, nameKey(key), records); err != nil {
+		if err := p.fetch(ctx, intake, nameKey(key), records); err != nil {
 			return err
 		}
 	}
+	return intake.Finish(ctx, p.finish)
+}
+
+// finish adds the checkpoints, and reads them back as the store has them.
+func (p *pull) finish(ctx context.Context, s *engine.Session, writer *engine.Writer) error {
 	if err := p.commit(ctx, s, writer); err != nil {
 		return err
 	}
@@ -138,8 +147,8 @@ func (p *pull) run(ctx context.Context, s *engine.Session) error {
 }
 
 // fetch brings all that the checkpoints of one realm need.
-func (p *pull) fetch(ctx context.Context, s *engine.Session, writer *engine.Writer, key nameKey, records []*record) error {
-	index, err := p.openIndex(ctx, key, s.Layout.RemoteIndexes())
+func (p *pull) fetch(ctx context.Context, intake *engine.Intake, key nameKey, records []*record) error {
+	index, err := p.openIndex(ctx, key, layout.Store(p.store.Path()).RemoteIndexes())
 	if err != nil {
 		return err
 	}
@@ -154,7 +163,7 @@ func (p *pull) fetch(ctx context.Context, s *engine.Session, writer *engine.Writ
 	}
 	from := &fetcher{index: index, received: &p.received, bad: make(map[place]error), kept: make(map[*block][][]byte)}
 	in := &inspection{
-		arrival: &arrival{session: s, from: from, writer: writer, structure: make(map[object.ID][]byte)},
+		arrival: &arrival{intake: intake, from: from, structure: make(map[object.ID][]byte)},
 		trees:   make(map[object.ID]*treeFacts), lists: make(map[listKey]bool), sizes: make(map[object.ID]int64),
 	}
 	limit := scan.MaxEntries
