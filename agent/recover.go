@@ -98,6 +98,9 @@ func (r *Runner) keepDead(ctx context.Context, run meta.Run) error {
 }
 
 func (r *Runner) rollBackDead(ctx context.Context, run meta.Run, leave []string) (res fsdir.RollbackResult, err error) {
+	if err := r.engine.Writable(); err != nil {
+		return res, err
+	}
 	// Before the turn, which a nested step that has survived may be holding.
 	if err := proc.KillMarked(ctx, stepsVariable, run.ID.String()); err != nil {
 		return res, err

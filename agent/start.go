@@ -86,6 +86,9 @@ func (r *Runner) launch(ctx context.Context, id ulid.ULID, plan Plan, record fun
 	if err != nil {
 		return nil, err
 	}
+	if err := r.engine.Writable(); err != nil {
+		return nil, err
+	}
 	release, err := r.token(ctx, id)
 	if err != nil {
 		return nil, err

@@ -53,6 +53,9 @@ func claims(run meta.Run) []string {
 // takeTurn waits until no other step has what run claims. Where a step that
 // encloses this one has it already, the turn is taken among that step's own.
 func (r *Runner) takeTurn(ctx context.Context, run meta.Run) (lock.Release, error) {
+	if err := r.engine.Writable(); err != nil {
+		return nil, err
+	}
 	enclosing, err := r.liveSteps(ctx, enclosingSteps(ctx))
 	for err == nil {
 		release, turnErr := r.claimAll(ctx, run, enclosing)
@@ -104,7 +107,7 @@ func (r *Runner) claim(ctx context.Context, claim string, enclosing []meta.Run) 
 			}
 		}
 	}
-	if err := os.MkdirAll(folder, 0o700); err != nil {
+	if err := lock.Prepare(folder); err != nil {
 		return nil, err
 	}
 	return take(ctx, folder, claim)

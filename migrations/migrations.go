@@ -59,6 +59,9 @@ func Run(ctx context.Context, dir string, packs afero.Fs) error {
 		return err
 	}
 	store := layout.Store(dir)
+	if err := store.Prepare(); err != nil {
+		return fmt.Errorf("upgrade the store %s: %w", dir, err)
+	}
 	release, err := lock.Acquire(ctx, store.StoreLock(), lock.Exclusive)
 	if err != nil {
 		return err

@@ -17,6 +17,7 @@ import (
 	"github.com/ckpt/ckpt/internal/layout"
 	"github.com/ckpt/ckpt/internal/lock"
 	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/sys"
 	"github.com/ckpt/ckpt/internal/vfs"
 	"github.com/ckpt/ckpt/migrations"
 )
@@ -25,7 +26,7 @@ import (
 // which is why any number of them see one truth.
 type Engine struct {
 	layout layout.Store
-	fs     afero.Fs // of the packs and caches
+	fs     *guardedFs // of the packs and caches
 	closed atomic.Bool
 }
 
@@ -39,7 +40,7 @@ func Open(ctx context.Context, dir string, fsys afero.Fs) (*Engine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the store %s: %w", dir, err)
 	}
-	e := &Engine{layout: layout.Store(path), fs: fsys}
+	e := &Engine{layout: layout.Store(path), fs: &guardedFs{Fs: fsys}}
 	if _, err = migrations.Version(path); errors.Is(err, fs.ErrNotExist) || errors.Is(err, errs.ErrDamaged) {
 		if e.layout.Foreign() {
 			return nil, errs.New(errs.ErrInvalid, "%s is not a store, and is not empty", dir)
@@ -61,15 +62,15 @@ func Open(ctx context.Context, dir string, fsys afero.Fs) (*Engine, error) {
 // create makes a store, or finishes one whose making was cut off.
 func (e *Engine) create(ctx context.Context) error {
 	release, err := e.lock(ctx, lock.Exclusive)
+	if sys.Denied(err) && e.made() {
+		return nil
+	}
 	if err != nil {
 		return err
 	}
 	defer release()
-	if _, err := os.Stat(e.layout.Format()); err == nil {
-		return nil // someone else was first
-	}
-	if found, _ := afero.ReadDir(e.fs, e.layout.Packs()); len(found) > 0 {
-		return nil // not new but damaged, as every operation will say
+	if e.made() {
+		return nil
 	}
 	db, version := meta.New(e.layout, e.fs), migrations.Current()
 	if _, err = os.Stat(e.layout.Database()); err == nil {
@@ -91,13 +92,14 @@ func (e *Engine) create(ctx context.Context) error {
 	return e.layout.WriteFormat(version)
 }
 
-// lock takes the store's lock. The lock folders hold nothing of value, so they
-// are simply made again if they are gone.
-func (e *Engine) lock(ctx context.Context, mode lock.Mode) (lock.Release, error) {
-	if err := vfs.MkdirAll(afero.NewOsFs(), e.layout.DirLocks(), 0o700); err != nil {
-		return nil, err
+// made reports whether the store is not a new one after all. Either someone else
+// was first, or it is damaged, as every operation will say.
+func (e *Engine) made() bool {
+	if _, err := os.Stat(e.layout.Format()); err == nil {
+		return true
 	}
-	return lock.Acquire(ctx, e.layout.StoreLock(), mode)
+	packs, _ := afero.ReadDir(e.fs, e.layout.Packs())
+	return len(packs) > 0
 }
 
 // Path returns the store's canonical path.

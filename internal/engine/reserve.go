@@ -21,6 +21,9 @@ func DiskFull(err error) bool {
 // WithReserve runs op, and if the disk is full gives up the reserve and runs it
 // again. What op leaves of that space goes back to the reserve.
 func (s *Session) WithReserve(op func(full bool) error) error {
+	if err := s.DB.Writable(); err != nil {
+		return err
+	}
 	err := op(false)
 	if !DiskFull(err) {
 		return err

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -53,6 +52,11 @@ func flock(ctx context.Context, path string, mode Mode) (Release, error) {
 	if err != nil {
 		return nil, err
 	}
+	return wait(ctx, f, mode)
+}
+
+// wait locks f. Without the lock, it closes f.
+func wait(ctx context.Context, f sys.LockFile, mode Mode) (Release, error) {
 	held, err := f.TryLock(bool(mode))
 	if err == nil && !held {
 		// The kernel's wait cannot be cancelled. A waiter that nobody listens
@@ -73,7 +77,7 @@ func flock(ctx context.Context, path string, mode Mode) (Release, error) {
 	}
 	if err != nil {
 		f.Close()
-		return nil, fmt.Errorf("lock %s: %w", path, err)
+		return nil, err
 	}
 	return f.Close, nil
 }
@@ -82,17 +86,26 @@ func flock(ctx context.Context, path string, mode Mode) (Release, error) {
 // file and its folder are made for it, and the file is removed on release.
 func Token(path string) (release Release, held bool, err error) {
 	f, err := sys.OpenLockFile(path)
-	if errors.Is(err, fs.ErrNotExist) && os.MkdirAll(filepath.Dir(path), 0o700) == nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return nil, false, err
+		}
 		f, err = sys.OpenLockFile(path)
 	}
 	if err != nil {
 		return nil, false, err
 	}
-	if held, err = f.TryLock(true); !held {
+	held, err = f.TryLock(true)
+	if !held {
 		f.Close()
 		return nil, false, err
 	}
-	if f.Unlinked() { // by a holder who let go just now
+	unlinked, err := f.Unlinked()
+	if err != nil {
+		f.Close()
+		return nil, false, err
+	}
+	if unlinked { // by a holder who let go just now
 		f.Close()
 		return Token(path)
 	}
@@ -102,30 +115,64 @@ func Token(path string) (release Release, held bool, err error) {
 	}, true, nil
 }
 
-// Held reports whether someone holds the token at path.
-func Held(path string) bool { return refused(path, Shared) }
+// Probe reports whether someone holds the token at path.
+func Probe(path string) (held bool, err error) { return refused(path, Shared) }
 
-// Busy reports whether anyone holds the lock at path, in any mode.
-func Busy(path string) bool { return refused(path, Exclusive) }
+// Held is Probe for a caller who would clear up after a dead holder, and can as
+// well leave that to another time. If the probe fails, it answers true.
+func Held(path string) bool {
+	held, err := Probe(path)
+	return held || err != nil
+}
 
-// Awaited reports whether someone waits for the lock at path.
-func Awaited(path string) bool { return Held(path + gateSuffix) }
+// Busy reports whether anyone is seen to hold the lock at path, in any mode. If
+// the probe fails it answers false, so that the caller goes on to take the lock
+// and learns the cause.
+func Busy(path string) bool {
+	busy, _ := refused(path, Exclusive)
+	return busy
+}
 
-func refused(path string, mode Mode) bool {
-	f, err := sys.OpenExistingLockFile(path)
+// Awaited reports whether someone is seen to wait for the lock at path.
+func Awaited(path string) bool {
+	// Exclusive, because a visitor only shares the gate.
+	return Busy(path + gateSuffix)
+}
+
+// refused reports whether the lock at path is held in a way that keeps mode out.
+func refused(path string, mode Mode) (bool, error) {
+	f, err := sys.OpenExistingLockFile(path, bool(mode))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
 	if err != nil {
-		return !errors.Is(err, fs.ErrNotExist)
+		return false, err
 	}
 	defer f.Close()
-	free, _ := f.TryLock(bool(mode))
-	return !free
+	free, err := f.TryLock(bool(mode))
+	if err != nil {
+		return false, err
+	}
+	return !free, nil
 }
 
 // Subtree locks the absolute path dir against itself, its ancestors and its
 // descendants, with lock files kept in folder. It shares each ancestor's lock,
 // from the top down, and takes its own exclusively.
+//
+// In a folder that cannot be written it only visits those locks, which is enough
+// to read by. So a caller that will write must first have asked Prepare.
 func Subtree(ctx context.Context, folder, dir string) (Release, error) {
-	return subtree(ctx, folder, dir, Acquire)
+	release, err := subtree(ctx, folder, dir, Acquire)
+	if !unavailable(err) {
+		return release, err
+	}
+	if !sys.Denied(Prepare(folder)) {
+		return subtree(ctx, folder, dir, Acquire) // the folder may have been missing
+	}
+	return subtree(ctx, folder, dir, func(ctx context.Context, path string, _ Mode) (Release, error) {
+		return Visit(ctx, path)
+	})
 }
 
 // SubtreeAhead is Subtree for a caller whose own ancestor holds another subtree.
@@ -147,8 +194,7 @@ func subtree(ctx context.Context, folder, dir string, acquire func(context.Conte
 		}
 	}
 	for _, path := range slices.Backward(paths) {
-		sum := blake3.Sum256([]byte(path))
-		next, err := acquire(ctx, filepath.Join(folder, hex.EncodeToString(sum[:16])), path == dir)
+		next, err := acquire(ctx, fileOf(folder, path), path == dir)
 		if err != nil {
 			release()
 			return nil, err
@@ -156,4 +202,10 @@ func subtree(ctx context.Context, folder, dir string, acquire func(context.Conte
 		held = append(held, next)
 	}
 	return release, nil
+}
+
+// fileOf returns the lock file of a directory.
+func fileOf(folder, dir string) string {
+	sum := blake3.Sum256([]byte(dir))
+	return filepath.Join(folder, hex.EncodeToString(sum[:16]))
 }

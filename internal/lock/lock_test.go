@@ -164,7 +164,7 @@ func TestCancelledSubtreeLetsGoOfItsAncestors(t *testing.T) {
 
 func TestLockFileThatCannotBeOpenedIsNamed(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "lock")
-	_, err := lock.Subtree(t.Context(), path, "/a")
+	_, err := lock.Acquire(t.Context(), filepath.Join(path, "inner"), lock.Shared)
 	require.ErrorIs(t, err, fs.ErrNotExist)
 
 	require.NoError(t, os.Mkdir(path, 0o700))

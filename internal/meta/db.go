@@ -36,6 +36,7 @@ const (
 type DB struct {
 	store  layout.Store
 	commit func(commit func() error) error
+	guard  writeGuard // may be nil
 	walked *atomic.Bool
 	mapped int // the least to map of the file, in bytes
 }
@@ -46,13 +47,27 @@ type commitWrapper interface {
 	WrapCommit(commit func() error) error
 }
 
+// A filesystem implements writeGuard to say when the store must not be written.
+type writeGuard interface {
+	Writable() error
+}
+
 // New returns the database of a store whose packs lie on packs.
 func New(store layout.Store, packs afero.Fs) DB {
 	db := DB{store: store, walked: new(atomic.Bool), commit: func(commit func() error) error { return commit() }}
 	if w, ok := packs.(commitWrapper); ok {
 		db.commit = w.WrapCommit
 	}
+	db.guard, _ = packs.(writeGuard)
 	return db
+}
+
+// Writable returns why the store must not be written, or nil.
+func (db DB) Writable() error {
+	if db.guard == nil {
+		return nil
+	}
+	return db.guard.Writable()
 }
 
 // WithRoomFor returns the database, mapped so that it can index n objects. Each
@@ -96,7 +111,7 @@ func (db DB) Update(ctx context.Context, fn func(*Tx) error) error {
 }
 
 func (db DB) run(ctx context.Context, mode lock.Mode, fn func(*Tx) error) error {
-	release, err := lock.Acquire(ctx, db.store.DatabaseLock(), mode)
+	release, err := db.lock(ctx, mode)
 	if err != nil {
 		return err
 	}
@@ -113,6 +128,17 @@ func (db DB) run(ctx context.Context, mode lock.Mode, fn func(*Tx) error) error 
 		db.noteWalk(walked) // our own commit leaves the pages in shape
 	}
 	return err
+}
+
+func (db DB) lock(ctx context.Context, mode lock.Mode) (lock.Release, error) {
+	err := db.Writable()
+	if err == nil {
+		return lock.Acquire(ctx, db.store.DatabaseLock(), mode)
+	}
+	if mode == lock.Exclusive {
+		return nil, err
+	}
+	return lock.Visit(ctx, db.store.DatabaseLock())
 }
 
 type opener func(path string, flag int, perm fs.FileMode) (*os.File, error)

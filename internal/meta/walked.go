@@ -48,7 +48,7 @@ func (db DB) lastWalk() time.Time {
 // noteWalk reports no failure, which only costs the next operation a walk.
 func (db DB) noteWalk(at time.Time) {
 	state := db.state()
-	if state == nil {
+	if state == nil || db.Writable() != nil {
 		return
 	}
 	if f, err := os.OpenFile(db.store.Walked(), os.O_WRONLY|os.O_CREATE, 0o600); err == nil {

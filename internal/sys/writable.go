@@ -1,0 +1,27 @@
+package sys
+
+import (
+	"errors"
+	"io/fs"
+
+	"golang.org/x/sys/unix"
+)
+
+// Denied reports whether err comes from a read-only disk or a lack of permission.
+func Denied(err error) bool {
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EROFS)
+}
+
+// MayWrite returns an error if the permissions of path, or its disk, forbid
+// writing to it. A sandbox may refuse what it allows: only an attempt shows that.
+func MayWrite(path string) error {
+	err := unix.Access(path, unix.W_OK)
+	if errors.Is(err, unix.EACCES) {
+		// That answer was for the real user, without any capabilities.
+		err = unix.Faccessat(unix.AT_FDCWD, path, unix.W_OK, unix.AT_EACCESS)
+	}
+	if Denied(err) {
+		return &fs.PathError{Op: "write", Path: path, Err: err}
+	}
+	return nil
+}
