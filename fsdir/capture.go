@@ -1,6 +1,7 @@
 package fsdir
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,15 +46,19 @@ type capture struct {
 
 // capture scans the directory. The caller must close the result.
 func (op *operation) capture(ctx context.Context, opts captureOptions) (*capture, error) {
+	packLost, err := op.packLost(ctx)
+	if err != nil {
+		return nil, err
+	}
 	c := &capture{op: op, writer: op.session.NewWriter(), cache: new(statcache.Cache), partial: opts.scope != nil}
 	if c.writer.Distrust = opts.rehash; !opts.rehash {
 		c.cache = statcache.Open(op.session.Fs, op.session.Layout.Cache(op.dir.ID))
 	}
 	req := &scan.Request{
-		Fs: op.fs, Dir: op.path, Store: op.store.Path(), Scope: opts.scope, Need: opts.need,
+		Fs: op.fs, Dir: op.path, Store: op.session.Layout, Scope: opts.scope, Need: opts.need,
 		Cache: c.cache, Forest: op.forest,
 	}
-	vouched := !op.packLost && c.cache.Vouches(op.stamp())
+	vouched := !packLost && c.cache.Vouches(op.stamp())
 	// What git ignores can change with no event in the directory.
 	if opts.watched && op.variant.Excluded == nil {
 		var since string
@@ -81,7 +86,6 @@ func (op *operation) capture(ctx context.Context, opts captureOptions) (*capture
 		}
 	}
 
-	var err error
 	if !opts.force && opts.scope.In() {
 		err = scan.RefuseVast(op.fs, op.path)
 	}
@@ -99,6 +103,16 @@ func (op *operation) capture(ctx context.Context, opts captureOptions) (*capture
 		op.warn("%s", warning)
 	}
 	return c, nil
+}
+
+// packLost reports whether the stat cache may name objects that are gone.
+func (op *operation) packLost(ctx context.Context) (bool, error) {
+	err := op.session.CheckPacks(ctx)
+	if errors.Is(err, errs.ErrDamaged) {
+		op.warn("%v; it needs a repair", err)
+		return true, nil
+	}
+	return false, err
 }
 
 func (op *operation) captureError(err error) error {
@@ -157,6 +171,7 @@ func (c *capture) sinceHead(ctx context.Context) (files int, differs bool, err e
 // describe adds the capture to an update as the directory's next checkpoint.
 func (c *capture) describe(u *meta.Update, kind store.Kind, message string, changed int) *meta.Checkpoint {
 	u.Dir.Last++
+	u.Dir.Inode = cmp.Or(c.Inode, u.Dir.Inode)
 	git := githead.Read(c.op.fs, c.op.path)
 	rec := meta.Checkpoint{
 		ID: meta.NewID(), Dir: u.Dir.ID, Number: u.Dir.Last, Parent: u.Dir.Head, Created: time.Now().UTC(),

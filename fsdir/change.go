@@ -12,6 +12,7 @@ import (
 	"github.com/ckpt/ckpt/internal/object"
 	"github.com/ckpt/ckpt/internal/plan"
 	"github.com/ckpt/ckpt/internal/rules"
+	"github.com/ckpt/ckpt/internal/scope"
 	"github.com/ckpt/ckpt/internal/vfs"
 	"github.com/ckpt/ckpt/store"
 )
@@ -80,6 +81,7 @@ func (c *change) request() *plan.Request {
 			}
 			return content
 		},
+		Exists: func(path string) bool { return vfs.Exists(c.fs, filepath.Join(c.path, path)) },
 	}
 }
 
@@ -91,10 +93,11 @@ func (c *change) checkWithin() error {
 	if err != nil {
 		return err
 	}
+	allowed := scope.New(c.withSpellings(folder...), nil)
 	var outside []string
 	for i := range c.plan.Steps {
 		step := &c.plan.Steps[i]
-		if _, ok := vfs.Within(folder[0], step.Path); !ok && reported(step) {
+		if !allowed.At(step.Path).In() && reported(step) {
 			outside = append(outside, step.Path)
 		}
 	}
@@ -142,7 +145,7 @@ func (c *change) open(ctx context.Context) error {
 		tx.PutPlan(c.intent.ID, c.plan.Steps.Encode())
 	}
 	if c.present == nil || c.intent.Action == forkAction {
-		return c.session.Update(ctx, nil, record)
+		return c.commitIntent(ctx, record)
 	}
 	changed, _, err := c.present.sinceHead(ctx)
 	if err != nil {
@@ -175,7 +178,7 @@ func (c *change) result() RollbackResult {
 
 // reported passes over a folder whose time alone is set.
 func reported(step *plan.Step) bool {
-	return !step.Idle && (step.New.Type != object.Folder || !step.Old.Same(&step.New))
+	return !step.Idle && (step.New.Type != object.Folder || !step.Old.Same(&step.New) || step.Respells())
 }
 
 func notes(planned []plan.Note) []Note {

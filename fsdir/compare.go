@@ -98,7 +98,7 @@ func (op *operation) compare(ctx context.Context, from ulid.ULID, opts CompareOp
 	if err != nil {
 		return err
 	}
-	in := scope.New(paths, nil)
+	in := scope.New(op.withSpellings(paths...), nil)
 	after, err := op.laterState(ctx, opts.To, in)
 	if err != nil {
 		return err

@@ -161,13 +161,15 @@ func TestUnchangedFilesAreNotRead(t *testing.T) {
 	}
 	f.Write("a", "1")
 	f.Write("b", "2")
-	f.Write("newest", "3") // nothing shows that the clock has moved past this one
-	require.Equal(t, []string{"a", "b", "newest"}, filesRead(fsdir.CreateOptions{}))
+	// Nothing shows that the clock has moved past the newest file. So it is read by
+	// every scan, and twice unless it is as the last one found it.
+	f.Write("newest", "3")
+	require.Equal(t, []string{"a", "b", "newest", "newest"}, filesRead(fsdir.CreateOptions{}))
 	require.Equal(t, []string{"newest"}, filesRead(fsdir.CreateOptions{}))
 	f.Write("a", "4")
-	require.Equal(t, []string{"a", "newest"}, filesRead(fsdir.CreateOptions{}))
+	require.Equal(t, []string{"a", "a", "newest"}, filesRead(fsdir.CreateOptions{}))
 	require.Equal(t, []string{"a"}, filesRead(fsdir.CreateOptions{}))
-	require.Equal(t, []string{"a", "b", "newest"}, filesRead(fsdir.CreateOptions{Rehash: true}))
+	require.Equal(t, []string{"a", "a", "b", "newest"}, filesRead(fsdir.CreateOptions{Rehash: true}))
 }
 
 func TestAFileThatWillNotHoldStillIsSkipped(t *testing.T) {

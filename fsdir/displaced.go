@@ -83,7 +83,8 @@ func (c *change) storeAfresh(ctx context.Context, root vfs.Dir, step *plan.Step,
 	defer cursor.Close()
 	parent, name, err := cursor.Parent(step.Path)
 	if err == nil {
-		_, err = scan.Observe(parent, name, new(object.Splitter), batch.PutAfresh)
+		reader := scan.Reader{Put: batch.PutAfresh}
+		_, err = reader.Observe(ctx, parent, name, object.ID{})
 	}
 	return err
 }

@@ -7,10 +7,12 @@ import (
 	"path/filepath"
 
 	"github.com/ckpt/ckpt/internal/apply"
+	"github.com/ckpt/ckpt/internal/engine"
 	"github.com/ckpt/ckpt/internal/errs"
 	"github.com/ckpt/ckpt/internal/meta"
 	"github.com/ckpt/ckpt/internal/rules"
 	"github.com/ckpt/ckpt/internal/scope"
+	"github.com/ckpt/ckpt/internal/text"
 	"github.com/ckpt/ckpt/internal/vfs"
 	"github.com/ckpt/ckpt/store"
 )
@@ -25,6 +27,9 @@ func (c *change) run(ctx context.Context) error {
 				return err
 			}
 			if err := c.secureDisplaced(ctx, root); err != nil {
+				return err
+			}
+			if err := job.Claim(); err != nil {
 				return err
 			}
 			// Even a commit that fails may have taken effect.
@@ -44,6 +49,9 @@ func (c *change) run(ctx context.Context) error {
 }
 
 func (c *change) cutOff(err error) error {
+	if c.unrecorded() {
+		return fmt.Errorf("the fork in %s is incomplete; remove it, and fork again: %w", c.path, err)
+	}
 	return fmt.Errorf("the %s of %s is unfinished, and the next checkpoint or rollback there will go on with it: %w", c.intent.Action, c.path, err)
 }
 
@@ -70,7 +78,19 @@ func (c *change) withJob(fn func(root vfs.Dir, job *apply.Job) error) error {
 
 func (c *change) mark(ctx context.Context, phase meta.Phase) error {
 	c.intent.Phase = phase
-	return c.session.Update(ctx, nil, func(tx *meta.Tx) { tx.PutIntent(c.intent) })
+	return c.commitIntent(ctx, func(tx *meta.Tx) { tx.PutIntent(c.intent) })
+}
+
+// unrecorded is true of a fork from a read-only store. It replaces nothing, so it
+// can do without an intent, but then nobody finishes it after a crash.
+func (c *change) unrecorded() bool { return c.intent.Action == forkAction && c.session.ReadOnly() }
+
+// commitIntent commits a change of the intent.
+func (c *change) commitIntent(ctx context.Context, change func(*meta.Tx)) error {
+	if c.unrecorded() {
+		return nil
+	}
+	return c.session.Update(ctx, nil, change)
 }
 
 // apply is the part with no way back: it moves staged content into place, and
@@ -82,8 +102,13 @@ func (c *change) apply(ctx context.Context, job *apply.Job) error {
 	if err := job.Apply(ctx); err != nil {
 		return err
 	}
-	made, left := job.Outcome()
-	c.plan.Steps, c.plan.Left = made, append(c.plan.Left, left...)
+	outcome := job.Outcome()
+	made := outcome.Steps
+	c.plan.Steps = made
+	c.plan.Left = append(c.plan.Left, outcome.Left...)
+	if staging := outcome.Staging; staging != nil {
+		c.warn("%s could not be removed: %s; it holds nothing that is not saved, and the next rollback tries again", text.Name(staging.Path), staging.Reason)
+	}
 
 	logged := func(tx *meta.Tx) {
 		tx.RollBackRun(c.intent.Run)
@@ -91,14 +116,14 @@ func (c *change) apply(ctx context.Context, job *apply.Job) error {
 			tx.DropIntent(c.intent)
 			return
 		}
-		if len(left) > 0 {
+		if len(outcome.Left) > 0 {
 			tx.PutPlan(c.intent.ID, made.Encode())
 		}
 		tx.LogIntent(c.dir.ID, c.intent)
 	}
 	switch {
 	case c.intent.Action == forkAction:
-		return c.session.Update(ctx, nil, logged)
+		return c.commitIntent(ctx, logged)
 	case c.intent.Result != "":
 		return c.checkpointResult(ctx, logged)
 	}
@@ -110,22 +135,36 @@ func (c *change) apply(ctx context.Context, job *apply.Job) error {
 }
 
 // checkpointResult makes the head an automatic checkpoint of the directory. If
-// that is past the limits, or only another handler knows what belongs in it, the
-// paths that were changed have to do.
+// that is past the limits or the room that is left, or only another handler knows
+// what belongs in it, the paths that were changed have to do.
 func (c *change) checkpointResult(ctx context.Context, also func(*meta.Tx)) error {
 	var leave []string
 	for _, path := range c.intent.Leave {
 		leave = append(leave, string(path))
 	}
-	var after *capture
 	err := errs.New(ErrTooLarge, "it was finished by another handler than %s", c.intent.Handler)
 	if c.intent.Handler == c.variant.Name {
-		after, err = c.operation.capture(ctx, captureOptions{scope: scope.New(nil, leave), force: c.force})
+		err = c.saveResult(ctx, captureOptions{scope: scope.New(nil, leave), force: c.force}, also)
 	}
-	if errors.Is(err, ErrTooLarge) {
-		c.warn("the checkpoint of the result holds only the changed paths: %v", err)
-		after, err = c.operation.capture(ctx, captureOptions{scope: c.plan.Steps.Scope(), force: true})
+	if !errors.Is(err, ErrTooLarge) && !engine.DiskFull(err) {
+		return err
 	}
+	c.warn("the checkpoint of the result holds only the changed paths: %v", err)
+	return c.session.WithReserve(func(bool) error {
+		return c.saveResult(ctx, captureOptions{scope: c.plan.Steps.Scope(), force: true}, also)
+	})
+}
+
+func (c *change) saveResult(ctx context.Context, opts captureOptions, also func(*meta.Tx)) error {
+	// A commit that has failed may have taken effect all the same.
+	err := c.session.DB.View(ctx, func(tx *meta.Tx) error {
+		c.dir, _ = tx.DirAt(c.path)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	after, err := c.operation.capture(ctx, opts)
 	if err != nil {
 		return err
 	}
@@ -155,5 +194,5 @@ func (c *change) drop(ctx context.Context) error {
 			return err
 		}
 	}
-	return c.session.Update(ctx, nil, func(tx *meta.Tx) { tx.DropIntent(c.intent) })
+	return c.commitIntent(ctx, func(tx *meta.Tx) { tx.DropIntent(c.intent) })
 }

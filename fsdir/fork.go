@@ -3,18 +3,20 @@ package fsdir
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/oklog/ulid/v2"
-	"github.com/spf13/afero"
 
 	"github.com/ckpt/ckpt/internal/errs"
 	"github.com/ckpt/ckpt/internal/plan"
+	"github.com/ckpt/ckpt/internal/scope"
+	"github.com/ckpt/ckpt/internal/vfs"
 )
 
 const forkAction = "fork"
 
 // Fork copies a checkpoint of any directory into newDir, with its recorded
-// times. newDir must be empty or not exist. The copy lacks what the checkpoint
+// times. newDir must not exist, or be empty but for the likes of .DS_Store. The copy lacks what the checkpoint
 // left out, such as .git, and has no checkpoints of its own yet.
 func (h *Handler) Fork(ctx context.Context, id ulid.ULID, newDir string) (RollbackResult, error) {
 	return h.change(ctx, newDir, false, func(ctx context.Context, op *operation) (*change, error) {
@@ -27,21 +29,29 @@ func (op *operation) planFork(ctx context.Context, id ulid.ULID) (*change, error
 	if err != nil {
 		return nil, err
 	}
-	if op.exists(op.path) {
-		if empty, err := afero.IsEmpty(op.fs, op.path); err != nil {
-			return nil, err
-		} else if !empty {
-			return nil, errs.New(errs.ErrExists, "%s already exists and is not empty", op.path)
-		}
+	litter, err := op.litter()
+	if err != nil {
+		return nil, err
 	}
+	in := scope.New(nil, litter)
 	c := op.newChange(forkAction, id, true)
-	if err := c.capture(ctx, captureOptions{dry: true, force: true}); err != nil {
+	if err := c.capture(ctx, captureOptions{scope: in, dry: true, force: true}); err != nil {
 		return c, err
 	}
 	req := c.request()
 	req.Target = source.Root.Entry()
+	req.Scope = in
 	if c.plan, err = plan.Build(ctx, req); err != nil {
 		return c, fmt.Errorf("read checkpoint %d: %w", source.Number, err)
+	}
+	for _, name := range litter {
+		own, err := op.forest.Find(ctx, req.Target, name)
+		if err != nil {
+			return c, err
+		}
+		if own.Held() {
+			c.plan.Kept = append(c.plan.Kept, plan.Note{Path: name, Reason: "the system had made one here already"})
+		}
 	}
 	var lacks []string
 	for _, note := range c.plan.Vanished {
@@ -54,4 +64,24 @@ func (op *operation) planFork(ctx context.Context, id ulid.ULID) (*change, error
 		op.warn("checkpoint %d holds only some of its directory's paths", source.Number)
 	}
 	return c, nil
+}
+
+// systemLitter is what a system puts into any folder that it shows or formats.
+var systemLitter = []string{".DS_Store", "._.DS_Store", ".localized", ".directory", "Thumbs.db", "desktop.ini", "lost+found"}
+
+// litter returns what a fork's directory holds, and fails if a person may have put it there.
+func (op *operation) litter() ([]string, error) {
+	if !op.exists(op.path) {
+		return nil, nil
+	}
+	root, err := vfs.Open(op.fs, op.path)
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", op.path, err)
+	}
+	defer root.Close()
+	names, err := root.Names()
+	if slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(systemLitter, name) }) {
+		return nil, errs.New(errs.ErrExists, "%s already exists and is not empty", op.path)
+	}
+	return names, err
 }

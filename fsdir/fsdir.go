@@ -80,22 +80,18 @@ func (h *Handler) identify(dir string) (string, error) {
 	if info, err := h.fs.Stat(path); err == nil && !info.IsDir() {
 		return "", errs.New(errs.ErrInvalid, "%s is not a directory", path)
 	}
-	if _, inside := vfs.Within(h.store.Path(), path); inside {
+	if _, inside := vfs.Inside(h.fs, h.store.Path(), path); inside {
 		return "", errs.New(errs.ErrInvalid, "%s is part of the store, which must be kept apart from what it saves", path)
 	}
 	return path, nil
 }
 
-// checkPinned fails if dir must be canonical, and is not, or was not when it was found.
+// checkPinned fails if dir must be free of symlinks, and is not, or was not when it was found.
 func (h *Handler) checkPinned(ctx context.Context, dir, found string) error {
-	if !variant.Pinned(ctx) {
+	if !variant.Pinned(ctx) || vfs.FreeOfSymlinks(h.fs, dir) && vfs.SameFolder(h.fs, dir, found) {
 		return nil
 	}
-	path, err := h.identify(dir)
-	if err == nil && (path != dir || found != dir) {
-		err = errs.New(errs.ErrInvalid, "%s has become a symlink", dir)
-	}
-	return err
+	return errs.New(errs.ErrInvalid, "%s has become a symlink", dir)
 }
 
 // List returns a directory's checkpoints, newest first.

@@ -5,7 +5,9 @@ import (
 	"context"
 	"path/filepath"
 	"slices"
+	"sync"
 
+	"github.com/ckpt/ckpt/internal/engine"
 	"github.com/ckpt/ckpt/internal/githead"
 	"github.com/ckpt/ckpt/internal/meta"
 	"github.com/ckpt/ckpt/internal/rules"
@@ -50,21 +52,34 @@ func (h *Handler) Locate(ctx context.Context, folder string, opts LocateOptions)
 	}
 	var at Location
 	err = h.engine.View(ctx, func(tx *meta.Tx) error {
-		found := slices.IndexFunc(candidates, func(path string) bool {
-			// A pull names paths that nobody here has chosen.
-			dir, _ := tx.DirAt(path)
-			return dir.Handler != "" || !dir.Head.IsZero()
-		})
-		if found < 0 {
-			found = max(slices.IndexFunc(candidates, h.isRepository), 0)
-		}
-		at = Location{Dir: candidates[found], Repository: h.isRepository(candidates[found])}
-		dir, _ := tx.DirAt(at.Dir)
-		at.Handler = cmp.Or(dir.Handler, Name)
+		dir := h.nearest(tx, candidates)
+		at = Location{Dir: string(dir.Path), Handler: cmp.Or(dir.Handler, Name)}
+		at.Repository = h.isRepository(at.Dir)
 		at.Unfinished = len(h.unfinished(tx, at.Dir)) > 0
 		return nil
 	})
 	return at, err
+}
+
+// nearest returns the first of paths that has had a checkpoint made of it, or
+// else the first repository, or else the first of all.
+func (h *Handler) nearest(tx *meta.Tx, paths []string) meta.Dir {
+	others := sync.OnceValue(tx.Dirs)
+	dirs := make([]meta.Dir, len(paths))
+	for i, path := range paths {
+		dir, known := tx.DirAt(path)
+		if !known {
+			if twin, found := engine.FindTwin(h.fs, others(), path); found {
+				dir = twin
+			}
+		}
+		// A pull names paths that nobody here has chosen.
+		if dir.Handler != "" || !dir.Head.IsZero() {
+			return dir
+		}
+		dirs[i] = dir
+	}
+	return dirs[max(slices.IndexFunc(paths, h.isRepository), 0)]
 }
 
 func (h *Handler) isRepository(path string) bool {

@@ -3,22 +3,17 @@ package fsdir
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	"github.com/oklog/ulid/v2"
 
 	"github.com/ckpt/ckpt/internal/engine"
-	"github.com/ckpt/ckpt/internal/errs"
 	"github.com/ckpt/ckpt/internal/meta"
 	"github.com/ckpt/ckpt/internal/object"
 	"github.com/ckpt/ckpt/internal/variant"
 	"github.com/ckpt/ckpt/internal/vfs"
 	"github.com/ckpt/ckpt/store"
 )
-
-// packsChecked bounds how many packs each operation makes sure are still there.
-const packsChecked = 64
 
 // operation is one call's work on one directory, whose lock it holds.
 type operation struct {
@@ -32,7 +27,6 @@ type operation struct {
 	head       *meta.Checkpoint // nil if there is none
 	generation ulid.ULID
 	intents    []meta.Intent // in, above or below the directory
-	packLost   bool
 
 	recovered []RollbackResult
 	warnings  []string
@@ -53,6 +47,10 @@ func (h *Handler) on(ctx context.Context, dir string, mode access, fn func(conte
 		return err
 	}
 	return h.engine.Do(ctx, func(ctx context.Context, session *engine.Session) error {
+		path, err := session.Recognize(ctx, h.fs, path)
+		if err != nil {
+			return err
+		}
 		var recovered []RollbackResult
 		for {
 			var blocking string
@@ -90,29 +88,16 @@ func (h *Handler) locked(ctx context.Context, session *engine.Session, path stri
 	}
 	defer release()
 	op := &operation{Handler: h, session: session, forest: object.NewForest(session), path: path, variant: variant.Of(ctx)}
-	var packs []meta.Pack
 	err = session.DB.View(ctx, func(tx *meta.Tx) error {
 		op.dir, _ = tx.DirAt(path)
 		if head, ok := tx.Checkpoint(op.dir.Head); ok {
 			op.head = &head
 		}
 		op.generation, op.intents = tx.Generation(), h.unfinished(tx, path)
-		for p := range tx.Packs() {
-			if packs = append(packs, p); len(packs) == packsChecked {
-				break
-			}
-		}
 		return nil
 	})
 	if err != nil {
 		return err
-	}
-	for _, p := range packs {
-		if size, err := session.PackSize(p.ID); err == nil && size < p.Size && !p.Doomed {
-			op.packLost = true
-			op.warn("%v: pack %s is missing or cut short; it needs a repair", errs.ErrDamaged, session.Layout.Pack(p.ID))
-			break
-		}
 	}
 	return fn(op)
 }
@@ -157,31 +142,4 @@ func (op *operation) own(ctx context.Context, id ulid.ULID) (meta.Checkpoint, er
 		return rec, err
 	}
 	return rec, &store.OtherDirError{Checkpoint: other}
-}
-
-// inside turns paths, absolute or relative to the directory, into clean
-// relative ones. A symlink in last place names itself.
-func (op *operation) inside(paths ...string) ([]string, error) {
-	var relative []string
-	for _, given := range paths {
-		path := filepath.Clean(given)
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(op.path, path)
-		}
-		rel, ok := vfs.Within(op.path, path)
-		// The way to the directory itself may lead through symlinks.
-		for prefix := path; !ok && prefix != "/"; prefix = filepath.Dir(prefix) {
-			if resolved, err := vfs.Canonical(op.fs, prefix); err == nil && resolved == op.path {
-				rel, ok = vfs.Within(prefix, path)
-			}
-		}
-		if given == "" {
-			return nil, errs.New(errs.ErrInvalid, "a path is empty")
-		}
-		if !ok {
-			return nil, errs.New(errs.ErrInvalid, "%s is outside the directory %s", given, op.path)
-		}
-		relative = append(relative, rel)
-	}
-	return relative, nil
 }

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/oklog/ulid/v2"
 
@@ -18,7 +16,6 @@ import (
 	"github.com/ckpt/ckpt/internal/plan"
 	"github.com/ckpt/ckpt/internal/scan"
 	"github.com/ckpt/ckpt/internal/scope"
-	"github.com/ckpt/ckpt/internal/text"
 	"github.com/ckpt/ckpt/internal/variant"
 	"github.com/ckpt/ckpt/internal/vfs"
 )
@@ -114,7 +111,7 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 		c.intent.Leave = append(c.intent.Leave, meta.Text(path))
 	}
 
-	root, in := target.Root.Entry(), scope.New(only, leave)
+	root, in := target.Root.Entry(), scope.New(op.withSpellings(only...), leave)
 	err = c.capture(ctx, captureOptions{scope: in, dry: opts.DryRun, force: opts.Force, need: func(path string) (scan.Need, error) {
 		wanted, err := op.forest.Find(ctx, root, path)
 		if err != nil {
@@ -145,29 +142,6 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 	return c, nil
 }
 
-// leaving also leaves what a path means if it leads through a symlink, since to
-// spare too much is the safer mistake.
-func (op *operation) leaving(given []string) ([]string, error) {
-	paths, err := op.inside(given...)
-	if err != nil {
-		return nil, err
-	}
-	for i, path := range paths {
-		folder, name := vfs.Split(path)
-		if strings.HasSuffix(given[i], "/") {
-			folder, name = path, vfs.Root
-		}
-		resolved, _ := vfs.Canonical(op.fs, filepath.Join(op.path, folder))
-		if meant, ok := vfs.Within(op.path, filepath.Join(resolved, name)); ok && meant != path {
-			paths = append(paths, meant)
-		}
-		if !op.exists(filepath.Join(op.path, path)) {
-			op.warn("%s is to be left, but is not on the disk", text.Name(path))
-		}
-	}
-	return paths, nil
-}
-
 // needFor says how much of an excluded path stands in the way of wanted.
 func needFor(wanted *object.Entry) scan.Need {
 	switch {
@@ -177,25 +151,6 @@ func needFor(wanted *object.Entry) scan.Need {
 		return scan.NeedEntry
 	}
 	return scan.NeedNothing
-}
-
-// checkNamed refuses a path for which the rollback could only do nothing.
-func (op *operation) checkNamed(ctx context.Context, path string, current *object.Entry, target *meta.Checkpoint) error {
-	wanted, err := op.forest.Find(ctx, target.Root.Entry(), path)
-	if err != nil || wanted.Held() {
-		return err
-	}
-	if wanted.Type == object.Omitted {
-		return errs.New(errs.ErrNotFound, "checkpoint %d left out %s: %s", target.Number, text.Name(path), wanted.Detail)
-	}
-	found, err := op.forest.Find(ctx, current, path)
-	switch {
-	case err != nil || found.Type != object.Absent:
-		return err
-	case op.exists(filepath.Join(op.path, path)):
-		return errs.New(errs.ErrNotFound, "%s leads through a symlink; name the path that it leads to", text.Name(path))
-	}
-	return errs.New(errs.ErrNotFound, "%s is neither in checkpoint %d nor on the disk", text.Name(path), target.Number)
 }
 
 func (op *operation) warnIfGitMoved(target *meta.Checkpoint) {

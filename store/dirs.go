@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"path/filepath"
 	"slices"
@@ -59,17 +58,25 @@ func (s *Store) identify(ctx context.Context, dir string) (string, error) {
 	if dir == "" || variant.Pinned(ctx) {
 		return dir, nil
 	}
-	path, lost := vfs.Canonical(afero.NewOsFs(), dir)
-	if path == dir {
-		return dir, nil
-	}
-	err := s.engine().View(ctx, func(tx *meta.Tx) error {
-		if _, known := tx.DirAt(dir); known {
-			path, lost = dir, nil
+	disk := afero.NewOsFs()
+	path, lost := vfs.Canonical(disk, dir)
+	err := s.engine().Do(ctx, func(ctx context.Context, session *engine.Session) (err error) {
+		known := false
+		err = session.DB.View(ctx, func(tx *meta.Tx) error {
+			_, known = tx.DirAt(dir)
+			return nil
+		})
+		if known || err != nil {
+			path = dir
+			return err
 		}
-		return nil
+		if lost != nil {
+			return lost
+		}
+		path, err = session.Recognize(ctx, disk, path)
+		return err
 	})
-	return path, cmp.Or(err, lost)
+	return path, err
 }
 
 // MoveDir gives the histories at and below one path to another, after a
@@ -81,7 +88,8 @@ func (s *Store) MoveDir(ctx context.Context, from, to string) (moved []string, e
 		return nil, errs.New(errs.ErrInvalid, "a directory's path must be absolute")
 	}
 	from = filepath.Clean(from)
-	if to, err = s.identify(ctx, filepath.Clean(to)); err != nil {
+	to, err = s.identifyNew(ctx, from, filepath.Clean(to))
+	if err != nil {
 		return nil, err
 	}
 	err = s.alone(ctx, func(ctx context.Context, session *engine.Session) error {
@@ -98,6 +106,16 @@ func (s *Store) MoveDir(ctx context.Context, from, to string) (moved []string, e
 		return nil
 	})
 	return moved, err
+}
+
+// identifyNew is identify, but for a new path that is known as the old one, as
+// after a change of letter case alone.
+func (s *Store) identifyNew(ctx context.Context, from, to string) (string, error) {
+	path, err := s.identify(ctx, to)
+	if err == nil && path == from {
+		return vfs.Canonical(afero.NewOsFs(), to)
+	}
+	return path, err
 }
 
 type move struct {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/spf13/afero"
 	"github.com/spf13/cobra"
 
 	"github.com/ckpt/ckpt/agent"
@@ -124,10 +125,10 @@ func (a *app) locate(ctx context.Context) (err error) {
 		a.Location, err = a.plain.Locate(ctx, ".", fsdir.LocateOptions{})
 	}
 	// The working folder may be gone, which matters only without --dir.
-	if cwd, err := os.Getwd(); err == nil {
-		cwd, _ = filepath.EvalSymlinks(cwd)
-		if _, inside := vfs.Within(a.Dir, cwd); inside {
-			a.working = cwd
+	disk := afero.NewOsFs()
+	if cwd, err := vfs.Canonical(disk, "."); err == nil {
+		if rel, inside := vfs.Inside(disk, a.Dir, cwd); inside {
+			a.working = filepath.Join(a.Dir, rel)
 		}
 	}
 	return err
@@ -153,14 +154,15 @@ func (a *app) paths(args []string) []string {
 
 // relative is paths for the calls that take them relative to the directory.
 func (a *app) relative(args ...string) ([]string, error) {
+	disk := afero.NewOsFs()
 	paths := a.paths(args)
 	for i, path := range paths {
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(a.Dir, path)
 		}
-		rel, inside := vfs.Within(a.Dir, filepath.Clean(path))
-		if folder, err := filepath.EvalSymlinks(filepath.Dir(path)); !inside && err == nil {
-			rel, inside = vfs.Within(a.Dir, filepath.Join(folder, filepath.Base(path)))
+		rel, inside := vfs.Inside(disk, a.Dir, filepath.Clean(path))
+		if folder, err := vfs.Canonical(disk, filepath.Dir(path)); !inside && err == nil {
+			rel, inside = vfs.Inside(disk, a.Dir, filepath.Join(folder, filepath.Base(path)))
 		}
 		if paths[i] = rel; !inside || args[i] == "" {
 			return nil, fmt.Errorf("%q is outside the directory %s", args[i], a.Dir)

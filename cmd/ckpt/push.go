@@ -73,7 +73,7 @@ func (a *app) push(ctx context.Context, f *remoteFlags, location string, refs []
 		a.warn("this push is not encrypted: whoever can read the remote can read every file; see --recipient")
 	}
 	if path, _ := vfs.Canonical(afero.NewOsFs(), location); !strings.Contains(location, "://") {
-		if _, inside := vfs.Within(a.Dir, path); inside {
+		if _, inside := vfs.Inside(afero.NewOsFs(), a.Dir, path); inside {
 			a.warn("the remote lies inside the directory, so checkpoints will hold it and a rollback may remove it")
 		}
 	}

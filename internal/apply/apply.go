@@ -7,20 +7,30 @@ import (
 
 	"github.com/ckpt/ckpt/internal/object"
 	"github.com/ckpt/ckpt/internal/plan"
-	"github.com/ckpt/ckpt/internal/scan"
 	"github.com/ckpt/ckpt/internal/sys"
 	"github.com/ckpt/ckpt/internal/vfs"
 )
 
 // Apply moves the staged content into place, and makes the result durable.
 func (j *Job) Apply(ctx context.Context) error {
+	if err := j.releaseSpace(); err != nil {
+		return err
+	}
 	if err := j.removeOld(ctx); err != nil {
 		return err
 	}
-	if err := j.inOrder(j.selectSteps(makesFolder), atPath((*worker).makeFolder)); err != nil {
+	if err := j.inOrder(j.selectSteps(makesFolder), (*worker).placeFolder); err != nil {
 		return err
 	}
-	if err := j.inParallel(ctx, "restoring", j.selectSteps(placesLeaf), atPath((*worker).place)); err != nil {
+	// One at a time: the disk may take two new names for one, and where a rename
+	// cannot refuse to overwrite, two workers could both find that name free.
+	if err := j.withWorkers(ctx, 1, "restoring", j.selectSteps(addsLeaf), atPath((*worker).place)); err != nil {
+		return err
+	}
+	if err := j.inParallel(ctx, "replacing", j.selectSteps(replacesLeaf), atPath((*worker).place)); err != nil {
+		return err
+	}
+	if err := j.respellAll(); err != nil {
 		return err
 	}
 	if err := j.removeStaging(); err != nil {
@@ -29,10 +39,15 @@ func (j *Job) Apply(ctx context.Context) error {
 	if err := j.inOrder(deepestFirst(j.folders()), ifPresent((*worker).finishFolder)); err != nil {
 		return err
 	}
-	return j.syncMany(ctx, j.changedFolders(), ifPresent((*worker).syncFolder))
+	if err := j.syncEach(ctx, j.changedFolders(), ifPresent((*worker).syncFolder)); err != nil {
+		return err
+	}
+	return j.root.Flush()
 }
 
-func removesLeaf(s *plan.Step) bool { return s.Old.Leaf() && !s.New.Leaf() }
+func addsLeaf(s *plan.Step) bool     { return placesLeaf(s) && !s.Old.Leaf() }
+func replacesLeaf(s *plan.Step) bool { return placesLeaf(s) && s.Old.Leaf() }
+func removesLeaf(s *plan.Step) bool  { return s.Old.Leaf() && !s.New.Leaf() }
 func removesFolder(s *plan.Step) bool {
 	return s.Old.Type == object.Folder && s.New.Type != object.Folder
 }
@@ -42,7 +57,7 @@ func makesFolder(s *plan.Step) bool {
 }
 
 // removeOld comes before anything is added, so that a name is free again when
-// its type changes, or only its case on a filesystem that ignores case.
+// its type changes.
 func (j *Job) removeOld(ctx context.Context) error {
 	if err := j.inOrder(j.folders(), ifPresent((*worker).openFolder)); err != nil {
 		return err
@@ -50,9 +65,16 @@ func (j *Job) removeOld(ctx context.Context) error {
 	if err := j.inParallel(ctx, "removing", j.selectSteps(removesLeaf), ifPresent((*worker).removeLeaf)); err != nil {
 		return err
 	}
-	return j.inOrder(deepestFirst(j.selectSteps(removesFolder)), ifPresent(
-		func(_ *worker, _ int, parent vfs.Dir, name string) error { return parent.Rmdir(name) }))
+	if err := j.inOrder(deepestFirst(j.selectSteps(removesFolder)), ifPresent((*worker).removeFolder)); err != nil {
+		return err
+	}
+	for _, i := range append(j.selectSteps(removesLeaf), j.selectSteps(removesFolder)...) {
+		j.vacated[i] = true
+	}
+	return nil
 }
+
+func (w *worker) removeFolder(_ int, parent vfs.Dir, name string) error { return parent.Rmdir(name) }
 
 func (w *worker) removeLeaf(i int, parent vfs.Dir, name string) error {
 	st, err := parent.Lstat(name)
@@ -70,14 +92,32 @@ func (w *worker) removeLeaf(i int, parent vfs.Dir, name string) error {
 	return w.discardDisplaced(i, spare(i))
 }
 
-func (w *worker) makeFolder(_ int, parent vfs.Dir, name string) error {
-	err := parent.Mkdir(name)
-	if errors.Is(err, fs.ErrExist) {
-		if st, statErr := parent.Lstat(name); statErr != nil || st.Kind == sys.Folder {
-			return statErr
-		}
+// placeFolder leaves the content of a folder that it cannot place.
+func (w *worker) placeFolder(i int) error {
+	if w.states[i] == left { // with a folder above it
+		return nil
+	}
+	err := atPath((*worker).moveFolder)(w, i)
+	if w.states[i] == left {
+		w.leaveContent(i)
 	}
 	return err
+}
+
+// moveFolder makes do with a folder that someone has made meanwhile.
+func (w *worker) moveFolder(i int, parent vfs.Dir, name string) error {
+	moveErr := w.staging.Move(slot(i), parent, name)
+	if !errors.Is(moveErr, fs.ErrExist) {
+		return w.blameStaging(moveErr)
+	}
+	if err := checkOwnName(parent, name); err != nil {
+		return err
+	}
+	st, err := parent.Lstat(name)
+	if err != nil || st.Kind == sys.Folder {
+		return err
+	}
+	return moveErr
 }
 
 func (w *worker) place(i int, parent vfs.Dir, name string) error {
@@ -88,9 +128,13 @@ func (w *worker) place(i int, parent vfs.Dir, name string) error {
 		if err := w.staging.Move(slot(i), parent, name); !errors.Is(err, fs.ErrExist) {
 			return w.blameStaging(err)
 		}
+		if err := checkOwnName(parent, name); err != nil {
+			return err
+		}
 	}
 	displaced, err := w.swap(slot(i), spare(i), parent, name)
 	if displaced != "" {
+		w.vacated[i] = true
 		if err := w.discardDisplaced(i, displaced); err != nil {
 			return err
 		}
@@ -129,12 +173,16 @@ func (w *worker) swap(from, spare string, parent vfs.Dir, name string) (displace
 	if err := parent.Move(name, w.staging, spare); err != nil {
 		return "", err
 	}
-	return spare, w.staging.Move(from, parent, name)
+	err = w.staging.Move(from, parent, name)
+	if err != nil && w.staging.Move(spare, parent, name) == nil {
+		return "", err // with the place as it was
+	}
+	return spare, err
 }
 
 func (w *worker) changeInPlace(i int, parent vfs.Dir, name string) error {
 	step := &w.steps[i]
-	found, err := scan.Observe(parent, name, &w.splitter, nil)
+	found, err := w.observe(i, parent, name)
 	if err != nil {
 		return err
 	}
@@ -142,10 +190,7 @@ func (w *worker) changeInPlace(i int, parent vfs.Dir, name string) error {
 		return fs.ErrExist
 	}
 	setTime := step.SetTime && step.New.Mtime != found.Mtime
-	if err := setAttributes(parent, name, &step.New, setTime, &sys.Stat{UID: found.UID, GID: found.GID}); err != nil {
-		return err
-	}
-	return parent.Sync(name)
+	return setAttributesDurably(parent, name, &step.New, setTime, &sys.Stat{UID: found.UID, GID: found.GID})
 }
 
 // expected reports whether found is a file or symlink that the store holds.

@@ -1,20 +1,21 @@
 package apply
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"strings"
 
 	"github.com/ckpt/ckpt/internal/object"
-	"github.com/ckpt/ckpt/internal/scan"
 	"github.com/ckpt/ckpt/internal/vfs"
 )
 
-// observe is scan.Observe, for which a file that cannot be read is one that
-// someone has changed: the plan names only files that could be.
-func (w *worker) observe(d vfs.Dir, name string) (object.Entry, error) {
-	found, err := scan.Observe(d, name, &w.splitter, nil)
+// observe describes what may be a step's old entry. A file that cannot be read is
+// one that someone has changed: the plan names only files that could be.
+func (w *worker) observe(i int, d vfs.Dir, name string) (object.Entry, error) {
+	// Past the point of no return, nothing is cancelled.
+	found, err := w.reader.Observe(context.Background(), d, name, w.steps[i].Old.ID)
 	if errors.Is(err, fs.ErrPermission) {
 		return object.Entry{Type: object.Omitted}, nil
 	}
@@ -24,11 +25,11 @@ func (w *worker) observe(d vfs.Dir, name string) (object.Entry, error) {
 // discardDisplaced removes what a step moved into staging if the store holds
 // it. Otherwise someone changed it after it was saved, and it goes back.
 func (w *worker) discardDisplaced(i int, name string) error {
-	found, err := w.observe(w.staging, name)
+	found, err := w.observe(i, w.staging, name)
 	switch {
 	case err != nil:
 	case expected(&w.steps[i], &found):
-		err = w.staging.Remove(name)
+		err = w.discard(name)
 	default:
 		err = w.putBack(i, name)
 	}
@@ -52,7 +53,7 @@ func (w *worker) putBack(i int, staged string) error {
 	if err != nil {
 		return w.setAside(step.Path, staged)
 	}
-	found, err := w.observe(parent, name)
+	found, err := w.observe(i, parent, name)
 	if err != nil {
 		return err
 	}
@@ -63,17 +64,20 @@ func (w *worker) putBack(i int, staged string) error {
 
 	w.leave(i, changedMeanwhile)
 	displaced, swapErr := w.swap(staged, staged+".new", parent, name)
-	if err := errors.Join(swapErr, parent.Sync(vfs.Root), w.staging.Sync(vfs.Root)); err != nil || displaced == "" {
+	if _, refused := reasonFor(swapErr); refused {
+		swapErr = w.setAside(step.Path, staged)
+	}
+	if err := errors.Join(swapErr, w.syncFolders(parent, w.staging)); err != nil || displaced == "" {
 		return err
 	}
 	// Whoever changed the old file may also have written to the new one.
-	if found, err = w.observe(w.staging, displaced); err != nil {
+	if found, err = w.observe(i, w.staging, displaced); err != nil {
 		return err
 	}
 	if !expected(step, &found) {
 		return w.setAside(step.Path, displaced)
 	}
-	return w.staging.Remove(displaced)
+	return w.discard(displaced)
 }
 
 // setAside moves an entry from staging to the folder that holds that.
@@ -89,5 +93,5 @@ func (j *Job) setAside(path, staged string) error {
 		return err
 	}
 	j.note(path, "a version of it that was never saved is kept as "+vfs.Join(j.steps[j.homeStep].Path, name))
-	return errors.Join(j.home.Sync(vfs.Root), j.staging.Sync(vfs.Root))
+	return j.syncFolders(j.home, j.staging)
 }

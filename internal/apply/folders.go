@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	ownerAll = 0o700
-	setgid   = 0o2000
+	ownerRead = 0o400
+	ownerAll  = 0o700
+	setgid    = 0o2000
 )
 
 // folders returns the steps that are a folder on either side, parents first.
@@ -57,11 +58,15 @@ func ourDoing(step *plan.Step, perm uint32) bool {
 // openFolder makes a read-only folder writable for the length of the job. If it
 // is someone else's, the steps inside it will say so.
 func (w *worker) openFolder(i int, parent vfs.Dir, name string) error {
+	step := &w.steps[i]
 	st, err := parent.Lstat(name)
-	if err == nil && st.Kind == sys.Folder && st.Perm&ownerAll != ownerAll && ourDoing(&w.steps[i], st.Perm) {
-		err = parent.Chmod(name, st.Perm|ownerAll)
+	if err != nil || st.Kind != sys.Folder || st.Perm&ownerAll == ownerAll || !ourDoing(step, st.Perm) {
+		return unlessDenied(err)
 	}
-	return unlessDenied(err)
+	if makesFolder(step) && checkOwnName(parent, name) != nil {
+		return nil // it is another folder
+	}
+	return unlessDenied(parent.Chmod(name, st.Perm|ownerAll))
 }
 
 // closeFolder takes back openFolder.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/sys"
 	"github.com/ckpt/ckpt/internal/vfs"
 )
 
@@ -25,6 +26,9 @@ func (j *Job) Resume(ctx context.Context, torn bool) error {
 		return err
 	}
 	if err := j.removeOld(ctx); err != nil {
+		return err
+	}
+	if err := j.inOrder(j.selectSteps(makesFolder), ifPresent((*worker).surveyFolder)); err != nil {
 		return err
 	}
 	if err := j.inParallel(ctx, "comparing", j.selectSteps(placesLeaf), ifPresent((*worker).survey)); err != nil {
@@ -52,20 +56,28 @@ func (j *Job) sortOutStaging(torn bool) error {
 }
 
 func (w *worker) sortOut(name string, torn bool) error {
+	if name == roomName || vfs.Lingers(name) {
+		return w.discard(name)
+	}
 	number, _, _ := strings.Cut(name, ".")
 	i, err := strconv.Atoi(number)
 	if err != nil || i < 0 || i >= len(w.steps) {
 		return w.setAside(vfs.Join(w.stagingName, name), name)
 	}
 	step := &w.steps[i]
-	found, err := w.observe(w.staging, name)
+	if name == respelling(i) {
+		return w.leaveIfRefused(i, w.finishRespelling(i))
+	}
+	found, err := w.observe(i, w.staging, name)
 	switch {
 	case err != nil || found.Type == object.Absent:
 		return err
+	case name == slot(i) && found.Type == object.Folder && makesFolder(step):
+		return nil
 	case name == slot(i) && found.SameMode(&step.New) && !found.SameMode(&step.Old) && step.New.Group == "":
 		return nil
 	case expected(step, &found) || name == slot(i) && torn:
-		return w.staging.Remove(name)
+		return w.discard(name)
 	}
 	return w.putBack(i, name)
 }
@@ -74,15 +86,36 @@ func (w *worker) sortOut(name string, torn bool) error {
 // has changed since. A path that is missing is neither: filling it loses nothing.
 func (w *worker) survey(i int, parent vfs.Dir, name string) error {
 	step := &w.steps[i]
-	found, err := w.observe(parent, name)
-	switch {
-	case err != nil || found.Type == object.Absent || found.SameMode(&step.Old):
+	found, err := w.observe(i, parent, name)
+	if err != nil {
 		return err
+	}
+	if found.Type == object.Absent {
+		w.vacated[i] = step.Old.Held()
+		return nil
+	}
+	if addsLeaf(step) {
+		if err := checkOwnName(parent, name); err != nil {
+			return err
+		}
+	}
+	switch {
+	case found.SameMode(&step.Old):
+		return nil
 	case found.SameMode(&step.New):
 		w.states[i] = done
 		return nil
 	}
 	return fs.ErrExist
+}
+
+// surveyFolder finds the folders that are in place already, and need no more room.
+func (w *worker) surveyFolder(i int, parent vfs.Dir, name string) error {
+	st, err := parent.Lstat(name)
+	if err == nil && st.Kind == sys.Folder && checkOwnName(parent, name) == nil {
+		w.states[i] = done
+	}
+	return err
 }
 
 // reopenLinkGroups has a half-placed hard-link group made again as a whole.

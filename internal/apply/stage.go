@@ -7,10 +7,7 @@ import (
 	"io/fs"
 	"slices"
 	"strconv"
-	"sync/atomic"
 	"syscall"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/ckpt/ckpt/internal/errs"
 	"github.com/ckpt/ckpt/internal/object"
@@ -58,7 +55,7 @@ func (j *Job) Stage(ctx context.Context) error {
 		return err
 	}
 	write := func(w *worker, i int) error { return w.stageFailed(i, w.stage(ctx, i, &born)) }
-	if err := j.writeAll(ctx, writes, write); err != nil {
+	if err := j.inParallel(ctx, "staging", slices.Concat(j.selectSteps(makesFolder), writes), write); err != nil {
 		return err
 	}
 	err = j.inOrder(links, func(w *worker, i int) error {
@@ -74,27 +71,6 @@ func (j *Job) Stage(ctx context.Context) error {
 		return err
 	}
 	return j.syncStaging(ctx, steps)
-}
-
-// writeAll does the steps in parallel. If they are many, the disk is set to work
-// on the first ones meanwhile, so that little is left for the sync at the end.
-func (j *Job) writeAll(ctx context.Context, steps []int, write func(*worker, int) error) error {
-	const parts, smallest = 4, 1000
-	var flushes errgroup.Group
-	var done atomic.Int64
-	flushes.SetLimit(1)
-	part := int64(max(len(steps)/parts+1, smallest))
-	err := j.inParallel(ctx, "staging", steps, func(w *worker, i int) error {
-		if done.Add(1)%part == 0 {
-			flushes.TryGo(j.root.SyncAll)
-		}
-		return write(w, i)
-	})
-	// A failed write is reported to one sync only.
-	if flushErr := flushes.Wait(); err == nil && !errors.Is(flushErr, errors.ErrUnsupported) {
-		return flushErr
-	}
-	return err
 }
 
 func cannotLink(err error) bool {
@@ -130,18 +106,31 @@ func (j *Job) stageFailed(i int, err error) error {
 	return nil
 }
 
-func (w *worker) stage(ctx context.Context, i int, born *sys.Stat) (err error) {
+func (w *worker) stage(ctx context.Context, i int, born *sys.Stat) error {
 	step := &w.steps[i]
-	if step.New.Type == object.Symlink {
-		err = w.staging.Symlink(step.New.Target, slot(i))
-	} else {
-		err = w.writeFile(ctx, slot(i), &step.New)
-	}
+	err := w.create(ctx, slot(i), &step.New)
 	// Resume leaves only slots that it has checked.
 	if err != nil && (!w.resuming || !errors.Is(err, fs.ErrExist)) {
 		return err
 	}
+	switch {
+	case step.New.Type == object.Folder:
+		return nil // it gets its attributes once it is filled
+	case step.New.Type == object.File && shutsOutOwner(&step.New):
+		return setAttributesDurably(w.staging, slot(i), &step.New, step.SetTime, born)
+	}
 	return setAttributes(w.staging, slot(i), &step.New, step.SetTime, born)
+}
+
+func (w *worker) create(ctx context.Context, name string, e *object.Entry) error {
+	switch e.Type {
+	case object.Folder:
+		return w.staging.Mkdir(name)
+	case object.Symlink:
+		return w.staging.Symlink(e.Target, name)
+	default:
+		return w.writeFile(ctx, name, e)
+	}
 }
 
 func (w *worker) writeFile(ctx context.Context, name string, e *object.Entry) error {
@@ -159,6 +148,7 @@ func (w *worker) writeFile(ctx context.Context, name string, e *object.Entry) er
 	if err == nil && e.Sparse {
 		err = f.Truncate(e.Size)
 	}
+	f.StartSync()
 	return errors.Join(err, f.Close())
 }
 
@@ -179,52 +169,4 @@ func writeSparse(f vfs.File, data []byte, off int64) error {
 		data, off = data[next:], off+int64(next)
 	}
 	return nil
-}
-
-// setAttributes gives an entry its owner where the process may, then its mode,
-// which a change of owner can clear, and its time.
-func setAttributes(d vfs.Dir, name string, e *object.Entry, setTime bool, now *sys.Stat) error {
-	if e.UID != now.UID || e.GID != now.GID {
-		err := d.Chown(name, e.UID, e.GID)
-		if mayNotChown(err) {
-			err = d.Chown(name, now.UID, e.GID)
-		}
-		if err != nil && !mayNotChown(err) {
-			return err
-		}
-	}
-	if e.Type == object.File || e.Type == object.Folder && e.Perm != now.Perm {
-		if err := d.Chmod(name, e.Perm); err != nil {
-			return err
-		}
-	}
-	if !setTime {
-		return nil
-	}
-	return d.Chtime(name, e.Mtime)
-}
-
-// mayNotChown includes EINVAL, for an owner that a user namespace does not map.
-func mayNotChown(err error) bool {
-	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported)
-}
-
-func (j *Job) syncStaging(ctx context.Context, steps []int) error {
-	err := j.syncMany(ctx, steps, func(_ *worker, i int) error {
-		if j.states[i] == left || j.steps[i].New.Type != object.File {
-			return nil
-		}
-		err := j.staging.Sync(slot(i))
-		if errors.Is(err, fs.ErrPermission) { // its mode shuts out its new owner
-			err = j.staging.SyncAll()
-		}
-		return j.stageFailed(i, err)
-	})
-	if err != nil {
-		return err
-	}
-	if err := j.staging.Sync(vfs.Root); err != nil {
-		return err
-	}
-	return j.home.Sync(vfs.Root)
 }

@@ -3,13 +3,19 @@ package apply
 import (
 	"errors"
 	"io/fs"
+	"syscall"
+	"time"
 
+	"github.com/ckpt/ckpt/internal/errs"
 	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/plan"
+	"github.com/ckpt/ckpt/internal/rules"
+	"github.com/ckpt/ckpt/internal/text"
 	"github.com/ckpt/ckpt/internal/vfs"
 )
 
 // openStaging finds or makes the staging folder. Its home is the root, or if
-// that is someone else's, the first folder of the plan that can be written.
+// that is someone else's or append-only, the first folder of the plan that will do.
 func (j *Job) openStaging() error {
 	if j.resuming {
 		if found, err := j.findStaging(); found || err != nil {
@@ -18,6 +24,9 @@ func (j *Job) openStaging() error {
 	}
 	err := fs.ErrPermission
 	for _, i := range j.homes() {
+		if i > 0 && respelledAt(j.steps, j.steps[i].Path) {
+			continue
+		}
 		if err = j.inOrder([]int{i}, atPath((*worker).openFolder)); err != nil {
 			return err
 		}
@@ -57,8 +66,9 @@ func (j *Job) enterStaging(i int, create bool) (err error) {
 	if j.home, err = j.toHome.Folder(j.steps[i].Path); err != nil {
 		return err
 	}
-	if j.homeStep = i; create {
-		if err := j.home.Mkdir(j.stagingName); err != nil {
+	j.homeStep = i
+	if create {
+		if err := j.makeStaging(); err != nil {
 			return err
 		}
 	}
@@ -69,10 +79,49 @@ func (j *Job) enterStaging(i int, create bool) (err error) {
 	return err
 }
 
+func (j *Job) makeStaging() error {
+	st, err := j.home.Lstat(vfs.Root)
+	if err != nil {
+		return err
+	}
+	if st.AppendOnly { // it could never be removed again
+		return errs.New(fs.ErrPermission, "%s is append-only", text.Name(j.steps[j.homeStep].Path))
+	}
+	j.sweepHome()
+	return j.home.Mkdir(j.stagingName)
+}
+
+// sweepHome removes the staging folders that earlier jobs had to leave, if they
+// are empty by now.
+func (j *Job) sweepHome() {
+	names, _ := j.home.Names()
+	for _, name := range names {
+		if rules.IsStaging(name) {
+			_ = j.home.Rmdir(name)
+		}
+	}
+}
+
 // HasStaging is false only if the job's staging folder is certainly not there.
 func (j *Job) HasStaging() bool {
 	found, err := j.findStaging()
 	return found || err != nil
+}
+
+// discard removes an entry of staging that nobody needs. One that refuses does not
+// stop the job, but keeps the folder from being removed.
+func (j *Job) discard(name string) error {
+	if vfs.Lingers(name) {
+		return nil
+	}
+	err := j.staging.Remove(name)
+	if errors.Is(err, syscall.EISDIR) || errors.Is(err, fs.ErrPermission) { // the second is macOS's answer
+		err = j.staging.Rmdir(name)
+	}
+	if _, refused := reasonFor(err); refused {
+		return nil
+	}
+	return err
 }
 
 // removeStaging is for when it holds nothing that the store lacks.
@@ -81,16 +130,37 @@ func (j *Job) removeStaging() error {
 		return err
 	}
 	names, err := j.staging.Names()
-	for i := 0; i < len(names) && err == nil; i++ {
-		err = j.staging.Remove(names[i])
-	}
 	if err != nil {
 		return err
 	}
+	for _, name := range names {
+		if err := j.discard(name); err != nil {
+			return err
+		}
+	}
 	j.staging.Close()
 	j.staging = nil
-	return j.home.Rmdir(j.stagingName)
+
+	err = j.home.Rmdir(j.stagingName)
+	// FUSE learns of a close a moment late, so a file that ckpt itself has read may linger.
+	for pause := time.Millisecond; errors.Is(err, syscall.ENOTEMPTY) && pause < longestPause; pause *= 2 {
+		time.Sleep(pause)
+		err = j.home.Rmdir(j.stagingName)
+	}
+	reason, refused := reasonFor(err)
+	switch {
+	case !refused:
+		return err
+	case vfs.Gone(err):
+		return nil
+	case errors.Is(err, syscall.ENOTEMPTY):
+		reason = "a program still has a file open that was replaced or removed"
+	}
+	j.stagingLeft = &plan.Note{Path: vfs.Join(j.steps[j.homeStep].Path, j.stagingName), Reason: reason}
+	return nil
 }
+
+const longestPause = 100 * time.Millisecond
 
 // Drop takes back all that Stage did. It must not follow Apply.
 func (j *Job) Drop() error {
@@ -100,5 +170,8 @@ func (j *Job) Drop() error {
 	if err := j.inOrder(deepestFirst(j.homes()), ifPresent((*worker).closeFolder)); err != nil {
 		return err
 	}
-	return j.inOrder([]int{0, j.homeStep}, ifPresent((*worker).syncFolder))
+	if err := j.inOrder([]int{0, j.homeStep}, ifPresent((*worker).syncFolder)); err != nil {
+		return err
+	}
+	return j.root.Flush()
 }

@@ -39,6 +39,9 @@ type Dir struct {
 	Last    uint64    `json:"last"`              // the highest number given to a checkpoint
 	Version uint64    `json:"version"`           // counts its updates, and so orders them
 	Handler string    `json:"handler,omitempty"` // of its latest checkpoint
+	// Inode is what the directory had at its latest checkpoint. It only suggests
+	// which record another path to the same directory belongs to.
+	Inode uint64 `json:"inode,omitempty"`
 	// MissingSince is when a prune first found the directory gone.
 	MissingSince time.Time `json:"missing_since,omitzero"`
 }

@@ -8,11 +8,19 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/ckpt/ckpt/internal/sys"
 )
 
 // Width is the number of workers to use. It is capped because each holds a
 // few megabytes of buffers, and disks gain little from more.
-func Width() int { return min(runtime.GOMAXPROCS(0), 8) }
+func Width() int { return Affordable(min(runtime.GOMAXPROCS(0), 8)) }
+
+// Affordable returns how many of the wanted workers the process has descriptors for.
+func Affordable(workers int) int {
+	const descriptorsEach = 32 // with a share of those that the rest of the program needs
+	return max(min(workers, sys.DescriptorLimit()/descriptorsEach), 1)
+}
 
 // Run starts workers that share the numbers from 0 to n-1, in rising order. A
 // worker sets up its own state and ranges over jobs, which ends early when

@@ -28,6 +28,9 @@ type Request struct {
 	// ReadFile returns a file of the directory that the target does not hold,
 	// or nothing. It serves to find out what git ignores.
 	ReadFile func(path string) []byte
+	// Exists reports whether a path leads to anything on the disk. It is asked about
+	// names that Current has in another spelling only.
+	Exists func(path string) bool
 }
 
 type builder struct {
@@ -35,18 +38,27 @@ type builder struct {
 	Plan
 	self identity
 	// mates are files that are right but for their hard links, perhaps.
-	mates []Step
+	mates     []Step
+	spellings spellings
 }
 
 // Build plans a rollback. It rests on two rules: only what Current holds is
 // ever replaced or removed, and nothing that Target omitted is touched.
 func Build(ctx context.Context, req *Request) (*Plan, error) {
+	b, err := build(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	return &b.Plan, nil
+}
+
+func build(ctx context.Context, req *Request) (*builder, error) {
 	// Diff loads the trees a level at a time, where the walk would ask for each.
 	_, err := req.Forest.Diff(ctx, req.Current, req.Target, func(path string) bool { return !req.Scope.At(path).Out() })
 	if err != nil {
 		return nil, err
 	}
-	b := &builder{Request: req, self: thisProcess()}
+	b := &builder{Request: req, self: thisProcess(), spellings: make(spellings)}
 	if _, err := b.visit(ctx, vfs.Root, req.Current, req.Target, place{scope: req.Scope, obey: req.ObeyRules}); err != nil {
 		return nil, err
 	}
@@ -59,7 +71,7 @@ func Build(ctx context.Context, req *Request) (*Plan, error) {
 	for i := range b.Steps {
 		b.self.dropForeignPrivilege(&b.Steps[i])
 	}
-	return &b.Plan, b.chooseTimes(ctx)
+	return b, b.chooseTimes(ctx)
 }
 
 // place is what a path inherits from the folders above it.
@@ -145,13 +157,13 @@ func (b *builder) visitChildren(ctx context.Context, path string, cur, want *obj
 			return "", err
 		}
 	}
-	for c, w := range object.Pairs(have, wanted) {
-		if *c == *w {
+	for _, p := range b.pairs(path, have, wanted) {
+		if *p.cur == *p.want {
 			continue
 		}
 		below := at
-		below.scope = at.scope.Child(c.Name)
-		stays, err := b.visit(ctx, vfs.Join(path, c.Name), c, w, below)
+		below.scope = at.scope.Child(p.cur.Name) // as the scan did
+		stays, err := b.visit(ctx, vfs.Join(path, p.want.Name), p.cur, p.want, below)
 		if err != nil {
 			return "", err
 		}
@@ -216,8 +228,12 @@ func (b *builder) add(path string, cur, want *object.Entry) {
 	if !b.self.mayGive(want) && cur.SameMode(want) {
 		step.New.UID, step.New.GID = cur.UID, cur.GID
 	}
+	if cur.Name != want.Name {
+		step.OldName = cur.Name
+		step.NewName = want.Name
+	}
 	switch {
-	case !cur.Same(&step.New) || b.KeepTimes && cur.Mtime != want.Mtime:
+	case !cur.Same(&step.New) || step.Respells() || b.KeepTimes && cur.Mtime != want.Mtime:
 		b.Steps = append(b.Steps, step)
 	case cur.Group != "" || want.Group != "":
 		b.mates = append(b.mates, step)
@@ -237,7 +253,7 @@ func (b *builder) addFoldersOnTheWay(ctx context.Context) error {
 		if planned[folder] {
 			continue
 		}
-		cur, err := b.Forest.Find(ctx, b.Current, folder)
+		cur, err := b.Forest.Find(ctx, b.Current, b.spellings.present(folder))
 		if err != nil {
 			return err
 		}

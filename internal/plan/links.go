@@ -79,8 +79,8 @@ func (b *builder) findEqualMates(ctx context.Context, path string, cur, want *ob
 	if err != nil {
 		return err
 	}
-	for c, w := range object.Pairs(have, wanted) {
-		if err := b.findEqualMates(ctx, vfs.Join(path, c.Name), c, w, in.Child(c.Name)); err != nil {
+	for _, p := range b.pairs(path, have, wanted) {
+		if err := b.findEqualMates(ctx, vfs.Join(path, p.want.Name), p.cur, p.want, in.Child(p.cur.Name)); err != nil {
 			return err
 		}
 	}

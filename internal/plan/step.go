@@ -19,10 +19,16 @@ type Step struct {
 	Idle bool
 	// SetTime gives the entry New.Mtime in place of the present time.
 	SetTime bool
+	// OldName and NewName are set if the entry's name changes to another spelling,
+	// which the disk takes for the same.
+	OldName, NewName string
 }
 
+// Respells reports whether the step changes how its name is spelled.
+func (s *Step) Respells() bool { return s.OldName != s.NewName }
+
 // Cancel makes the step one that did not happen.
-func (s *Step) Cancel() { s.New, s.Idle, s.SetTime = s.Old, true, false }
+func (s *Step) Cancel() { *s = Step{Path: s.Path, Old: s.Old, New: s.Old, Idle: true} }
 
 // Steps is a plan's steps in path order. The first is the root's.
 type Steps []Step
@@ -42,7 +48,14 @@ func (steps Steps) Encode() []byte {
 	var b []byte
 	for i := range steps {
 		s := &steps[i]
-		b = s.New.Append(s.Old.Append(wire.AppendFlags(wire.AppendString(b, s.Path), s.Idle, s.SetTime)))
+		b = wire.AppendString(b, s.Path)
+		b = wire.AppendFlags(b, s.Idle, s.SetTime, s.Respells())
+		b = s.Old.Append(b)
+		b = s.New.Append(b)
+		if s.Respells() {
+			b = wire.AppendString(b, s.OldName)
+			b = wire.AppendString(b, s.NewName)
+		}
 	}
 	return b
 }
@@ -53,9 +66,15 @@ func Decode(data []byte) (Steps, error) {
 	r := wire.NewReader(string(data))
 	for r.More() {
 		s := Step{Path: r.Text()}
-		r.Flags(&s.Idle, &s.SetTime)
+		var respells bool
+		r.Flags(&s.Idle, &s.SetTime, &respells)
 		s.Old.Read(&r)
 		s.New.Read(&r)
+		if respells {
+			s.OldName = r.Text()
+			s.NewName = r.Text()
+			r.Require(object.ValidName(s.OldName) && object.ValidName(s.NewName))
+		}
 		r.Require(filepath.IsLocal(s.Path) && filepath.Clean(s.Path) == s.Path && (s.Path == vfs.Root) == (len(steps) == 0))
 		r.Require(len(steps) == 0 || object.ComparePaths(steps[len(steps)-1].Path, s.Path) < 0)
 		steps = append(steps, s)

@@ -9,30 +9,60 @@ import (
 	"github.com/ckpt/ckpt/internal/vfs"
 )
 
+// clockTick is the longest that a kernel's file clock stands still.
+const clockTick = 10 * time.Millisecond
+
 // setClock finds a time that the filesystem's clock had certainly reached
 // before any file was read. A later write gets a later ctime than that.
-func (s *Snapshot) setClock(began int64, local bool) {
-	if local {
-		s.filesSettled, s.foldersSettled = began, began
+func (s *Snapshot) setClock() {
+	if s.local {
+		s.filesSettled = s.began
+		s.foldersSettled = s.began
 		return
 	}
 	// A server's clock may lag ours, but not the newest time that it has handed
 	// out. That was learnt during the listings, so it says nothing for them.
 	for _, f := range s.folders {
-		s.filesSettled = max(s.filesSettled, min(f.newest, began))
+		s.filesSettled = max(s.filesSettled, min(f.newest, s.began))
 	}
 }
 
-// settled returns the print of st if any change after now must give another.
-func settled(st *sys.Stat, now int64) statcache.Print {
+// isSettled reports whether any change that starts after now must give another stat.
+func isSettled(st *sys.Stat, now int64) bool {
 	margin := 3 * clockTick
 	if st.Ctime%1e9 == 0 {
 		margin += 2 * time.Second // perhaps the filesystem counts in such steps
 	}
-	if st.Ctime == 0 || max(st.Ctime, st.Mtime) >= now-int64(margin) {
+	return st.Ctime != 0 && max(st.Ctime, st.Mtime) < now-int64(margin)
+}
+
+// settled returns the print of st, if that is settled.
+func settled(st *sys.Stat, now int64) statcache.Print {
+	if !isSettled(st, now) {
 		return statcache.Print{}
 	}
 	return statcache.PrintOf(st)
+}
+
+// mayBeWritten reports whether a file's bytes may yet change under the stat that it
+// has, through a write that has begun or a memory map. Where the system cannot
+// say who writes, a write is given a second for each MiB of the file.
+func (s *Snapshot) mayBeWritten(st *sys.Stat, writers sys.Writers) bool {
+	const longestWrite = 30 << 20
+	switch {
+	case writers == sys.SomeWriters:
+		return true
+	case writers == sys.NoWriters && s.local:
+		return false
+	}
+	allowed := time.Duration(min(st.Size, longestWrite)) * time.Second / (1 << 20)
+	return time.Duration(s.began-st.Ctime) < allowed
+}
+
+// distrust has the next scan read a file again, whatever its stat or a watcher says.
+func (f file) distrust() {
+	f.stat().Ctime = 0 // which never settles
+	f.summary.Volatile = true
 }
 
 // confirmCached has those cached files read whose content the store has lost.

@@ -3,7 +3,6 @@ package scan
 import (
 	"fmt"
 	"path/filepath"
-	"strings"
 
 	"github.com/ckpt/ckpt/internal/githead"
 	"github.com/ckpt/ckpt/internal/object"
@@ -120,8 +119,10 @@ func (w *walker) offLimits(folder, name string, st *sys.Stat) (object.Reason, st
 		return object.Mount, "another filesystem"
 	case isFolder && rules.IsStaging(name):
 		return object.Staging, "ckpt's staging"
-	case isFolder && strings.HasSuffix(w.store, name) && vfs.Join(folder, name) == w.store:
-		return object.Store, "ckpt's store"
+	case isFolder && w.store.is(vfs.Join(folder, name), st):
+		return object.Store, storeDetail
+	case !w.local && st.Kind == sys.Regular && vfs.Lingers(name):
+		return object.Special, "a removed file that a program still has open"
 	}
 	return 0, ""
 }

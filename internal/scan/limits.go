@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,13 +36,11 @@ func (l Limits) newBytes() int64 { return cmp.Or(l.NewBytes, math.MaxInt64) }
 
 // RefuseVast refuses the two directories that are far more often a slip than meant.
 func RefuseVast(fsys afero.Fs, dir string) error {
-	if dir == "/" {
+	if vfs.SameFolder(fsys, dir, "/") {
 		return errs.New(ErrTooLarge, "it is the root of the filesystem")
 	}
-	if home, err := os.UserHomeDir(); err == nil {
-		if home, _ = vfs.Canonical(fsys, home); home == dir {
-			return errs.New(ErrTooLarge, "it is the home directory")
-		}
+	if home, err := os.UserHomeDir(); err == nil && vfs.SameFolder(fsys, dir, filepath.Clean(home)) {
+		return errs.New(ErrTooLarge, "it is the home directory")
 	}
 	return nil
 }

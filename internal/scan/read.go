@@ -1,11 +1,9 @@
 package scan
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"io"
 	"iter"
-	"time"
 
 	"github.com/ckpt/ckpt/internal/object"
 	"github.com/ckpt/ckpt/internal/parallel"
@@ -13,14 +11,6 @@ import (
 	"github.com/ckpt/ckpt/internal/sys"
 	"github.com/ckpt/ckpt/internal/vfs"
 )
-
-const (
-	readTries = 5
-	// clockTick is the longest that a kernel's file clock stands still.
-	clockTick = 10 * time.Millisecond
-)
-
-var errUnstable = errors.New("it kept changing while it was read")
 
 // file is the i-th entry of a folder.
 type file struct {
@@ -60,93 +50,48 @@ func dataSize(st *sys.Stat) int64 { return min(st.Size, st.Allocated) }
 func (s *Snapshot) read(ctx context.Context, root vfs.Dir) error {
 	files, bytes := s.unread()
 	phase := progress.Begin(ctx, "reading", len(files), bytes)
-	return parallel.Run(ctx, len(files), func(jobs iter.Seq[int]) error {
-		var splitter object.Splitter
-		cursor, sink := vfs.NewCursor(root), s.newSink()
+	busy := make([]bool, len(files))
+	err := parallel.Run(ctx, len(files), func(jobs iter.Seq[int]) error {
+		cursor := vfs.NewCursor(root)
 		defer cursor.Close()
-		var stopped error // by the sink, as opposed to the file
-		put := func(id object.ID, data []byte) error {
+		sink := s.newSink()
+		var sinkErr error
+		reader := Reader{settled: s.filesSettled, Put: func(id object.ID, data []byte) error {
 			phase.Add(0, int64(len(data)))
-			if stopped = ctx.Err(); stopped == nil {
-				stopped = sink.Put(ctx, id, data)
-			}
-			return stopped
-		}
+			sinkErr = cmp.Or(ctx.Err(), sink.Put(ctx, id, data))
+			return sinkErr
+		}}
 		for i := range jobs {
 			f := files[i]
-			d, err := cursor.Folder(f.folder.path)
-			if err == nil {
-				err = readFile(d, f.entry(), f.stat(), &splitter, put)
+			writers, err := reader.readAt(ctx, cursor, f)
+			if stopped := cmp.Or(sinkErr, ctx.Err()); stopped != nil {
+				return stopped // which is not the file's fault
 			}
-			if err != nil && stopped == nil {
-				stopped = giveUp(f.entry(), err)
+			if err != nil {
+				err = giveUp(f.entry(), err)
 			}
-			if stopped != nil {
-				return stopped
+			if err != nil {
+				return err
 			}
+			busy[i] = s.mayBeWritten(f.stat(), writers)
 			phase.Add(1, 0)
 		}
 		return sink.Flush(ctx)
 	})
+	for i, f := range files {
+		if busy[i] {
+			f.distrust()
+		}
+	}
+	return err
 }
 
-// readFile sets e to a state that the file really had, and st to its stat then.
-// It starts from the stat that the caller saw.
-func readFile(d vfs.Dir, e *object.Entry, st *sys.Stat, splitter *object.Splitter, put object.Put) error {
-	src, err := d.Open(e.Name)
+func (r *Reader) readAt(ctx context.Context, cursor *vfs.Cursor, f file) (sys.Writers, error) {
+	d, err := cursor.Folder(f.folder.path)
 	if err != nil {
-		return err
+		return sys.UnknownWriters, err
 	}
-	defer src.Close()
-	var earlier object.ID
-	for range readTries {
-		// Within one tick a second write leaves the stat as it was. Only reading
-		// the same bytes twice shows that none came.
-		fresh := time.Since(time.Unix(0, st.Ctime)).Abs() < clockTick
-		id, readErr := splitter.Split(src, st.Size, put)
-		after, err := src.Stat()
-		switch {
-		case err != nil:
-			return err
-		case after.Kind != sys.Regular:
-			return errUnstable
-		case readErr != nil && !errors.Is(readErr, io.EOF) && !errors.Is(readErr, io.ErrUnexpectedEOF):
-			return readErr
-		}
-		still := readErr == nil && sameFile(st, &after) && (!fresh || id == earlier)
-		if *st, earlier = after, id; still {
-			*e = entryOf(e.Name, st)
-			e.ID = id
-			return nil
-		}
-	}
-	return errUnstable
-}
-
-func sameFile(a, b *sys.Stat) bool {
-	return a.Ino == b.Ino && a.Size == b.Size && a.Mtime == b.Mtime && a.Ctime == b.Ctime
-}
-
-// Observe describes one entry as a scan would, and hands a file's objects to
-// put, which may be nil. It does not look into a folder. An entry that is not
-// there is absent, and one that will not hold still is omitted.
-func Observe(d vfs.Dir, name string, splitter *object.Splitter, put object.Put) (object.Entry, error) {
-	if put == nil {
-		put = func(object.ID, []byte) error { return nil }
-	}
-	st, err := d.Lstat(name)
-	e := entryOf(name, &st)
-	switch {
-	case err != nil:
-	case e.Type == object.Symlink:
-		e.Target, err = d.Readlink(name)
-	case e.Type == object.File:
-		err = readFile(d, &e, &st, splitter, put)
-	}
-	if vfs.Gone(err) || errors.Is(err, errUnstable) {
-		err = giveUp(&e, err)
-	}
-	return e, err
+	return r.readFile(ctx, d, f.entry(), f.stat())
 }
 
 type discard struct{}

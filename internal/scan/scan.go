@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/ckpt/ckpt/internal/layout"
 	"github.com/ckpt/ckpt/internal/meta"
 	"github.com/ckpt/ckpt/internal/object"
 	"github.com/ckpt/ckpt/internal/scope"
@@ -43,8 +44,8 @@ type Sink interface {
 // Request says what to scan, and where the result goes.
 type Request struct {
 	Fs    afero.Fs
-	Dir   string // canonical
-	Store string // canonical; left out if it lies inside Dir
+	Dir   string       // canonical
+	Store layout.Store // left out if it lies inside Dir
 	Scope *scope.Scope
 	// Need is asked about each excluded path. Nil needs nothing.
 	Need func(path string) (Need, error)
@@ -75,6 +76,7 @@ type Request struct {
 // Snapshot is the result of a scan.
 type Snapshot struct {
 	Root     object.Entry
+	Inode    uint64 // of the top folder, if it has one
 	Counts   meta.Counts
 	LeftOut  []Omission // in path order: all that are skipped, and the first few excluded
 	Warnings []string
@@ -82,7 +84,9 @@ type Snapshot struct {
 	req      *Request
 	folders  []*folder // each before those that it holds
 	byPath   map[string]*folder
-	excluded int // in LeftOut
+	excluded int   // in LeftOut
+	local    bool  // the filesystem is this machine's own
+	began    int64 // by this machine's clock
 	// Times before these are safely in the past by the filesystem's clock.
 	filesSettled, foldersSettled int64
 }
@@ -137,12 +141,11 @@ func Run(ctx context.Context, req *Request) (*Snapshot, error) {
 		return nil, err
 	}
 	defer root.Close()
-	s := &Snapshot{req: req}
-	began := time.Now().UnixNano()
+	s := &Snapshot{req: req, local: root.LocalClock(), began: time.Now().UnixNano()}
 	if err := s.walk(ctx, root, req.Watch != nil && req.Watch.Complete); err != nil {
 		return nil, err
 	}
-	s.setClock(began, root.LocalClock())
+	s.setClock()
 	if err := s.confirmCached(); err != nil {
 		return nil, err
 	}

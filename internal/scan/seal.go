@@ -56,7 +56,9 @@ func (s *Snapshot) seal(ctx context.Context) error {
 		f.tellParent()
 	}
 	top := s.folders[0]
-	s.Root, s.Counts = top.entry, top.summary.Counts
+	s.Root = top.entry
+	s.Inode = top.stat.Ino
+	s.Counts = top.summary.Counts
 	if err := s.listLeftOut(ctx); err != nil {
 		return err
 	}

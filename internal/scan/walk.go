@@ -24,7 +24,7 @@ type walker struct {
 	*Snapshot
 	phase   *progress.Phase
 	device  uint64
-	store   string // the store's path inside the directory, if it is
+	store   ownStore
 	count   atomic.Int64
 	newLink atomic.Bool // a file with several names is new or changed
 	mu      sync.Mutex  // guards folders and Warnings
@@ -70,7 +70,7 @@ func (s *Snapshot) walk(ctx context.Context, root vfs.Dir, watched bool) error {
 		return err
 	}
 	w := &walker{Snapshot: s, phase: progress.Begin(ctx, "scanning", 0, 0), device: st.Dev}
-	w.store, _ = vfs.Within(s.req.Dir, s.req.Store)
+	w.store = findStore(s.req.Store, s.req.Dir)
 	top := &folder{path: vfs.Root, entry: entryOf("", &st), stat: st, expected: s.req.Cache.Summary(vfs.Root).Tree}
 	err = parallel.Tree(ctx, job{top, setting{scope: s.req.Scope, watched: watched}}, func(jobs iter.Seq[job], spawn func(job)) error {
 		v := &visitor{walker: w, cursor: vfs.NewCursor(root), spawn: spawn}
@@ -162,6 +162,10 @@ func (v *visitor) enter(f *folder, in *setting) (vfs.Dir, error) {
 	if err != nil {
 		return nil, giveUp(&f.entry, err)
 	}
+	if v.store.is(f.path, &f.stat) || v.store.isBehind(d, v.names) {
+		omit(&f.entry, object.Store, storeDetail)
+		return nil, nil
+	}
 	if reason, detail := v.marked(d, f.path, v.names, in); reason != 0 {
 		if keep, err := v.exclude(f.path, &f.entry, reason, detail, in); !keep {
 			return nil, err
@@ -235,6 +239,9 @@ func (v *visitor) compare(f *folder, i int, was *statcache.Entry, in *setting) {
 		e.ID = was.ID
 	case e.Type == object.File:
 		f.unread = append(f.unread, i)
+		if was.Type == object.File && was.Size == e.Size && v.req.Confirm == nil {
+			e.ID = was.ID // what the reader may well find
+		}
 	}
 	if e.Type == object.File {
 		f.newest = max(f.newest, st.Ctime)

@@ -12,32 +12,33 @@ import (
 )
 
 // Print is the part of a stat that any change to the content changes. The zero
-// value matches nothing.
+// value matches nothing. It lacks the device, whose number changes from one mount
+// to the next.
 type Print struct {
 	Size, Mtime, Ctime int64
-	Dev, Ino           uint64
+	Ino                uint64
 }
 
 // PrintOf returns the print of st.
-func PrintOf(st *sys.Stat) Print { return Print{st.Size, st.Mtime, st.Ctime, st.Dev, st.Ino} }
+func PrintOf(st *sys.Stat) Print { return Print{st.Size, st.Mtime, st.Ctime, st.Ino} }
 
 // Matches reports whether st has this print.
 func (p Print) Matches(st *sys.Stat) bool { return p.Ctime != 0 && p == PrintOf(st) }
 
 // Stat is the inverse of PrintOf.
 func (p Print) Stat() sys.Stat {
-	return sys.Stat{Size: p.Size, Allocated: p.Size, Mtime: p.Mtime, Ctime: p.Ctime, Dev: p.Dev, Ino: p.Ino}
+	return sys.Stat{Size: p.Size, Allocated: p.Size, Mtime: p.Mtime, Ctime: p.Ctime, Ino: p.Ino}
 }
 
 // append is shortest for a print that agrees with e.
 func (p Print) append(b []byte, e *object.Entry) []byte {
 	b = binary.AppendVarint(binary.AppendVarint(b, p.Size-e.Size), p.Mtime-e.Mtime)
 	b = binary.LittleEndian.AppendUint64(b, uint64(p.Ctime))
-	return binary.AppendUvarint(binary.AppendUvarint(b, p.Dev), p.Ino)
+	return binary.AppendUvarint(b, p.Ino)
 }
 
 func readPrint(r *wire.Reader, e *object.Entry) Print {
-	return Print{e.Size + r.Int(), e.Mtime + r.Int(), int64(r.Fixed()), r.Uint(math.MaxUint64), r.Uint(math.MaxUint64)}
+	return Print{e.Size + r.Int(), e.Mtime + r.Int(), int64(r.Fixed()), r.Uint(math.MaxUint64)}
 }
 
 // Summary is what a scan needs to know of a folder in order not to enter it.

@@ -99,17 +99,20 @@ func TestAnyChangeOfStatHidesWhatIsCached(t *testing.T) {
 	require.True(t, entries[1].Print.Matches(&stat))
 
 	for name, change := range map[string]func(*sys.Stat){
-		"size":   func(s *sys.Stat) { s.Size++ },
-		"mtime":  func(s *sys.Stat) { s.Mtime++ },
-		"ctime":  func(s *sys.Stat) { s.Ctime++ },
-		"device": func(s *sys.Stat) { s.Dev++ },
-		"inode":  func(s *sys.Stat) { s.Ino++ },
+		"size":  func(s *sys.Stat) { s.Size++ },
+		"mtime": func(s *sys.Stat) { s.Mtime++ },
+		"ctime": func(s *sys.Stat) { s.Ctime++ },
+		"inode": func(s *sys.Stat) { s.Ino++ },
 	} {
 		changed := stat
 		change(&changed)
 		require.False(t, entries[1].Print.Matches(&changed) || summary.Print.Matches(&changed), name)
 	}
 	require.False(t, statcache.Print{}.Matches(&sys.Stat{}))
+
+	remounted := stat
+	remounted.Dev++
+	require.True(t, entries[1].Print.Matches(&remounted), "a device's number is no part of a file")
 }
 
 func TestCacheVouchesOnlyForItsGenerationAndNoEarlierVersion(t *testing.T) {

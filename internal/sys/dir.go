@@ -3,14 +3,14 @@ package sys
 import (
 	"errors"
 	"io"
-	"sync"
+	"os"
 
 	"golang.org/x/sys/unix"
 )
 
 // Dir is a handle on a folder. Its methods take a single name, or "." for the
-// folder itself, and follow no symlink. They return bare errnos: the caller
-// knows the path.
+// folder itself, and follow no symlink. Their errors have no useful path: the
+// caller knows it.
 type Dir struct{ fd int }
 
 // OpenDir opens the folder at path.
@@ -48,27 +48,27 @@ func (d Dir) Create(name string) (File, error) {
 	return File{fd}, err
 }
 
-var direntBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
-
 // Names lists the folder in no particular order.
 func (d Dir) Names() ([]string, error) {
-	if _, err := unix.Seek(d.fd, 0, io.SeekStart); err != nil {
+	folder, err := d.asFile()
+	if err != nil {
 		return nil, err
 	}
-	buf := direntBuffers.Get().(*[32 << 10]byte)
-	defer direntBuffers.Put(buf)
-	var names []string
-	for {
-		var n int
-		err := retry(func() (err error) {
-			n, err = unix.ReadDirent(d.fd, buf[:])
-			return err
-		})
-		if err != nil || n == 0 {
-			return names, err
-		}
-		_, _, names = unix.ParseDirent(buf[:n], -1, names)
+	defer folder.Close()
+	if _, err := folder.Seek(0, io.SeekStart); err != nil {
+		return nil, err
 	}
+	return folder.Readdirnames(-1)
+}
+
+// asFile hands the folder to the standard library. To open it anew would need
+// permission to search it.
+func (d Dir) asFile() (*os.File, error) {
+	fd, err := unix.FcntlInt(uintptr(d.fd), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), "."), nil
 }
 
 // Readlink returns a symlink's target.
@@ -154,8 +154,18 @@ func (d Dir) Chtime(name string, mtime int64) error {
 	})
 }
 
-// Sync makes a file, or a folder's list of names, durable.
+// Sync hands a file, or a folder's list of names, to the drive. It is durable
+// after the next Flush.
 func (d Dir) Sync(name string) error { return d.withFile(name, fsync) }
+
+// fsync accepts a filesystem that has no such call, as some lack it for folders.
+func fsync(fd int) error {
+	err := unix.Fsync(fd)
+	if unsupported(err) {
+		return nil
+	}
+	return err
+}
 
 func (d Dir) withFile(name string, call func(fd int) error) error {
 	f, err := d.Open(name)

@@ -47,12 +47,33 @@ func (f File) Truncate(size int64) error {
 	return retry(func() error { return unix.Ftruncate(f.fd, size) })
 }
 
+// Sync is Dir.Sync for a file that is open.
+func (f File) Sync() error {
+	return retry(func() error { return fsync(f.fd) })
+}
+
 // NextData returns the first offset at or after off that is not known to lie
 // in a hole.
 func (f File) NextData(off int64) int64 {
+	// On macOS, SEEK_DATA from inside data skips that data. So it is asked only
+	// from inside a hole.
+	hole, err := unix.Seek(f.fd, off, unix.SEEK_HOLE)
+	if err != nil || hole != off {
+		return off
+	}
 	next, err := unix.Seek(f.fd, off, unix.SEEK_DATA)
 	if errors.Is(err, unix.ENXIO) {
 		return math.MaxInt64
 	}
 	return max(next, off)
 }
+
+// Writers says whether any process of this machine has a file open for writing.
+type Writers uint8
+
+// Only Linux can tell, and only to a file's owner and to root.
+const (
+	UnknownWriters Writers = iota
+	NoWriters
+	SomeWriters
+)

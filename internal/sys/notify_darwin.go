@@ -28,3 +28,6 @@ func (Dir) Path() string { return "/dev/null" }
 
 // Mounts returns errors.ErrUnsupported.
 func Mounts() ([]byte, error) { return nil, errors.ErrUnsupported }
+
+// OpenForWriting finds nothing.
+func OpenForWriting() []string { return nil }

@@ -24,16 +24,17 @@ const (
 // Stat is what the filesystem says about one inode. A filesystem that has no
 // inodes leaves Ino, Links and Ctime zero.
 type Stat struct {
-	Kind      Kind
-	Mount     bool   // something is mounted on it
-	Perm      uint32 // the low twelve bits of the mode
-	UID, GID  uint32
-	Links     uint32
-	Size      int64
-	Allocated int64 // bytes on disk, which is less than Size if it has holes
-	Mtime     int64 // nanoseconds since 1970
-	Ctime     int64
-	Dev, Ino  uint64
+	Kind       Kind
+	Mount      bool   // something is mounted on it
+	AppendOnly bool   // a folder that takes new names, and gives up none
+	Perm       uint32 // the low twelve bits of the mode
+	UID, GID   uint32
+	Links      uint32
+	Size       int64
+	Allocated  int64 // bytes on disk, which is less than Size if it has holes
+	Mtime      int64 // nanoseconds since 1970
+	Ctime      int64
+	Dev, Ino   uint64
 }
 
 func kindOf(mode uint32) Kind {
@@ -46,6 +47,31 @@ func kindOf(mode uint32) Kind {
 		return Symlink
 	}
 	return Special
+}
+
+// fstatat describes an entry, or with no name the open file itself.
+func fstatat(fd int, name string) (Stat, error) {
+	var st unix.Stat_t
+	err := retry(func() error {
+		if name == "" {
+			return unix.Fstat(fd, &st)
+		}
+		return unix.Fstatat(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW)
+	})
+	return Stat{
+		Kind:       kindOf(uint32(st.Mode)), //nolint:unconvert // the types differ between systems
+		AppendOnly: appendOnly(&st),
+		Perm:       uint32(st.Mode) & 0o7777, //nolint:unconvert // as above
+		UID:        st.Uid,
+		GID:        st.Gid,
+		Links:      uint32(st.Nlink),
+		Size:       st.Size,
+		Allocated:  st.Blocks * 512,
+		Mtime:      Nanos(st.Mtim.Unix()),
+		Ctime:      Nanos(st.Ctim.Unix()),
+		Dev:        uint64(st.Dev), //nolint:unconvert // as above
+		Ino:        st.Ino,
+	}, err
 }
 
 // Nanos joins seconds and nanoseconds, saturating outside the years 1678 to 2262.

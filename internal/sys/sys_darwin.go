@@ -1,7 +1,6 @@
 package sys
 
 import (
-	"errors"
 	"io/fs"
 	"strconv"
 	"syscall"
@@ -18,47 +17,30 @@ func rename(from int, name string, to int, newName string, flags uint32) error {
 	return unix.RenameatxNp(from, name, to, newName, flags)
 }
 
-// fsync asks for a full sync, since a plain one stops at the drive's cache.
-func fsync(fd int) error {
-	_, err := unix.FcntlInt(uintptr(fd), unix.F_FULLFSYNC, 0)
-	if unsupported(err) {
-		return unix.Fsync(fd)
+// Flush empties the drive's cache, where fsync leaves what it writes. It is slow,
+// and serves all that was synced before it.
+func (d Dir) Flush() error {
+	folder, err := d.asFile()
+	if err != nil {
+		return err
 	}
-	return err
+	defer folder.Close()
+	return folder.Sync() // which is F_FULLFSYNC, where the filesystem has that
 }
 
-// SyncAll returns errors.ErrUnsupported: macOS has no syncfs.
-func (d Dir) SyncAll() error { return errors.ErrUnsupported }
+// StartSync does nothing.
+func (File) StartSync() {}
+
+// Writers cannot tell.
+func (File) Writers() Writers { return UnknownWriters }
 
 // Lstat describes an entry.
-func (d Dir) Lstat(name string) (Stat, error) {
-	var st unix.Stat_t
-	err := retry(func() error { return unix.Fstatat(d.fd, name, &st, unix.AT_SYMLINK_NOFOLLOW) })
-	return statOf(&st), err
-}
+func (d Dir) Lstat(name string) (Stat, error) { return fstatat(d.fd, name) }
 
 // Stat describes the open file.
-func (f File) Stat() (Stat, error) {
-	var st unix.Stat_t
-	err := retry(func() error { return unix.Fstat(f.fd, &st) })
-	return statOf(&st), err
-}
+func (f File) Stat() (Stat, error) { return fstatat(f.fd, "") }
 
-func statOf(st *unix.Stat_t) Stat {
-	return Stat{
-		Kind:      kindOf(uint32(st.Mode)),
-		Perm:      uint32(st.Mode) & 0o7777,
-		UID:       st.Uid,
-		GID:       st.Gid,
-		Links:     uint32(st.Nlink),
-		Size:      st.Size,
-		Allocated: st.Blocks * 512,
-		Mtime:     Nanos(st.Mtim.Unix()),
-		Ctime:     Nanos(st.Ctim.Unix()),
-		Dev:       uint64(st.Dev),
-		Ino:       st.Ino,
-	}
-}
+func appendOnly(st *unix.Stat_t) bool { return st.Flags&(unix.UF_APPEND|unix.SF_APPEND) != 0 }
 
 // Identity is the folder's inode number, which APFS does not use again.
 func (d Dir) Identity() string {

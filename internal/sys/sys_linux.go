@@ -1,10 +1,10 @@
 package sys
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"syscall"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,53 +18,28 @@ func rename(from int, name string, to int, newName string, flags uint) error {
 	return unix.Renameat2(from, name, to, newName, flags)
 }
 
-func fsync(fd int) error { return unix.Fsync(fd) }
+// Flush does nothing: on Linux, fsync empties the drive's cache.
+func (Dir) Flush() error { return nil }
 
-// SyncAll makes everything on the folder's filesystem durable.
-func (d Dir) SyncAll() error {
-	return retry(func() error { return unix.Syncfs(d.fd) })
-}
+// StartSync sets the drive to work on the file, so that a later Sync finds less to do.
+func (f File) StartSync() { _ = unix.SyncFileRange(f.fd, 0, 0, unix.SYNC_FILE_RANGE_WRITE) }
 
-// Lstat describes an entry.
-func (d Dir) Lstat(name string) (Stat, error) {
-	return statx(d.fd, name, unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT)
-}
-
-// Stat describes the open file.
-func (f File) Stat() (Stat, error) { return statx(f.fd, "", unix.AT_EMPTY_PATH) }
-
-// statx is the one call that a scan makes for every file, so it allocates
-// nothing. Unlike fstatat it also tells a bind mount from a plain folder.
-func statx(dir int, name string, flags uintptr) (Stat, error) {
-	var (
-		cname [1024]byte // filesystems that count in UTF-16 allow 765 bytes
-		st    unix.Statx_t
-	)
-	if copy(cname[:], name) == len(cname) {
-		return Stat{}, unix.ENAMETOOLONG
+// Writers asks for a lease, which the kernel refuses while anyone can write to
+// the file, also through a memory map. It gives the lease back at once.
+func (f File) Writers() Writers {
+	_, err := unix.FcntlInt(uintptr(f.fd), unix.F_SETLEASE, unix.F_RDLCK)
+	if err == nil {
+		_, _ = unix.FcntlInt(uintptr(f.fd), unix.F_SETLEASE, unix.F_UNLCK)
+		return NoWriters
 	}
-	errno := unix.EINTR
-	for errno == unix.EINTR {
-		_, _, errno = syscall.Syscall6(unix.SYS_STATX, uintptr(dir), uintptr(unsafe.Pointer(&cname)),
-			flags, unix.STATX_BASIC_STATS, uintptr(unsafe.Pointer(&st)), 0)
+	if !errors.Is(err, unix.EAGAIN) {
+		return UnknownWriters
 	}
-	if errno != 0 {
-		return Stat{}, errno
+	// NFS and SMB give the same answer whenever their server has not lent them the file.
+	if kind := filesystemOf(f.fd); isLocal(kind) || kind == unix.FUSE_SUPER_MAGIC {
+		return SomeWriters
 	}
-	return Stat{
-		Kind:      kindOf(uint32(st.Mode)),
-		Mount:     st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0,
-		Perm:      uint32(st.Mode) & 0o7777,
-		UID:       st.Uid,
-		GID:       st.Gid,
-		Links:     st.Nlink,
-		Size:      int64(st.Size),
-		Allocated: int64(st.Blocks) * 512,
-		Mtime:     Nanos(st.Mtime.Sec, int64(st.Mtime.Nsec)),
-		Ctime:     Nanos(st.Ctime.Sec, int64(st.Ctime.Nsec)),
-		Dev:       unix.Mkdev(st.Dev_major, st.Dev_minor),
-		Ino:       st.Ino,
-	}, nil
+	return UnknownWriters
 }
 
 // Identity is the folder's inode number, which is soon used again, and its time
@@ -79,13 +54,18 @@ func (d Dir) Identity() string {
 
 // LocalClock reports whether the folder's filesystem is known to stamp files
 // with this machine's clock, and to keep a true ctime.
-func (d Dir) LocalClock() bool {
-	const zfsMagic = 0x2fc12fc1
+func (d Dir) LocalClock() bool { return isLocal(filesystemOf(d.fd)) }
+
+// filesystemOf returns a filesystem's magic number, or zero.
+func filesystemOf(fd int) uint32 {
 	var st unix.Statfs_t
-	if unix.Fstatfs(d.fd, &st) != nil {
-		return false
-	}
-	switch uint32(st.Type) {
+	_ = unix.Fstatfs(fd, &st)
+	return uint32(st.Type)
+}
+
+func isLocal(filesystem uint32) bool {
+	const zfsMagic = 0x2fc12fc1
+	switch filesystem {
 	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC,
 		unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC, unix.BCACHEFS_SUPER_MAGIC, zfsMagic:
 		return true

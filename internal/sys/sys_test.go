@@ -75,7 +75,8 @@ func TestNextDataNeverSkipsData(t *testing.T) {
 
 	require.LessOrEqual(t, f.NextData(0), int64(at))
 	require.EqualValues(t, at, f.NextData(at))
-	require.EqualValues(t, math.MaxInt64, f.NextData(at+1))
+	require.NoError(t, f.Truncate(3*at))
+	require.EqualValues(t, math.MaxInt64, f.NextData(2*at))
 }
 
 func TestRefusedCallsReturnTheirErrno(t *testing.T) {
@@ -106,7 +107,7 @@ func TestHandleThatFailedToOpenDoesNothing(t *testing.T) {
 	require.ErrorIs(t, err, fs.ErrNotExist)
 
 	require.ErrorIs(t, errorOf(handle.Names()), syscall.EBADF)
-	require.Error(t, handle.SyncAll())
+	require.ErrorIs(t, handle.Sync("."), syscall.EBADF)
 	require.False(t, handle.LocalClock())
 }
 

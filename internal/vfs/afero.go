@@ -36,7 +36,7 @@ func (d aferoDir) at(name string) string { return filepath.Join(d.path, name) }
 
 func (d aferoDir) Close()           {}
 func (d aferoDir) LocalClock() bool { return false }
-func (d aferoDir) SyncAll() error   { return errors.ErrUnsupported }
+func (d aferoDir) Flush() error     { return nil } // afero's Sync is a full one
 
 func (d aferoDir) Identity() string {
 	if st, err := d.Lstat(Root); err == nil && st.Ino != 0 {
@@ -209,6 +209,8 @@ type aferoFile struct{ afero.File }
 
 func (f aferoFile) Stat() (sys.Stat, error)  { return statOf(f.File.Stat()) }
 func (f aferoFile) NextData(off int64) int64 { return off }
+func (f aferoFile) Writers() sys.Writers     { return sys.UnknownWriters }
+func (f aferoFile) StartSync()               {}
 
 var specialBits = [...]struct {
 	perm uint32

@@ -1,13 +1,19 @@
 package vfs
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Cursor reaches folders by path, one name at a time so that no symlink is
-// followed. It keeps the way to the last folder open, which makes visits in
-// path order cheap. It serves one goroutine.
+// followed. It keeps the end of the way to the last folder open, which makes
+// visits in path order cheap. It serves one goroutine.
 type Cursor struct {
-	open []opened
+	open []opened // the root, and then each below the one before
 }
+
+// CursorHandles is the most that a cursor has open, however deep it goes.
+const CursorHandles = 7
 
 type opened struct {
 	path string
@@ -37,6 +43,10 @@ func (c *Cursor) Folder(path string) (Dir, error) {
 			return nil, err
 		}
 		c.open = append(c.open, opened{Join(top.path, name), sub})
+		if len(c.open) > CursorHandles {
+			c.open[1].dir.Close()
+			c.open = slices.Delete(c.open, 1, 2)
+		}
 	}
 }
 

@@ -227,7 +227,6 @@ func TestLinkAndExchangeWorkOrSayThatTheyCannot(t *testing.T) {
 		if !s.links {
 			require.ErrorIs(t, linkErr, errors.ErrUnsupported)
 			require.ErrorIs(t, exchangeErr, errors.ErrUnsupported)
-			require.ErrorIs(t, s.root.SyncAll(), errors.ErrUnsupported)
 			require.False(t, s.root.LocalClock())
 			return
 		}

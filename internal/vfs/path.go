@@ -43,8 +43,8 @@ func Within(folder, path string) (string, bool) {
 	return strings.CutPrefix(path, strings.TrimSuffix(folder, "/")+"/")
 }
 
-// Canonical returns the one spelling of path that is absolute and free of
-// symlinks. The path need not exist.
+// Canonical returns the one spelling of path that is absolute, free of symlinks,
+// and has each name as its folder lists it. The path need not exist.
 func Canonical(fsys afero.Fs, path string) (string, error) {
 	if !filepath.IsAbs(path) {
 		cwd, err := workingFolder(fsys)
@@ -64,8 +64,12 @@ func Canonical(fsys afero.Fs, path string) (string, error) {
 		if err != nil && !Gone(err) {
 			return "", err
 		}
-		if err != nil || info.Mode()&fs.ModeSymlink == 0 {
+		if err != nil {
 			done = next
+			continue
+		}
+		if info.Mode()&fs.ModeSymlink == 0 {
+			done = filepath.Join(done, Spelling(aferoDir{fsys, done}, name))
 			continue
 		}
 		if links++; links > maxLinks {

@@ -39,7 +39,7 @@ type Dir interface {
 	Chtime(name string, mtime int64) error
 
 	Sync(name string) error
-	SyncAll() error
+	Flush() error
 	Close()
 }
 
@@ -51,6 +51,9 @@ type File interface {
 	Stat() (sys.Stat, error)
 	Truncate(size int64) error
 	NextData(off int64) int64
+	Writers() sys.Writers
+	StartSync()
+	Sync() error
 }
 
 // Open returns a handle on the folder at path.

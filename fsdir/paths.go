@@ -1,0 +1,100 @@
+package fsdir
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/internal/vfs"
+)
+
+// inside turns paths, absolute or relative to the directory, into clean
+// relative ones. A symlink in last place names itself.
+func (op *operation) inside(paths ...string) ([]string, error) {
+	var relative []string
+	for _, given := range paths {
+		if given == "" {
+			return nil, errs.New(errs.ErrInvalid, "a path is empty")
+		}
+		path := filepath.Clean(given)
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(op.path, path)
+		}
+		rel, ok := vfs.Inside(op.fs, op.path, path)
+		if !ok {
+			return nil, errs.New(errs.ErrInvalid, "%s is outside the directory %s", given, op.path)
+		}
+		relative = append(relative, rel)
+	}
+	return relative, nil
+}
+
+// withSpellings adds to paths the disk's own spelling of each, where that differs.
+// A scan knows a path by that one, and a checkpoint perhaps by the other.
+func (op *operation) withSpellings(paths ...string) []string {
+	all := slices.Clone(paths)
+	for _, path := range paths {
+		if spelled := vfs.Respell(op.fs, op.path, path); spelled != path {
+			all = append(all, spelled)
+		}
+	}
+	return all
+}
+
+// leaving also leaves what a path means if it leads through a symlink, since to
+// spare too much is the safer mistake.
+func (op *operation) leaving(given []string) ([]string, error) {
+	paths, err := op.inside(given...)
+	if err != nil {
+		return nil, err
+	}
+	for i, path := range paths {
+		folder, name := vfs.Split(path)
+		if strings.HasSuffix(given[i], "/") {
+			folder, name = path, vfs.Root
+		}
+		resolved, _ := vfs.Canonical(op.fs, filepath.Join(op.path, folder))
+		if meant, ok := vfs.Inside(op.fs, op.path, filepath.Join(resolved, name)); ok && meant != path {
+			paths = append(paths, meant)
+		}
+		if !op.exists(filepath.Join(op.path, path)) {
+			op.warn("%s is to be left, but is not on the disk", text.Name(path))
+		}
+	}
+	return op.withSpellings(paths...), nil
+}
+
+// checkNamed refuses a path for which the rollback could only do nothing.
+func (op *operation) checkNamed(ctx context.Context, path string, current *object.Entry, target *meta.Checkpoint) (err error) {
+	for _, spelling := range op.withSpellings(path) {
+		err = op.checkSpelling(ctx, spelling, current, target)
+		if !errors.Is(err, errs.ErrNotFound) {
+			break
+		}
+	}
+	return err
+}
+
+func (op *operation) checkSpelling(ctx context.Context, path string, current *object.Entry, target *meta.Checkpoint) error {
+	wanted, err := op.forest.Find(ctx, target.Root.Entry(), path)
+	if err != nil || wanted.Held() {
+		return err
+	}
+	if wanted.Type == object.Omitted {
+		return errs.New(errs.ErrNotFound, "checkpoint %d left out %s: %s", target.Number, text.Name(path), wanted.Detail)
+	}
+	found, err := op.forest.Find(ctx, current, path)
+	switch {
+	case err != nil || found.Type != object.Absent:
+		return err
+	case op.exists(filepath.Join(op.path, path)):
+		return errs.New(errs.ErrNotFound, "%s leads through a symlink; name the path that it leads to", text.Name(path))
+	}
+	return errs.New(errs.ErrNotFound, "%s is neither in checkpoint %d nor on the disk", text.Name(path), target.Number)
+}

@@ -1,0 +1,128 @@
+package vfs
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/afero"
+	"golang.org/x/text/unicode/norm"
+)
+
+// Fold gives the same result for names that differ only in letter case or Unicode
+// form. It finds candidates: only a filesystem can say that two names are one.
+func Fold(name string) string {
+	return strings.ToLower(strings.ToUpper(norm.NFD.String(name)))
+}
+
+// Spelling returns the name under which a folder lists what name leads to. That
+// is name itself, unless the filesystem is blind to case or to Unicode form.
+func Spelling(d Dir, name string) string {
+	if !answersToOthers(d, name) {
+		return name // which spares the listing on most disks
+	}
+	st, err := d.Lstat(name)
+	if err != nil {
+		return name
+	}
+	listed, _ := d.Names()
+	if slices.Contains(listed, name) {
+		return name
+	}
+	// The name comes first, since hard links share an inode, and some filesystems
+	// make up a number for each spelling.
+	folded := Fold(name)
+	i := slices.IndexFunc(listed, func(other string) bool { return Fold(other) == folded })
+	if i < 0 {
+		i = slices.IndexFunc(listed, func(other string) bool {
+			found, err := d.Lstat(other)
+			return err == nil && found.Ino == st.Ino
+		})
+	}
+	if i < 0 {
+		return name
+	}
+	return listed[i]
+}
+
+// answersToOthers reports whether a folder has something by another spelling of name.
+func answersToOthers(d Dir, name string) bool {
+	cased := strings.ToUpper(name)
+	if cased == name {
+		cased = strings.ToLower(name)
+	}
+	for _, other := range [...]string{cased, norm.NFC.String(name), norm.NFD.String(name)} {
+		if other == name {
+			continue
+		}
+		if _, err := d.Lstat(other); err == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// Respell returns a path inside the directory dir, with each name as its folder lists it.
+func Respell(fsys afero.Fs, dir, path string) string {
+	spelled := Root
+	for name := range strings.SplitSeq(path, "/") {
+		folder := aferoDir{fsys, filepath.Join(dir, spelled)}
+		spelled = Join(spelled, Spelling(folder, name))
+	}
+	return spelled
+}
+
+// FreeOfSymlinks reports whether an absolute path is canonical, but for its spelling.
+func FreeOfSymlinks(fsys afero.Fs, path string) bool {
+	canonical, err := Canonical(fsys, path)
+	return err == nil && canonical == filepath.Join("/", Respell(fsys, "/", strings.TrimPrefix(path, "/")))
+}
+
+// Exists reports whether path leads to an entry, be it a dangling symlink.
+func Exists(fsys afero.Fs, path string) bool {
+	_, err := lstat(fsys, path)
+	return err == nil
+}
+
+// SameFolder reports whether two paths lead to one folder, as they do
+// on either side of a bind mount.
+func SameFolder(fsys afero.Fs, a, b string) bool {
+	if a == b {
+		return true
+	}
+	first, err := fsys.Stat(a)
+	if err != nil {
+		return false
+	}
+	second, err := fsys.Stat(b)
+	return err == nil && os.SameFile(first, second)
+}
+
+// Inside is Within for absolute paths, where the way to folder may be another one.
+func Inside(fsys afero.Fs, folder, path string) (rel string, inside bool) {
+	if rel, ok := Within(folder, path); ok {
+		return rel, true
+	}
+	for above := path; ; above = filepath.Dir(above) {
+		if SameFolder(fsys, folder, above) {
+			return Within(above, path)
+		}
+		if above == filepath.Dir(above) {
+			return "", false
+		}
+	}
+}
+
+// Lingers reports whether a name is one that NFS or FUSE gives to a file that was
+// removed while it was open. Such a file goes by itself when it is closed.
+func Lingers(name string) bool {
+	const fewestDigits = 16
+	for _, prefix := range [...]string{".nfs", ".fuse_hidden"} {
+		digits, found := strings.CutPrefix(name, prefix)
+		if found && len(digits) >= fewestDigits && strings.Trim(digits, "0123456789abcdef") == "" {
+			return true
+		}
+	}
+	return false
+}
