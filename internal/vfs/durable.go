@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/spf13/afero"
 )
@@ -19,7 +20,22 @@ func Sync(fsys afero.Fs, path string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(f.Sync(), f.Close())
+	err = f.Sync()
+	if unsyncableFolder(f, err) {
+		err = nil
+	}
+	return errors.Join(err, f.Close())
+}
+
+// unsyncableFolder reports whether err only says that the disk has no such thing
+// as syncing a folder, like some network and FUSE disks. Nothing more can be
+// done there. For a file, the same answer is a failure.
+func unsyncableFolder(f afero.File, err error) bool {
+	if !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+		return false
+	}
+	info, err := f.Stat()
+	return err == nil && info.IsDir()
 }
 
 // MkdirAll makes a folder and its missing parents, durably.
