@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"os"
+	"io"
 	"sync"
 	"time"
 	"unicode/utf8"
@@ -108,7 +108,7 @@ func (q *eventQueue) next() (e Event, ok bool) {
 // stepLog keeps a step's whole output in a file, and passes it on in lines.
 type stepLog struct {
 	mu   sync.Mutex
-	file *os.File
+	file io.WriteCloser
 	emit func(line string)
 	line []byte
 	cut  bool // the line has been passed on before its newline

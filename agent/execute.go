@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/oklog/ulid/v2"
+	"github.com/spf13/afero"
 
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/meta"
@@ -217,10 +217,11 @@ func (p *planRun) step(ctx context.Context, n *node, at workplace) (log string, 
 
 func (p *planRun) leaf(ctx context.Context, n *node, dir string) (log string, err error) {
 	folder := p.files.Logs(p.progress.ID)
-	if err := os.MkdirAll(folder, 0o700); err != nil {
+	disk := vfs.OwnerFs{}
+	if err := disk.MkdirAll(folder, 0o700); err != nil {
 		return "", err
 	}
-	file, err := os.CreateTemp(folder, fileName(n.path)+"-*.log")
+	file, err := afero.TempFile(disk, folder, fileName(n.path)+"-*.log")
 	if err != nil {
 		return "", err
 	}

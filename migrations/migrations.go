@@ -73,7 +73,7 @@ func Run(ctx context.Context, dir string, packs afero.Fs) error {
 		if err != nil || version == Current() {
 			return err
 		}
-		if err := advance(ctx, store, packs, version); err != nil {
+		if err := advance(ctx, store, vfs.ForOwner(packs), version); err != nil {
 			return fmt.Errorf("upgrade the store %s from format %d: %w", dir, version, err)
 		}
 	}
@@ -107,5 +107,5 @@ func backUp(store layout.Store, version int) error {
 		return err
 	}
 	defer db.Close()
-	return vfs.Replace(afero.NewOsFs(), path, db)
+	return vfs.Replace(vfs.OwnerFs{}, path, db)
 }

@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/spf13/afero"
-
 	"github.com/ckpt/ckpt/internal/engine"
 	"github.com/ckpt/ckpt/internal/meta"
 	"github.com/ckpt/ckpt/internal/object"
@@ -285,7 +283,8 @@ func (r *repair) copyAside(path string) error {
 		return err
 	}
 	defer f.Close()
-	disk, aside := afero.NewOsFs(), filepath.Join(r.aside, filepath.Base(path))
+	disk := vfs.OwnerFs{}
+	aside := filepath.Join(r.aside, filepath.Base(path))
 	if err := vfs.MkdirAll(disk, r.aside, 0o700); err != nil {
 		return err
 	}

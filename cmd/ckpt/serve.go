@@ -12,12 +12,14 @@ import (
 	"os"
 	"strings"
 
+	"github.com/spf13/afero"
 	"github.com/spf13/cobra"
 
 	"github.com/ckpt/ckpt/a2a"
 	"github.com/ckpt/ckpt/agent"
 	"github.com/ckpt/ckpt/internal/layout"
 	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/internal/vfs"
 )
 
 const tokenVariable = "CKPT_TOKEN"
@@ -158,7 +160,7 @@ func (a *app) token() (token, file string, err error) {
 func makeToken(file string) error {
 	temp := file + "." + rand.Text()
 	defer func() { _ = os.Remove(temp) }()
-	if err := os.WriteFile(temp, []byte(rand.Text()+"\n"), 0o600); err != nil {
+	if err := afero.WriteFile(vfs.OwnerFs{}, temp, []byte(rand.Text()+"\n"), 0o600); err != nil {
 		return err
 	}
 	if err := os.Link(temp, file); !errors.Is(err, fs.ErrExist) {

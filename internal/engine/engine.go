@@ -40,6 +40,7 @@ func Open(ctx context.Context, dir string, fsys afero.Fs) (*Engine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the store %s: %w", dir, err)
 	}
+	fsys = vfs.ForOwner(fsys)
 	e := &Engine{layout: layout.Store(path), fs: &guardedFs{Fs: fsys}}
 	if _, err = migrations.Version(path); errors.Is(err, fs.ErrNotExist) || errors.Is(err, errs.ErrDamaged) {
 		if e.layout.Foreign() {

@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/ckpt/ckpt/internal/layout"
+	"github.com/ckpt/ckpt/internal/sys"
 )
 
 // reserveSize is enough to record a discard, and to let go of packs.
@@ -37,7 +38,7 @@ func (s *Session) WithReserve(op func(full bool) error) error {
 func (s *Session) FillReserve() { fillReserve(s.Layout) }
 
 func fillReserve(store layout.Store) {
-	f, err := os.OpenFile(store.Reserve(), os.O_WRONLY|os.O_CREATE, 0o600)
+	f, err := sys.OpenForOwner(store.Reserve(), os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return
 	}

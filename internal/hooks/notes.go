@@ -7,8 +7,11 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/spf13/afero"
+
 	"github.com/ckpt/ckpt/internal/layout"
 	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/vfs"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -31,8 +34,9 @@ func read[V any](path string) (v V) {
 func write[V any](path string, v V) {
 	data, _ := json.Marshal(v)
 	temp := path + "." + rand.Text()
-	_ = os.MkdirAll(filepath.Dir(path), 0o700)
-	if os.WriteFile(temp, data, 0o600) != nil || os.Rename(temp, path) != nil {
+	disk := vfs.OwnerFs{}
+	_ = disk.MkdirAll(filepath.Dir(path), 0o700)
+	if afero.WriteFile(disk, temp, data, 0o600) != nil || os.Rename(temp, path) != nil {
 		_ = os.Remove(temp)
 	}
 }

@@ -111,11 +111,12 @@ func (r *Recorder) locate(ctx context.Context, c Call) (fsdir.Location, error) {
 
 // takeTurn puts one directory's calls in a row, so that each knows the others.
 func (r *Recorder) takeTurn(ctx context.Context, notes notes, dir string) (lock.Release, error) {
-	if err := os.MkdirAll(string(notes), 0o700); err != nil {
+	disk := vfs.OwnerFs{}
+	if err := disk.MkdirAll(string(notes), 0o700); err != nil {
 		return nil, err
 	}
 	path := notes.path(dir, "lock")
-	if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) > r.Patience && lock.Held(path) {
+	if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) > r.Patience && lock.Busy(path) {
 		r.Slow()
 	}
 	release, err := lock.Acquire(ctx, path, lock.Exclusive)

@@ -16,6 +16,7 @@ import (
 	"github.com/tailscale/hujson"
 
 	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/sys"
 	"github.com/ckpt/ckpt/internal/text"
 	"github.com/ckpt/ckpt/internal/vfs"
 )
@@ -100,7 +101,7 @@ func load(path string) (d *document, err error) {
 	return d, nil
 }
 
-// edit replaces the file in one step, and keeps its mode and any symlink to it.
+// edit replaces the file in one step, and keeps its mode, its owner and any symlink to it.
 func edit(path string, change func(*document) error) (changed bool, err error) {
 	if path, err = vfs.Canonical(afero.NewOsFs(), path); err != nil {
 		return false, err
@@ -120,27 +121,41 @@ func edit(path string, change func(*document) error) (changed bool, err error) {
 }
 
 func replace(path string, content []byte) error {
-	disk, temp := afero.NewOsFs(), path+"."+rand.Text()
+	disk := vfs.OwnerFs{}
 	if err := vfs.MkdirAll(disk, filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	perm := fs.FileMode(0o666)
-	info, statErr := os.Stat(path)
-	if statErr == nil {
-		perm = info.Mode().Perm()
-	}
+	temp := path + "." + rand.Text()
 	defer func() { _ = os.Remove(temp) }()
-	err := os.WriteFile(temp, content, perm)
-	if err == nil && statErr == nil {
-		err = os.Chmod(temp, perm) // whatever the umask
-	}
-	if err := errors.Join(err, vfs.Sync(disk, temp)); err != nil {
+	if err := writeSuccessor(temp, path, content); err != nil {
 		return err
 	}
 	if err := os.Rename(temp, path); err != nil {
 		return err
 	}
 	return vfs.Sync(disk, filepath.Dir(path))
+}
+
+// writeSuccessor writes and syncs a new file, with the mode and the owner of the
+// one at old, if there is one.
+func writeSuccessor(path, old string, content []byte) error {
+	perm := fs.FileMode(0o666)
+	info, statErr := os.Stat(old)
+	if statErr == nil {
+		perm = info.Mode().Perm()
+	}
+	f, err := sys.OpenForOwner(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	if err != nil {
+		return err
+	}
+	if statErr == nil {
+		var st sys.Stat
+		sys.Enrich(&st, info)
+		_ = f.Chown(int(st.UID), int(st.GID)) // only root may, unless it changes nothing
+		err = f.Chmod(perm)                   // whatever the umask
+	}
+	_, writeErr := f.Write(content)
+	return errors.Join(err, writeErr, f.Sync(), f.Close())
 }
 
 // commandOf returns a hook's command if it is one of ckpt's.

@@ -6,8 +6,6 @@ import (
 	"os"
 	"strings"
 
-	"github.com/spf13/afero"
-
 	"github.com/ckpt/ckpt/internal/errs"
 	"github.com/ckpt/ckpt/internal/vfs"
 )
@@ -36,5 +34,5 @@ func (s Store) ReadFormat() (int, error) {
 // WriteFormat durably records the format version. The caller holds the store
 // exclusively.
 func (s Store) WriteFormat(version int) error {
-	return vfs.Replace(afero.NewOsFs(), s.Format(), strings.NewReader(formatLine(version)))
+	return vfs.Replace(vfs.OwnerFs{}, s.Format(), strings.NewReader(formatLine(version)))
 }

@@ -14,6 +14,7 @@ import (
 	"lukechampine.com/blake3"
 
 	"github.com/ckpt/ckpt/internal/sys"
+	"github.com/ckpt/ckpt/internal/vfs"
 )
 
 // Mode says whom a lock keeps out.
@@ -87,7 +88,8 @@ func wait(ctx context.Context, f sys.LockFile, mode Mode) (Release, error) {
 func Token(path string) (release Release, held bool, err error) {
 	f, err := sys.OpenLockFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		err = vfs.OwnerFs{}.MkdirAll(filepath.Dir(path), 0o700)
+		if err != nil {
 			return nil, false, err
 		}
 		f, err = sys.OpenLockFile(path)

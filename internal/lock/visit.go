@@ -5,8 +5,6 @@ import (
 	"errors"
 	"io/fs"
 
-	"github.com/spf13/afero"
-
 	"github.com/ckpt/ckpt/internal/sys"
 	"github.com/ckpt/ckpt/internal/vfs"
 )
@@ -22,7 +20,7 @@ func Prepare(folder string) error {
 	f, err := sys.OpenLockFile(top)
 	if errors.Is(err, fs.ErrNotExist) {
 		// Durably, because one of the missing parents may be a new store.
-		if err := vfs.MkdirAll(afero.NewOsFs(), folder, 0o700); err != nil {
+		if err := vfs.MkdirAll(vfs.OwnerFs{}, folder, 0o700); err != nil {
 			return err
 		}
 		f, err = sys.OpenLockFile(top)

@@ -51,7 +51,7 @@ func (db DB) noteWalk(at time.Time) {
 	if state == nil || db.Writable() != nil {
 		return
 	}
-	if f, err := os.OpenFile(db.store.Walked(), os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
+	if f, err := sys.OpenForOwner(db.store.Walked(), os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
 		_, _ = f.Write(wire.Seal(state, binary.LittleEndian.AppendUint64(nil, uint64(at.UnixNano()))))
 		_ = f.Close()
 	}

@@ -20,7 +20,7 @@ type LockFile struct {
 }
 
 // OpenLockFile opens the file at path for a lock of either kind, creating it if
-// need be.
+// need be, as OpenForOwner does.
 func OpenLockFile(path string) (LockFile, error) {
 	return openLockFile(path, unix.O_RDWR|unix.O_CREAT)
 }
@@ -35,7 +35,7 @@ func OpenExistingLockFile(path string, exclusive bool) (LockFile, error) {
 }
 
 func openLockFile(path string, flags int) (LockFile, error) {
-	fd, err := openat(unix.AT_FDCWD, path, flags, 0o600)
+	fd, err := openForOwner(path, flags, 0o600)
 	if err == nil {
 		return LockFile{fd: fd, path: path}, nil
 	}

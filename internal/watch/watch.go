@@ -85,6 +85,7 @@ func (w *Watcher) listen(store layout.Store) (err error) {
 		w.watchers.Close()
 		return fmt.Errorf("make a socket in %s: %w", store.Watchers(), vfs.Cause(err))
 	}
+	w.watchers.GiveSocket(filepath.Base(address.Name))
 	return nil
 }
 

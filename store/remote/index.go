@@ -12,9 +12,11 @@ import (
 	"sync"
 
 	"github.com/oklog/ulid/v2"
+	"github.com/spf13/afero"
 
 	"github.com/ckpt/ckpt/internal/object"
 	"github.com/ckpt/ckpt/internal/progress"
+	"github.com/ckpt/ckpt/internal/vfs"
 	"github.com/ckpt/ckpt/internal/wire"
 )
 
@@ -122,8 +124,9 @@ func (x *index) read(ctx context.Context, f file) ([]byte, error) {
 
 // keep reports no failure: a copy only saves a request.
 func (x *index) keep(name string, data []byte) {
-	_ = os.Mkdir(x.cache, 0o700)
-	_ = os.WriteFile(x.copyOf(name), wire.Seal([]byte(name), slices.Clip(data)), 0o600)
+	disk := vfs.OwnerFs{}
+	_ = disk.Mkdir(x.cache, 0o700)
+	_ = afero.WriteFile(disk, x.copyOf(name), wire.Seal([]byte(name), slices.Clip(data)), 0o600)
 }
 
 func (x *index) add(f file, data []byte) error {
