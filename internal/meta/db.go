@@ -85,7 +85,7 @@ func (db DB) Create(fill func(*Tx) error) error {
 	if err := os.Remove(temp); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	err := db.transact(temp, true, os.OpenFile, func(tx *Tx) error {
+	err := db.transact(temp, true, sys.OpenForOwner, func(tx *Tx) error {
 		for _, name := range buckets {
 			_, err := tx.tx.CreateBucket([]byte(name))
 			tx.fail(err)
@@ -144,15 +144,18 @@ func (db DB) lock(ctx context.Context, mode lock.Mode) (lock.Release, error) {
 type opener func(path string, flag int, perm fs.FileMode) (*os.File, error)
 
 // transact contains what a corrupt file does to bbolt: panics, and faults on
-// its memory map.
+// its memory map. A panic of fn's own is an error too, but not damage.
 func (db DB) transact(path string, write bool, open opener, fn func(*Tx) error) (err error) {
 	var file *os.File
+	tx := &Tx{listed: make(map[ulid.ULID]bool)}
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
 			sys.Unlock(file) // bbolt's own lock, which a panic in Open leaks
 			_ = file.Close()
-			err = errs.Damaged("the database cannot be read: %v", cause)
+			// Damage that was met earlier comes first: it gave fn empty values.
+			tx.fail(explainPanic(cause))
+			err = tx.err
 		}
 	}()
 	handle, err := bolt.Open(path, 0o600, &bolt.Options{
@@ -176,7 +179,7 @@ func (db DB) transact(path string, write bool, open opener, fn func(*Tx) error) 
 		return err
 	}
 	defer func() { _ = raw.Rollback() }() // it fails only after a commit
-	tx := &Tx{tx: raw, listed: make(map[ulid.ULID]bool)}
+	tx.tx = raw
 	if err := fn(tx); tx.err == nil {
 		tx.err = err
 	}

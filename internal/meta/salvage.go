@@ -12,6 +12,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/ckpt/ckpt/internal/boltfile"
+	"github.com/ckpt/ckpt/internal/errs"
 	"github.com/ckpt/ckpt/internal/wire"
 )
 
@@ -37,7 +38,16 @@ func (db DB) Salvage() (s *Salvaged, err error) {
 	}
 	defer file.Close()
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() { _ = recover() }() // a bad sector ends the search
+	defer func() {
+		cause := recover()
+		if cause == nil {
+			return
+		}
+		// A bad sector only ends the search. A bug must not pass for its end.
+		if explained := explainPanic(cause); !errors.Is(explained, errs.ErrDamaged) {
+			err = explained
+		}
+	}()
 	return s, boltfile.Map(file, func(f *boltfile.File) error {
 		s.stale = f.Stale
 		f.Salvage(func(name string, key, sealed []byte) {

@@ -9,6 +9,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/object"
 	"github.com/ckpt/ckpt/internal/wire"
 )
 
@@ -62,8 +63,15 @@ func (tx *Tx) corrupt(b bucket) {
 	tx.fail(errs.Damaged("the database has a corrupt record among its %s", b))
 }
 
-// open returns nil only for a corrupt file. The panic that follows is contained.
-func (tx *Tx) open(b bucket) *bolt.Bucket { return tx.tx.Bucket([]byte(b)) }
+// open returns nil only for a corrupt file. The panic that follows is contained,
+// and is reported as this damage.
+func (tx *Tx) open(b bucket) *bolt.Bucket {
+	found := tx.tx.Bucket([]byte(b))
+	if found == nil {
+		tx.fail(errs.Damaged("the database has lost its %s", b))
+	}
+	return found
+}
 
 // unseal checks a record at a cursor, and reports false past either end.
 func (tx *Tx) unseal(b bucket, key, sealed []byte) ([]byte, bool) {
@@ -71,10 +79,25 @@ func (tx *Tx) unseal(b bucket, key, sealed []byte) ([]byte, bool) {
 		return nil, false
 	}
 	value, ok := wire.Unseal(key, sealed)
-	if !ok {
+	if !ok || !b.fits(key, value) {
 		tx.corrupt(b)
+		return nil, false
 	}
-	return value, ok
+	return value, true
+}
+
+// fits reports whether a record has the sizes that its readers rely on. A page
+// number that has rotted can lead to the sound records of another bucket.
+func (b bucket) fits(key, value []byte) bool {
+	switch b {
+	case objects:
+		return len(key) == len(object.ID{})
+	case packs, discarded:
+		return len(key) == len(ulid.ULID{})
+	case damaged:
+		return len(value)%len(object.ID{}) == 0
+	}
+	return true
 }
 
 // get returns a value that is valid until the transaction ends.
