@@ -49,7 +49,16 @@ func (r *Runner) deadRuns(ctx context.Context) ([]meta.Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	dead := slices.DeleteFunc(open, func(run meta.Run) bool { return r.alive(run.ID) })
+	var dead []meta.Run
+	for _, run := range open {
+		alive, err := r.alive(run.ID)
+		if err != nil {
+			return nil, err
+		}
+		if !alive {
+			dead = append(dead, run)
+		}
+	}
 	if len(dead) == 0 {
 		return nil, nil
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/lock"
 	"github.com/ckpt/ckpt/internal/meta"
 )
 
@@ -127,7 +128,7 @@ func (r *Runner) forgetOldPlans(tx *meta.Tx, dir meta.Text) {
 	open := tx.Runs()
 	all := slices.DeleteFunc(tx.AllProgress(), func(p meta.Progress) bool { return p.Dir != dir })
 	for _, p := range all[min(len(all), plansKept-1):] {
-		if !r.alive(p.ID) && !slices.ContainsFunc(open, func(run meta.Run) bool { return run.Plan == p.ID }) {
+		if !lock.Held(r.files.Token(p.ID)) && !slices.ContainsFunc(open, func(run meta.Run) bool { return run.Plan == p.ID }) {
 			tx.DropProgress(p.ID)
 			_ = os.RemoveAll(r.files.Logs(p.ID))
 		}

@@ -69,8 +69,14 @@ func (r *Runner) Plans(ctx context.Context, dir string) (plans []PlanStatus, err
 				continue
 			}
 			status := r.statusOf(p)
-			if status.State == PlanRunning && !r.alive(p.ID) {
-				status.State = PlanInterrupted
+			if status.State == PlanRunning {
+				alive, err := r.alive(p.ID)
+				if err != nil {
+					return err
+				}
+				if !alive {
+					status.State = PlanInterrupted
+				}
 			}
 			plans = append(plans, status)
 		}

@@ -122,12 +122,23 @@ func (r *Runner) liveSteps(ctx context.Context, ids []string) (live []meta.Run, 
 		return nil, nil
 	}
 	open, err := r.runs(ctx)
+	if err != nil {
+		return nil, err
+	}
 	for _, id := range ids {
-		if i := slices.IndexFunc(open, func(run meta.Run) bool { return run.ID.String() == id }); i >= 0 && r.alive(open[i].ID) {
+		i := slices.IndexFunc(open, func(run meta.Run) bool { return run.ID.String() == id })
+		if i < 0 {
+			continue
+		}
+		alive, err := r.alive(open[i].ID)
+		if err != nil {
+			return nil, err
+		}
+		if alive {
 			live = append(live, open[i])
 		}
 	}
-	return live, err
+	return live, nil
 }
 
 func (r *Runner) runs(ctx context.Context) (open []meta.Run, err error) {
@@ -138,4 +149,4 @@ func (r *Runner) runs(ctx context.Context) (open []meta.Run, err error) {
 	return open, err
 }
 
-func (r *Runner) alive(id ulid.ULID) bool { return lock.Held(r.files.Token(id)) }
+func (r *Runner) alive(id ulid.ULID) (bool, error) { return lock.Probe(r.files.Token(id)) }

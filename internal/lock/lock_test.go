@@ -16,9 +16,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ckpt/ckpt/internal/lock"
+	"github.com/ckpt/ckpt/internal/testkit/oddfs"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	oddfs.ServeIfAsked()
+	goleak.VerifyTestMain(m)
+}
 
 // watched calls onWait when an acquisition starts to wait, which is the only
 // time that it asks for Done.

@@ -52,3 +52,16 @@ func TestTokenMakesItsFolderButNotInAFile(t *testing.T) {
 	require.ErrorIs(t, err, syscall.ENOTDIR)
 	require.False(t, held)
 }
+
+func TestProbeThatFailsDoesNotPassForAHolder(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "loop")
+	require.NoError(t, os.Symlink(path, path))
+	require.NoError(t, os.Symlink(path, path+".gate"))
+
+	held, err := lock.Probe(path)
+	require.ErrorIs(t, err, syscall.ELOOP)
+	require.False(t, held)
+	require.False(t, lock.Busy(path))
+	require.False(t, lock.Awaited(path))
+	require.True(t, lock.Held(path), "its holder would be taken for dead")
+}
