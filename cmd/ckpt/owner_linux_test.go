@@ -24,7 +24,7 @@ func newSudoHarnesses(t *testing.T) (root, user *harness) {
 	root.putStoreOn(root.homeDir().Sub(".local/state"))
 	require.NoError(t, os.Chmod(root.dir.At("../.."), 0o755))
 	root.dir.Write("a", "first")
-	for _, path := range []string{"..", "../home", ".", "a"} {
+	for _, path := range []string{"..", "../home", "../tmp", ".", "a"} {
 		require.NoError(t, os.Chown(root.dir.At(path), testkit.Nobody, testkit.Nobody))
 	}
 	self, err := os.Executable()
