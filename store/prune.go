@@ -13,6 +13,7 @@ import (
 	"github.com/ckpt/ckpt/internal/engine"
 	"github.com/ckpt/ckpt/internal/errs"
 	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/progress"
 	"github.com/ckpt/ckpt/internal/text"
 	"github.com/ckpt/ckpt/internal/vfs"
 )
@@ -73,18 +74,41 @@ type PruneResult struct {
 // and then collects. The automatic head of a directory that prunes have found
 // missing for 30 days expires too.
 func (s *Store) Prune(ctx context.Context, opts PruneOptions) (PruneResult, error) {
+	return s.prune(ctx, opts, missing)
+}
+
+func (s *Store) prune(ctx context.Context, opts PruneOptions, missing func(dir string) bool) (PruneResult, error) {
 	p := &prune{opts: opts, now: time.Now().UTC(), PruneResult: PruneResult{DryRun: opts.DryRun, Discarded: []Checkpoint{}}}
 	if o := opts.Policy; o != nil && (o.KeepLast < 0 || o.KeepWithin < 0 || o.MaxSize < 0) {
 		return p.PruneResult, errs.New(errs.ErrInvalid, "a policy has no negative limits")
 	}
-	enter := s.alone
+	look, enter := s.engine().Do, s.alone
 	switch {
 	case opts.DryRun:
 		enter = s.engine().Do
 	case opts.Automatic:
-		enter = s.engine().WhileIdle
+		look, enter = s.engine().WhileIdle, s.engine().WhileIdle
 	}
-	err := enter(ctx, p.run)
+	ctx, stop := progress.Watch(ctx)
+	defer stop()
+	var dirs []meta.Dir
+	err := look(ctx, func(ctx context.Context, session *engine.Session) error {
+		return session.DB.View(ctx, func(tx *meta.Tx) error {
+			dirs = tx.Dirs()
+			return nil
+		})
+	})
+	if err != nil {
+		return p.PruneResult, err
+	}
+	// A directory may lie on a network mount that hangs, so no lock is held here.
+	p.missingAt = make(map[ulid.ULID]uint64)
+	for _, dir := range dirs {
+		if missing(string(dir.Path)) {
+			p.missingAt[dir.ID] = dir.Version
+		}
+	}
+	err = enter(ctx, p.run)
 	return p.PruneResult, err
 }
 
@@ -95,6 +119,15 @@ type prune struct {
 	inv    *inventory
 	pinned map[ulid.ULID]bool
 	doomed map[ulid.ULID]bool
+	// missingAt has the directories that were not on the disk, each with the
+	// version that its history had then.
+	missingAt map[ulid.ULID]uint64
+}
+
+// isMissing is false of a directory whose history has changed since it was looked for.
+func (p *prune) isMissing(dir meta.Dir) bool {
+	version, found := p.missingAt[dir.ID]
+	return found && version == dir.Version
 }
 
 func (p *prune) run(ctx context.Context, session *engine.Session) (err error) {
@@ -137,7 +170,7 @@ func (p *prune) readSettings(tx *meta.Tx) {
 		if logged, ok := tx.Logged(dir.ID); ok {
 			p.pinned[logged.Safety] = true
 		}
-		if prompts := tx.Prompts(dir.ID); len(prompts) > 0 && p.opts.Automatic && !missing(string(dir.Path)) {
+		if prompts := tx.Prompts(dir.ID); len(prompts) > 0 && p.opts.Automatic && !p.isMissing(dir) {
 			p.pinned[prompts[0]] = true // the turn that may be under way
 		}
 	}
@@ -191,7 +224,7 @@ func (p *prune) agesFrom(h *history) map[ulid.ULID]time.Time {
 // noteMissing keeps track of a directory that is gone, and reports whether it
 // has been for too long.
 func (p *prune) noteMissing(h *history) bool {
-	if !missing(string(h.dir.Path)) {
+	if !p.isMissing(h.dir) {
 		h.dir.MissingSince = time.Time{}
 	} else if h.dir.MissingSince.IsZero() {
 		h.dir.MissingSince = p.now

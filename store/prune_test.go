@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/lock"
 	"github.com/ckpt/ckpt/internal/testkit"
 	"github.com/ckpt/ckpt/store"
 )
@@ -307,5 +308,38 @@ func TestDirectoryThatWasFoundUnchangedStartsItsThirtyDaysAfresh(t *testing.T) {
 		time.Sleep(2 * day)
 
 		require.Empty(t, f.expired(nil))
+	})
+}
+
+func TestPruneHoldsNoLockWhileItLooksForADirectory(t *testing.T) {
+	t.Parallel()
+	for _, opts := range []store.PruneOptions{{}, {Automatic: true}, {DryRun: true}} {
+		f := newFixture(t)
+		f.create("one")
+		looks := 0
+
+		_, err := f.st.PruneAsking(t.Context(), opts, func(string) bool {
+			looks++
+			require.False(t, lock.Busy(f.files.StoreLock()))
+			return false
+		})
+
+		require.NoError(t, err)
+		require.Equal(t, 1, looks)
+	}
+}
+
+func TestDirectoryThatIsSavedAfterAPruneLookedForItIsNotMissing(t *testing.T) {
+	withFakeClock(t, func(t *testing.T, f fixture) {
+		f.automatic("one")
+		_, err := f.st.PruneAsking(t.Context(), store.PruneOptions{}, func(string) bool {
+			f.automatic("two")
+			return true
+		})
+		require.NoError(t, err)
+		time.Sleep(31 * day)
+		f.dir.Remove(".")
+
+		require.Equal(t, []string{"one"}, f.expired(nil), "the head's 30 days begin only now")
 	})
 }
