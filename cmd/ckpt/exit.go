@@ -71,7 +71,7 @@ func (a *app) finish(cmd *cobra.Command, err error) int {
 		a.say("hint: see '%s --help'", cmd.CommandPath())
 		return exitUsage
 	case errors.Is(err, context.Canceled):
-		a.say("ckpt: interrupted; nothing was changed")
+		a.say("ckpt: %s", a.interruption(cmd))
 		return exitFailed
 	}
 	a.say("ckpt: %v", err)
@@ -82,6 +82,43 @@ func (a *app) finish(cmd *cobra.Command, err error) int {
 		return exitDamaged
 	}
 	return exitFailed
+}
+
+// interruption says what a command has left behind when a signal stopped it. Only
+// those that are known to do all or nothing may say that nothing was changed.
+func (a *app) interruption(cmd *cobra.Command) string {
+	const unchanged = "interrupted; nothing was changed"
+	const again = "; run it again to finish"
+	if dry, _ := cmd.Flags().GetBool("dry-run"); dry {
+		return unchanged
+	}
+	switch strings.TrimPrefix(cmd.CommandPath(), "ckpt ") {
+	case "status", "diff", "list", "show", "ls", "cat", "export", "stats", "dirs", "verify", "plan list":
+		return unchanged
+	case "tag", "discard", "import", "dirs move":
+		return unchanged
+	case "create", "rollback", "revert", "undo", "run":
+		// These first finish a rollback that was cut off, and no signal stops that.
+		if a.Unfinished {
+			return "interrupted; an earlier rollback here may have been finished first, but nothing else was changed"
+		}
+		return unchanged
+	case "fork":
+		return "interrupted; this copy was not made"
+	case "prune":
+		return "interrupted; what it has discarded or freed stays so" + again
+	case "gc":
+		return "interrupted; what it has freed stays freed" + again
+	case "repair":
+		return "interrupted; the repair may be half done" + again
+	case "recover":
+		return "interrupted; what it has recovered or removed stays so" + again
+	case "pull":
+		return "interrupted; no checkpoint was added, but some content may have been" + again
+	case "push":
+		return "interrupted; what it has sent stays on the remote" + again
+	}
+	return "interrupted"
 }
 
 func (a *app) hintFor(err error) string {
