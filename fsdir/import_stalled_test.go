@@ -88,8 +88,8 @@ func TestStalledImportHoldsUpNobodyAndLosesNothingToUpkeep(t *testing.T) {
 	require.NoError(t, err)
 	require.InDelta(t, heldSize+newSize, stats.Size, 1<<20, "nothing is stored twice")
 	f.back(fsdir.CreateResult{Checkpoint: cp})
-	require.True(t, f.Read("held") == testkit.Noise(2, heldSize))
-	require.True(t, f.Read("new") == testkit.Noise(3, newSize))
+	require.Zero(t, strings.Compare(testkit.Noise(2, heldSize), f.Read("held")))
+	require.Zero(t, strings.Compare(testkit.Noise(3, newSize), f.Read("new")))
 }
 
 func TestImportFailsIfWhatItCountedOnIsLostWhileItWaits(t *testing.T) {
