@@ -117,6 +117,18 @@ func TestImportStopsIfTheStoreIsDamagedWhileItWaits(t *testing.T) {
 	}
 }
 
+func TestImportIntoAReadOnlyStoreFailsBeforeItWaits(t *testing.T) {
+	if !testkit.Unprivileged(t) {
+		return
+	}
+	f := onDisk(t)
+	require.NoError(t, os.Chmod(f.storeDir().At("meta.db"), 0o400))
+
+	_, err := f.h.Import(t.Context(), f.Path, stall(func() { t.Error("the archive was read") }), fsdir.ImportOptions{})
+
+	require.ErrorIs(t, err, os.ErrPermission)
+}
+
 func TestClosingTheStoreRefusesANewImportButNotOneUnderWay(t *testing.T) {
 	f := onDisk(t)
 	_, err := f.stalledImport(func() { require.NoError(t, f.st.Close()) })

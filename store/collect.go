@@ -12,6 +12,7 @@ import (
 
 	"github.com/ckpt/ckpt/internal/engine"
 	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/lock"
 	"github.com/ckpt/ckpt/internal/meta"
 	"github.com/ckpt/ckpt/internal/object"
 	"github.com/ckpt/ckpt/internal/progress"
@@ -241,6 +242,8 @@ func (c *collection) tidy() {
 	for _, file := range files {
 		_ = os.Remove(filepath.Join(folder, file.Name()))
 	}
+	// Every session needs one of them, and one that only reads should add no file.
+	_ = lock.Prepare(folder)
 }
 
 func removeCaches(session *engine.Session, unwanted func(dir ulid.ULID) bool) {

@@ -33,6 +33,10 @@ func (e *Engine) NewIntake() (*Intake, error) {
 	if e.closed.Load() {
 		return nil, errs.ErrClosed
 	}
+	// It writes before it first holds the store, where this would be found out.
+	if err := e.Writable(); err != nil {
+		return nil, err
+	}
 	session := e.newSession()
 	return &Intake{engine: e, session: session, writer: session.NewWriter(), pinned: make(map[object.ID]struct{})}, nil
 }

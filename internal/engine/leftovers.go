@@ -44,7 +44,7 @@ func (w *Writer) announce() error {
 // may be many, only if a token shows that a writer has died. A failure is no
 // reason to fail a checkpoint: the token stays, and the next writer tries again.
 func (w *Writer) sweepOnce() {
-	if w.swept {
+	if w.swept || w.s.ReadOnly() {
 		return
 	}
 	w.swept = true

@@ -9,6 +9,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/vfs"
 )
 
 // pins is the file beside a writer's token that names the objects it counts on,
@@ -21,7 +22,7 @@ func (w *Writer) appendPins(names []byte) error {
 	if err := w.announce(); err != nil {
 		return err
 	}
-	f, err := os.OpenFile(w.s.pins(w.id), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	f, err := vfs.OwnerFs{}.OpenFile(w.s.pins(w.id), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
