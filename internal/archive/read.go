@@ -7,6 +7,7 @@ import (
 	"compress/gzip"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"strings"
@@ -22,16 +23,30 @@ import (
 )
 
 const (
-	endMarker     = 1024
-	maxTrailer    = 16 << 20 // of padding after the end marker
-	maxZstdWindow = 128 << 20
-	maxTarget     = 4095
+	endMarker  = 1024
+	maxTrailer = 16 << 20 // of padding after the end marker
+	maxTarget  = 4095
+
+	// A zstd stream says how much of its past must be kept in memory: its window.
+	maxZstdWindow    = 64 << 20
+	forcedZstdWindow = 128 << 20 // the most that the zstd command takes by default
+
+	// Every path and symlink target is held in memory. Together they may have
+	// pathBytes, and pathBytesEach more for each entry.
+	pathBytes     = 16 << 20
+	pathBytesEach = 512
 )
 
 // Read stores the content of a tar archive, plain or compressed with gzip or
 // zstd, through put. root is the top folder unless the archive has its own.
+// Any limit at all also refuses an archive that is made to take much more memory
+// than its number of entries calls for.
 func Read(ctx context.Context, r io.Reader, root object.Entry, limits scan.Limits, put object.Put) (*Tree, error) {
-	plain, done, err := decompress(r)
+	window := uint64(maxZstdWindow)
+	if limits == (scan.Limits{}) {
+		window = forcedZstdWindow
+	}
+	plain, done, err := decompress(r, window)
 	if err != nil {
 		return nil, malformed(err)
 	}
@@ -63,21 +78,40 @@ func malformed(err error) error {
 		return nil
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return errs.New(errs.ErrInvalid, "it is cut short, or is no tar archive")
+	case errors.Is(err, scan.ErrTooLarge):
+		return err
 	}
 	return errs.New(errs.ErrInvalid, "it cannot be read as a tar archive: %w", err)
 }
 
-func decompress(r io.Reader) (plain io.Reader, done func(), err error) {
+func decompress(r io.Reader, window uint64) (plain io.Reader, done func(), err error) {
 	buffered := bufio.NewReaderSize(r, 1<<20)
 	switch magic, _ := buffered.Peek(4); {
 	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
 		plain, err = gzip.NewReader(buffered)
 		return plain, func() {}, err
 	case bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}):
-		dec, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
-		return dec, dec.Close, err
+		dec, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(window))
+		return zstdReader{dec, window}, dec.Close, err
 	}
 	return buffered, func() {}, nil
+}
+
+// zstdReader tells a window that is too large from a stream that is broken.
+type zstdReader struct {
+	decoder *zstd.Decoder
+	window  uint64
+}
+
+func (z zstdReader) Read(p []byte) (int, error) {
+	n, err := z.decoder.Read(p)
+	if !errors.Is(err, zstd.ErrWindowSizeExceeded) && !errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+		return n, err
+	}
+	if z.window == forcedZstdWindow {
+		return n, fmt.Errorf("its zstd window is over %s, so decompress it first", text.Bytes(forcedZstdWindow))
+	}
+	return n, errs.New(scan.ErrTooLarge, "it has over %s of zstd window to hold in memory", text.Bytes(maxZstdWindow))
 }
 
 // counter counts the zeros at the end of what has been read.
@@ -128,9 +162,12 @@ func (r *reader) entry(h *tar.Header) error {
 	case tar.TypeReg, tar.TypeCont, tar.TypeGNUSparse:
 		e.Type, e.Size, e.Sparse = object.File, h.Size, isSparse(h)
 	case tar.TypeSymlink:
-		if e.Type, e.Perm, e.Target = object.Symlink, 0o777, h.Linkname; e.Target == "" || len(e.Target) > maxTarget {
+		if h.Linkname == "" || len(h.Linkname) > maxTarget {
 			return refuse("is a symlink with no target, or too long a one")
 		}
+		e.Type = object.Symlink
+		e.Perm = 0o777
+		e.Target = strings.Clone(h.Linkname) // a substring would keep its whole header in memory
 	case tar.TypeLink:
 		if twin = r.tree.find(h.Linkname); twin == nil || twin.entry.Type == object.Folder {
 			return refuse("is a hard link to no earlier file of the archive")
@@ -148,6 +185,9 @@ func (r *reader) entry(h *tar.Header) error {
 	if err := r.tooManyEntries(); err != nil { // now with the folders that its path implies
 		return err
 	}
+	if err := r.pathsTooLong(); err != nil {
+		return err
+	}
 	if n == nil || n.entry.Type != object.File || twin != nil {
 		_, err := io.Copy(io.Discard, r.tar)
 		return malformed(err)
@@ -160,6 +200,15 @@ func (r *reader) entry(h *tar.Header) error {
 func (r *reader) tooManyEntries() error {
 	if r.limits.Entries > 0 && max(r.entries, r.tree.size) > r.limits.Entries {
 		return errs.New(scan.ErrTooLarge, "it has over %d entries", r.limits.Entries)
+	}
+	return nil
+}
+
+func (r *reader) pathsTooLong() error {
+	// Neither a header that is repeated nor a folder that is only implied earns more.
+	allowed := pathBytes + pathBytesEach*min(r.entries, r.tree.size)
+	if r.limits != (scan.Limits{}) && r.tree.pathBytes > allowed {
+		return errs.New(scan.ErrTooLarge, "it has over %s of paths and symlink targets", text.Bytes(allowed))
 	}
 	return nil
 }

@@ -12,12 +12,18 @@ import (
 	"github.com/ckpt/ckpt/internal/vfs"
 )
 
-const maxName = 255
+const (
+	maxName = 255
+	// maxPath has room for the deepest path of the longest names, twice over.
+	maxPath = 2 * object.MaxDepth * (maxName + 1)
+)
 
 // Tree is an archive's entries. Nothing in it can lead out of its root.
 type Tree struct {
 	root *node
 	size int64
+	// pathBytes adds up the whole path of each node, and each symlink's target.
+	pathBytes int64
 }
 
 type node struct {
@@ -34,6 +40,9 @@ type inode struct {
 func newTree(root object.Entry) *Tree { return &Tree{root: &node{entry: root}} }
 
 func split(path string) (names []string, why string) {
+	if len(path) > maxPath {
+		return nil, fmt.Sprintf("has a path of over %d bytes", maxPath)
+	}
 	names = slices.DeleteFunc(strings.Split(path, "/"), func(name string) bool { return name == "" || name == "." })
 	switch {
 	case strings.HasPrefix(path, "/") || slices.ContainsFunc(names, func(name string) bool { return !object.ValidName(name) }):
@@ -69,18 +78,27 @@ func (t *Tree) add(path string, e object.Entry, twin *node) (n *node, why string
 		return nil, why
 	}
 	n = t.root
+	pathLength := 0
 	for _, name := range names {
 		if n.entry.Type != object.Folder {
 			return nil, "lies under a symlink or a file"
 		}
-		if n = t.child(n, name); n.entry.Reason == object.Repository || n.entry.Reason == object.Staging {
+		pathLength += len(name) + 1
+		if n.children[name] == nil {
+			t.pathBytes += int64(pathLength)
+		}
+		n = t.child(n, name)
+		if n.entry.Reason == object.Repository || n.entry.Reason == object.Staging {
 			return nil, ""
 		}
 	}
 	if e.Type != object.Folder && (n == t.root || len(n.children) > 0) {
 		return nil, "would replace a folder"
 	}
-	if n.entry, n.inode = e, new(inode); twin != nil {
+	t.pathBytes += int64(len(e.Target) - len(n.entry.Target))
+	n.entry = e
+	n.inode = new(inode)
+	if twin != nil {
 		n.inode = twin.inode
 	}
 	return n, ""
@@ -93,6 +111,7 @@ func (t *Tree) child(parent *node, name string) *node {
 		parent.children = make(map[string]*node)
 	}
 	if parent.children[name] == nil {
+		name = strings.Clone(name) // a substring would keep its whole header in memory
 		e := t.root.entry
 		e.Perm = 0o755
 		// Some filesystems ignore case.
