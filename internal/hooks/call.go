@@ -2,6 +2,7 @@ package hooks
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -18,7 +19,7 @@ import (
 
 const maxSubject = 120
 
-// Call is the little that ckpt needs of an event, which may have megabytes.
+// Call is the little that ckpt needs of an event, which may be of any size.
 type Call struct {
 	Agent        string `json:"agent"`
 	Moment       Moment `json:"moment"`
@@ -34,7 +35,8 @@ type Call struct {
 	Fault string `json:"fault,omitempty"`
 }
 
-// ReadCall reads an event. Its Moment is empty if there is nothing to do.
+// ReadCall reads an event, and does not wait for what follows it. The call's
+// Moment is empty if there is nothing to do.
 func (a Agent) ReadCall(r io.Reader) (Call, error) {
 	var e struct {
 		Name      string          `json:"hook_event_name"`
@@ -45,11 +47,15 @@ func (a Agent) ReadCall(r io.Reader) (Call, error) {
 		ToolUseID json.RawMessage `json:"tool_use_id"`
 		Input     json.RawMessage `json:"tool_input"`
 	}
-	in := bufio.NewReader(r)
+	in := bufio.NewReaderSize(r, 64<<10)
 	if start, _ := in.Peek(len(bom)); string(start) == bom {
 		_, _ = in.Discard(len(bom))
 	}
-	err := json.NewDecoder(in).Decode(&e)
+	abridged, err := abridge(in)
+	if err != nil {
+		return Call{}, fmt.Errorf("the event could not be read: %w", err)
+	}
+	err = json.NewDecoder(bytes.NewReader(abridged)).Decode(&e)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		err = fmt.Errorf("%s is of the wrong type, %s", cmp.Or(wrong.Field, "it"), wrong.Value)
 	}

@@ -1,0 +1,86 @@
+package hooks
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+	"runtime"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+)
+
+const eventEnd = `"hook_event_name": "PostToolUse", "session_id": "s", "cwd": "/project", "tool_name": "Write"}`
+
+// Not parallel, since it counts all that the process allocates.
+func TestHugeEventIsReadInLittleMemoryWhateverComesFirst(t *testing.T) {
+	const size = 16 << 20
+	many := func(piece string) string { return strings.Repeat(piece, size/len(piece)) }
+	input := `"tool_input": {"file_path": "/project/a"}, `
+	claude, _ := Find("claude")
+	t.Setenv(claude.rootVariable, "")
+	want, err := claude.ReadCall(strings.NewReader("{" + input + eventEnd))
+	require.NoError(t, err)
+	require.Equal(t, "Write: a", want.Subject)
+
+	for name, start := range map[string]string{
+		"content":   `"tool_input": {"content": "` + many(`a \"line\" }]\\`) + `", "file_path": "/project/a"}, `,
+		"edits":     `"tool_input": {"edits": [` + many(`{"old": ["]"]}, `) + `1], "file_path": "/project/a"}, `,
+		"output":    `"tool_response": "` + many(`\u00e9\n`) + `", ` + input,
+		"lines":     `"tool_response": {"patch": [{"lines": [` + many(`"+a line", `) + `""]}]}, ` + input,
+		"fields":    `"tool_response": {` + many(`"key": null, `) + `"last": 1}, ` + input,
+		"long name": `"` + many("k") + `": 1, ` + input,
+		"nesting":   `"tool_response": ` + many("[") + many("]") + ", " + input,
+	} {
+		event := strings.NewReader("{" + start + eventEnd)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		call, err := claude.ReadCall(event)
+		runtime.ReadMemStats(&after)
+		require.NoError(t, err, name)
+		require.Equal(t, want, call, name)
+		require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(size/2), name)
+	}
+}
+
+func TestEventThatCannotBeMadeSmallIsRefused(t *testing.T) {
+	t.Parallel()
+	_, err := Agents[0].ReadCall(strings.NewReader("{" + strings.Repeat(`"key": 1, `, 1<<20) + eventEnd))
+	require.EqualError(t, err, "the event could not be read: it has over 8.0 MiB, even with its long values cut")
+}
+
+func TestEventThatEndsInAPartThatIsSkippedIsRefused(t *testing.T) {
+	t.Parallel()
+	for _, end := range []string{`"` + strings.Repeat("x", 2*stringKept), `[[[[1, `, `[[[["text`} {
+		_, err := Agents[0].ReadCall(strings.NewReader(`{"hook_event_name": "Stop", "more": ` + end))
+		require.ErrorIs(t, err, io.ErrUnexpectedEOF)
+	}
+}
+
+func TestNothingIsReadAfterAnEvent(t *testing.T) {
+	t.Parallel()
+	call, err := Agents[0].ReadCall(io.MultiReader(strings.NewReader("{"+eventEnd), iotest.ErrReader(io.ErrNoProgress)))
+	require.NoError(t, err)
+	require.Equal(t, AfterTool, call.Moment)
+}
+
+func TestLongStringKeepsItsStartWhereverTheCutFalls(t *testing.T) {
+	t.Parallel()
+	pieces := rapid.SliceOfN(rapid.SampledFrom([]string{`\\`, `\"`, `\n`, `\u0041`, "u", ",", "}", "["}), 0, 12)
+	rapid.Check(t, func(t *rapid.T) {
+		filler := strings.Repeat("x", stringKept-rapid.IntRange(0, 20).Draw(t, "room"))
+		event := `{"long": "` + filler + strings.Join(pieces.Draw(t, "pieces"), "") + `", "next": "whole"}`
+		abridged, err := abridge(bufio.NewReader(strings.NewReader(event)))
+		require.NoError(t, err)
+
+		var whole, cut struct{ Long, Next string }
+		require.NoError(t, json.Unmarshal([]byte(event), &whole))
+		require.NoError(t, json.Unmarshal(abridged, &cut))
+		require.True(t, strings.HasPrefix(whole.Long, cut.Long))
+		require.GreaterOrEqual(t, len(cut.Long), len(filler))
+		require.Equal(t, "whole", cut.Next)
+	})
+}
