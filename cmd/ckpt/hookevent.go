@@ -25,6 +25,11 @@ const (
 	hookPatience     = 20 * time.Second
 	patienceVariable = "CKPT_HOOK_WAIT"
 
+	// How long a hook goes on reading after an event, and after one that it has
+	// given up on. With hookPatience, both are within the timeout too.
+	drainAfterEvent = 100 * time.Millisecond
+	drainAfterFault = 5 * time.Second
+
 	inBackground = "the checkpoint is taking long, and goes on in the background; it may hold part of the agent's next step"
 )
 
@@ -39,8 +44,9 @@ func (a *app) hookEventCommand(agent hooks.Agent) *cobra.Command {
 		ValidArgsFunction:  cobra.NoFileCompletions,
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if a.ran = true; worker {
-				a.hookWorker(context.WithoutCancel(cmd.Context()))
+			a.ran = true
+			if worker {
+				a.hookWorker(cmd.Context())
 				return nil
 			}
 			var messages []string
@@ -72,9 +78,29 @@ func hookWait() time.Duration {
 	return hookPatience
 }
 
+// readEvent reads an event, and then the rest of the input, so that the agent's
+// write does not fail. It does not depend on the agent closing the input.
+func readEvent(ctx context.Context, agent hooks.Agent, input io.Reader) (hooks.Call, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	input = untilDone(ctx, input)
+	call, err := agent.ReadCall(input)
+	drain := drainAfterEvent
+	if err != nil {
+		drain = drainAfterFault
+	}
+	timer := time.AfterFunc(drain, cancel)
+	defer timer.Stop()
+	_, _ = io.Copy(io.Discard, input)
+	return call, err
+}
+
 // handOff starts the worker, and waits for its messages as long as the agent will.
 func (a *app) handOff(ctx context.Context, agent hooks.Agent) (messages []string, err error) {
-	call, err := agent.ReadCall(os.Stdin)
+	call, err := readEvent(ctx, agent, os.Stdin)
+	if errors.Is(err, context.Canceled) {
+		return nil, errors.New("the hook was interrupted before it had read the event")
+	}
 	if err != nil {
 		call = hooks.Call{Agent: agent.Name, Fault: err.Error()} // for 'hook status' to show too
 	} else if call.Moment == "" {
@@ -114,6 +140,8 @@ func (a *app) handOff(ctx context.Context, agent hooks.Agent) (messages []string
 	}
 }
 
+// hookWorker makes the checkpoint. It has a session of its own, so a signal that
+// ends ctx was meant for this very process, and not for the hook or the agent.
 func (a *app) hookWorker(ctx context.Context) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the hook may have stopped waiting
 	told := false
@@ -123,7 +151,7 @@ func (a *app) hookWorker(ctx context.Context) {
 		return heard
 	}
 	var call hooks.Call
-	err := json.NewDecoder(os.Stdin).Decode(&call)
+	err := json.NewDecoder(untilDone(ctx, os.Stdin)).Decode(&call)
 	if err == nil {
 		err = a.open(ctx)
 	}
@@ -135,7 +163,8 @@ func (a *app) hookWorker(ctx context.Context) {
 		Store: a.store, Handlers: a.handlers, Patience: hookWait(),
 		Tell: tell, Slow: func() { tell([]string{inBackground}) },
 	}
-	if recorder.Record(ctx, call); call.Moment == hooks.EndOfTurn {
+	recorder.Record(ctx, call)
+	if call.Moment == hooks.EndOfTurn && ctx.Err() == nil {
 		recorder.Tidy(ctx, call)
 	}
 }
