@@ -5,6 +5,7 @@ package mcpserver
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -16,6 +17,10 @@ import (
 const instructions = `ckpt saves the working directory and puts it back exactly, git-ignored files included.
 Call checkpoint_create before a risky change, checkpoint_diff to see what has changed since, and
 checkpoint_rollback to go back. checkpoint_undo takes a rollback back. It never changes git's history.`
+
+// maxArguments is what a request to the A2A server may have. Arguments take many
+// times their size in memory once they are decoded.
+const maxArguments = 1 << 20
 
 // New returns a server with a tool for each checkpoint operation.
 func New(facade *a2a.Facade, version string) *mcp.Server {
@@ -32,6 +37,9 @@ func New(facade *a2a.Facade, version string) *mcp.Server {
 				ReadOnlyHint: op.ReadOnly, IdempotentHint: op.ReadOnly, DestructiveHint: new(op.Destructive), OpenWorldHint: new(false),
 			},
 		}, func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			if len(req.Params.Arguments) > maxArguments {
+				return answer(nil, errors.New("a call's arguments have at most 1 MiB"))
+			}
 			return answer(facade.Dispatch(ctx, op.Name, req.Params.Arguments))
 		})
 	}

@@ -116,6 +116,7 @@ func TestAFailureIsToldToTheModel(t *testing.T) {
 	c := connect(t)
 	for want, args := range map[string]obj{
 		"is outside": {"dir": ".."}, "bad parameters": {"mesage": "x"}, "xxx": {strings.Repeat("x", 100_000): 1},
+		"at most 1 MiB": {"message": strings.Repeat("x", 1<<20)},
 	} {
 		res, text := c.try("create", args)
 		assert.True(t, res.IsError)
