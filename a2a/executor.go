@@ -36,14 +36,14 @@ type executor struct {
 
 type request struct {
 	Operation string          `json:"operation"`
-	Params    json.RawMessage `json:"params"`
+	Params    json.RawMessage `json:"params,omitempty"`
 }
 
 // requestIn returns a message's one data part, or nil if it has none.
 func requestIn(message *proto.Message) (*request, error) {
 	var found *request
 	for _, part := range message.Parts {
-		if part == nil || part.Data() == nil {
+		if !hasData(part) {
 			continue
 		}
 		if found != nil {
@@ -78,7 +78,7 @@ func (x *executor) Execute(ctx context.Context, task *a2asrv.ExecutorContext) it
 			run, err = x.facade.bind(req.Operation, req.Params)
 		}
 		if err != nil {
-			yield(nil, fmt.Errorf("%w: %w", proto.ErrInvalidParams, err))
+			yield(nil, fmt.Errorf("%w: %s", proto.ErrInvalidParams, shorten(err.Error())))
 			return
 		}
 
@@ -93,7 +93,7 @@ func (x *executor) Execute(ctx context.Context, task *a2asrv.ExecutorContext) it
 			yield(nil, fmt.Errorf("%w: the server is shutting down", proto.ErrServerError))
 			return
 		}
-		if yield(proto.NewSubmittedTask(task, task.Message), nil) {
+		if yield(proto.NewSubmittedTask(task, forHistory(task.Message, *req)), nil) {
 			carryOut(ctx, task, run, func(e proto.Event) bool { return yield(e, nil) })
 		}
 	}
@@ -156,8 +156,9 @@ func endOf(task proto.TaskInfoProvider, err error) *proto.TaskStatusUpdateEvent 
 	if failure.Code == Cancelled {
 		state = proto.TaskStateCanceled
 	}
+	words := shorten(failure.Error())
 	return proto.NewStatusUpdateEvent(task, state, proto.NewMessageForTask(proto.MessageRoleAgent, task,
-		proto.NewTextPart(failure.Error()), dataPart(map[string]string{"code": string(failure.Code), "message": failure.Error()})))
+		proto.NewTextPart(words), dataPart(map[string]string{"code": string(failure.Code), "message": words})))
 }
 
 func (x *executor) admit(id proto.TaskID, cancel context.CancelFunc) bool {

@@ -18,12 +18,20 @@ type screen struct {
 	tasks *taskStore
 }
 
-// checkNew refuses a message to an existing task, since none ever waits for input.
+// checkNew refuses a message with names too long to keep, and one to an existing
+// task, since none ever waits for input.
 func (s screen) checkNew(ctx context.Context, req *proto.SendMessageRequest) error {
-	if req == nil || req.Message == nil || req.Message.TaskID == "" {
+	if req == nil || req.Message == nil {
 		return nil
 	}
-	_, err := s.tasks.record(ctx, req.Message.TaskID)
+	m := req.Message
+	if max(len(m.ID), len(m.ContextID), len(m.TaskID), len(m.Role)) > maxID {
+		return fmt.Errorf("%w: a message's ids and its role have at most %d bytes each", proto.ErrInvalidParams, maxID)
+	}
+	if m.TaskID == "" {
+		return nil
+	}
+	_, err := s.tasks.record(ctx, m.TaskID)
 	return cmp.Or(err, fmt.Errorf("a task takes only one message: %w", proto.ErrUnsupportedOperation))
 }
 
@@ -40,6 +48,7 @@ func (s screen) SendMessage(ctx context.Context, req *proto.SendMessageRequest) 
 	if err := s.checkNew(ctx, req); err != nil {
 		return nil, err
 	}
+	dropUnread(req)
 	result, err := s.RequestHandler.SendMessage(ctx, req)
 	return result, busy(err)
 }
@@ -48,6 +57,7 @@ func (s screen) SendStreamingMessage(ctx context.Context, req *proto.SendMessage
 	if err := s.checkNew(ctx, req); err != nil {
 		return refusal(err)
 	}
+	dropUnread(req)
 	return func(yield func(proto.Event, error) bool) {
 		s.RequestHandler.SendStreamingMessage(ctx, req)(func(e proto.Event, err error) bool { return yield(e, busy(err)) })
 	}
