@@ -2,6 +2,7 @@ package hooks
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -124,18 +125,28 @@ func (a *abridger) copyString() error {
 	return a.skipString()
 }
 
-// skipString reads past a string's closing quote.
+// skipString reads past a string's closing quote, which is the first to follow an
+// even number of backslashes.
 func (a *abridger) skipString() error {
-	escaped := false
+	backslashes := 0 // at the end of what has been read
 	for {
-		b, err := a.in.ReadByte()
-		if err != nil {
+		piece, err := a.in.ReadSlice('"')
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return err
 		}
-		if b == '"' && !escaped {
+		piece, atQuote := bytes.CutSuffix(piece, []byte(`"`))
+		rest := bytes.TrimRight(piece, `\`)
+		if len(rest) > 0 {
+			backslashes = 0
+		}
+		backslashes += len(piece) - len(rest)
+		if !atQuote {
+			continue
+		}
+		if backslashes%2 == 0 {
 			return nil
 		}
-		escaped = b == '\\' && !escaped
+		backslashes = 0
 	}
 }
 

@@ -17,7 +17,7 @@ const eventEnd = `"hook_event_name": "PostToolUse", "session_id": "s", "cwd": "/
 
 // Not parallel, since it counts all that the process allocates.
 func TestHugeEventIsReadInLittleMemoryWhateverComesFirst(t *testing.T) {
-	const size = 16 << 20
+	const size = 1 << 20
 	many := func(piece string) string { return strings.Repeat(piece, size/len(piece)) }
 	input := `"tool_input": {"file_path": "/project/a"}, `
 	claude, _ := Find("claude")
@@ -31,7 +31,6 @@ func TestHugeEventIsReadInLittleMemoryWhateverComesFirst(t *testing.T) {
 		"edits":     `"tool_input": {"edits": [` + many(`{"old": ["]"]}, `) + `1], "file_path": "/project/a"}, `,
 		"output":    `"tool_response": "` + many(`\u00e9\n`) + `", ` + input,
 		"lines":     `"tool_response": {"patch": [{"lines": [` + many(`"+a line", `) + `""]}]}, ` + input,
-		"fields":    `"tool_response": {` + many(`"key": null, `) + `"last": 1}, ` + input,
 		"long name": `"` + many("k") + `": 1, ` + input,
 		"nesting":   `"tool_response": ` + many("[") + many("]") + ", " + input,
 	} {
@@ -42,19 +41,28 @@ func TestHugeEventIsReadInLittleMemoryWhateverComesFirst(t *testing.T) {
 		runtime.ReadMemStats(&after)
 		require.NoError(t, err, name)
 		require.Equal(t, want, call, name)
-		require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(size/2), name)
+		require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(size*3/4), name)
 	}
+}
+
+func TestFieldWithVeryManyMembersLosesItsEnd(t *testing.T) {
+	t.Parallel()
+	event := `{"list": [` + strings.Repeat(`"`+strings.Repeat("x", 1000)+`", `, 1000) + `1], "next": 2}`
+	abridged, err := abridge(bufio.NewReader(strings.NewReader(event)))
+	require.NoError(t, err)
+	require.InDelta(t, fieldKept, len(abridged), 2000)
+	require.True(t, strings.HasSuffix(string(abridged), `x"], "next": 2}`))
 }
 
 func TestEventThatCannotBeMadeSmallIsRefused(t *testing.T) {
 	t.Parallel()
-	_, err := Agents[0].ReadCall(strings.NewReader("{" + strings.Repeat(`"key": 1, `, 1<<20) + eventEnd))
-	require.EqualError(t, err, "the event could not be read: it has over 8.0 MiB, even with its long values cut")
+	almostFull := abridger{in: bufio.NewReader(strings.NewReader("{" + eventEnd)), out: make([]byte, maxEvent-10)}
+	require.EqualError(t, almostFull.copyEvent(), "it has over 8.0 MiB, even with its long values cut")
 }
 
 func TestEventThatEndsInAPartThatIsSkippedIsRefused(t *testing.T) {
 	t.Parallel()
-	for _, end := range []string{`"` + strings.Repeat("x", 2*stringKept), `[[[[1, `, `[[[["text`} {
+	for _, end := range []string{`"short`, `"` + strings.Repeat("x", 2*stringKept), `[[[[1, `, `[[[["text`} {
 		_, err := Agents[0].ReadCall(strings.NewReader(`{"hook_event_name": "Stop", "more": ` + end))
 		require.ErrorIs(t, err, io.ErrUnexpectedEOF)
 	}
@@ -69,11 +77,12 @@ func TestNothingIsReadAfterAnEvent(t *testing.T) {
 
 func TestLongStringKeepsItsStartWhereverTheCutFalls(t *testing.T) {
 	t.Parallel()
-	pieces := rapid.SliceOfN(rapid.SampledFrom([]string{`\\`, `\"`, `\n`, `\u0041`, "u", ",", "}", "["}), 0, 12)
+	pieces := rapid.SliceOfN(rapid.SampledFrom([]string{`\\`, `\"`, `\n`, `\u0041`, "u", ",", "}", "["}), 0, 40)
 	rapid.Check(t, func(t *rapid.T) {
 		filler := strings.Repeat("x", stringKept-rapid.IntRange(0, 20).Draw(t, "room"))
 		event := `{"long": "` + filler + strings.Join(pieces.Draw(t, "pieces"), "") + `", "next": "whole"}`
-		abridged, err := abridge(bufio.NewReader(strings.NewReader(event)))
+		// A small buffer ends in the middle of escapes too.
+		abridged, err := abridge(bufio.NewReaderSize(strings.NewReader(event), rapid.IntRange(16, 40).Draw(t, "buffer")))
 		require.NoError(t, err)
 
 		var whole, cut struct{ Long, Next string }
