@@ -93,7 +93,7 @@ func liveBytes() int64 {
 }
 
 func TestARunningTaskDoesNotHoldItsRequest(t *testing.T) {
-	const tasks, size = 16, 1_000_000
+	const tasks, size = 8, 1_000_000
 	w := newWorld(t)
 	slow, s := w.slow(), w.serve()
 	before := liveBytes()

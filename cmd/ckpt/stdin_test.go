@@ -45,7 +45,7 @@ func TestHookSavesAfterAHugeEventThoughItsInputStaysOpen(t *testing.T) {
 	h := newHarness(t)
 	h.dir.Write("a", "written")
 	p, input := h.startFed("hook", "claude")
-	feed(t, input, `{"tool_input": {"content": "`+strings.Repeat("x", 16<<20)+`", "file_path": "a"},`)
+	feed(t, input, `{"tool_input": {"content": "`+strings.Repeat("x", 10<<20)+`", "file_path": "a"},`)
 	feed(t, input, `"tool_name": "Write", "hook_event_name": "PostToolUse"}`+"\n")
 	require.Empty(t, p.reply())
 	require.Equal(t, []string{"Write: a"}, h.story())

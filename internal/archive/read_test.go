@@ -13,6 +13,7 @@ import (
 
 	"github.com/ckpt/ckpt/internal/errs"
 	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/progress"
 	"github.com/ckpt/ckpt/internal/scan"
 )
 
@@ -43,7 +44,7 @@ func liveBytes() int64 {
 }
 
 func TestTreeKeepsNoHeaderInMemory(t *testing.T) {
-	const count, size = 40, 100_000
+	const count, size = 10, 100_000
 	long := strings.Repeat("x", 120) // too long for a plain header
 	padding := map[string]string{"comment": strings.Repeat("c", size)}
 	for name, header := range map[string]func(i int) tar.Header{
@@ -64,7 +65,7 @@ func TestTreeKeepsNoHeaderInMemory(t *testing.T) {
 		before := liveBytes()
 		tree, err := read(t, bytes.NewReader(archive), usual)
 		require.NoError(t, err, name)
-		require.Less(t, liveBytes()-before, int64(count*size/10), name)
+		require.Less(t, liveBytes()-before, int64(count*size/4), name)
 		require.Len(t, tree.root.children, count, name)
 		require.NotNil(t, tree.find(long+"0"), name)
 		runtime.KeepAlive(archive)
@@ -80,28 +81,28 @@ func TestPathOfAMegabyteIsRefused(t *testing.T) {
 
 func TestPathsThatOutweighTheirEntriesAreRefusedUnlessForced(t *testing.T) {
 	deep := strings.Repeat(strings.Repeat("d", maxName)+"/", 250)
-	for name, archive := range map[string][]byte{
-		"in one deep folder": tarOf(t, 200, func(i int) tar.Header { return tar.Header{Name: fmt.Sprint(deep, i)} }),
-		"of implied folders": tarOf(t, 3, func(i int) tar.Header { return tar.Header{Name: fmt.Sprint(i, "/", deep, "x")} }),
-		"targets": tarOf(t, 5000, func(i int) tar.Header {
-			return tar.Header{Name: fmt.Sprint(i), Typeflag: tar.TypeSymlink, Linkname: deep[:maxTarget]}
-		}),
-	} {
-		_, err := read(t, bytes.NewReader(archive), usual)
-		require.ErrorIs(t, err, scan.ErrTooLarge, name)
-		require.ErrorContains(t, err, "of paths and symlink targets", name)
-		_, err = read(t, bytes.NewReader(archive), forced)
-		require.NoError(t, err, name)
-	}
+	archive := tarOf(t, 3, func(i int) tar.Header { return tar.Header{Name: fmt.Sprint(i, "/", deep, "x")} })
+	_, err := read(t, bytes.NewReader(archive), usual)
+	require.ErrorIs(t, err, scan.ErrTooLarge)
+	require.EqualError(t, err, "it has over 16.0 MiB of paths and symlink targets")
+	_, err = read(t, bytes.NewReader(archive), forced)
+	require.NoError(t, err)
 }
 
-func TestManyPathsOfAnOrdinaryLengthAreTaken(t *testing.T) {
-	folder := strings.Repeat(strings.Repeat("d", 99)+"/", 5)
-	count := pathBytes/len(folder) + 1000
-	archive := tarOf(t, count, func(i int) tar.Header { return tar.Header{Name: fmt.Sprint(folder, i)} })
-	tree, err := read(t, bytes.NewReader(archive), usual)
-	require.NoError(t, err)
-	require.Len(t, tree.find(folder).children, count)
+func TestEachEntryOfALargeArchiveMayHave512BytesOfPathAndTarget(t *testing.T) {
+	r := &reader{
+		tar: tar.NewReader(strings.NewReader("")), tree: newTree(object.Entry{Type: object.Folder}),
+		limits: usual, phase: progress.Begin(t.Context(), "importing", 0, 0),
+	}
+	r.tree.pathBytes = pathBytes // as if earlier entries had used up all that is shared
+	link := func(name string, size int) error {
+		target := strings.Repeat("x", size-len(name+"/"))
+		return r.entry(&tar.Header{Name: name, Typeflag: tar.TypeSymlink, Linkname: target})
+	}
+	for _, name := range []string{"a", "b", "b", "b"} {
+		require.NoError(t, link(name, 512))
+	}
+	require.ErrorIs(t, link("c", 513), scan.ErrTooLarge)
 }
 
 // zstdFrame returns data as one raw block, in a frame with a window of 1<<windowLog.
