@@ -17,7 +17,7 @@ import (
 	"github.com/ckpt/ckpt/store"
 )
 
-var longAgo = time.Date(2001, 2, 3, 4, 5, 6, 7, time.UTC)
+var longAgo = time.Date(2001, 2, 3, 4, 5, 6, 7, time.UTC).Truncate(timeStep())
 
 func (f *fixture) backdate(paths ...string) {
 	for _, path := range paths {

@@ -14,10 +14,14 @@ import (
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/testkit"
 	"github.com/ckpt/ckpt/internal/testkit/faultfs"
+	"github.com/ckpt/ckpt/internal/testkit/oddfs"
 	"github.com/ckpt/ckpt/store"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	oddfs.ServeIfAsked()
+	goleak.VerifyTestMain(m)
+}
 
 // fixture is a directory, a store beside it, and a handler.
 type fixture struct {
@@ -31,6 +35,23 @@ func onDisk(t *testing.T, opts ...fsdir.Option) *fixture {
 	f := &fixture{Dir: testkit.TempDir(t), t: t}
 	f.open(f.At("../store"), afero.NewOsFs(), opts...)
 	return f
+}
+
+// onModel puts the directory on a model of a disk, and the store on the real one.
+func onModel(t *testing.T, disk oddfs.Disk) *fixture {
+	f := &fixture{Dir: disk.Mount(t).Sub("dir"), t: t}
+	f.Mkdir(".")
+	f.open(t.TempDir(), afero.NewOsFs())
+	return f
+}
+
+// onModels runs a test on each model that want accepts.
+func onModels(t *testing.T, want func(oddfs.Disk) bool, test func(t *testing.T, f *fixture)) {
+	for _, disk := range oddfs.All {
+		if want(disk) {
+			t.Run(disk.Name, func(t *testing.T) { test(t, onModel(t, disk)) })
+		}
+	}
 }
 
 func inMemory(t *testing.T) *fixture {

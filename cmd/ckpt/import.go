@@ -31,7 +31,7 @@ its id. FILE may be - for standard input. No file is touched, and the head stays
 				defer in.Close()
 			}
 			opts.Message = cmp.Or(opts.Message, "import of "+filepath.Base(in.Name()))
-			cp, err := a.plain.Import(ctx, a.Dir, in, opts)
+			cp, err := a.plain.Import(ctx, a.Dir, untilDone(ctx, in), opts)
 			if err != nil {
 				return hintIf(err, fsdir.ErrTooLarge, "add --force to store it all the same")
 			}

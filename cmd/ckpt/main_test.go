@@ -13,6 +13,7 @@ import (
 
 	"github.com/ckpt/ckpt/internal/rules"
 	"github.com/ckpt/ckpt/internal/testkit"
+	"github.com/ckpt/ckpt/internal/testkit/oddfs"
 )
 
 var torture = flag.Bool("torture", false, "kill 1,000 processes and, as root, mount disks to fill them and cut their power")
@@ -20,6 +21,7 @@ var torture = flag.Bool("torture", false, "kill 1,000 processes and, as root, mo
 // TestMain puts this binary on the PATH as ckpt, so that the processes that
 // tests start have the race detector and count towards coverage.
 func TestMain(m *testing.M) {
+	oddfs.ServeIfAsked()
 	testscript.Main(isolated{m}, map[string]func(){"ckpt": main})
 }
 

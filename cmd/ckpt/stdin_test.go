@@ -1,6 +1,7 @@
 package main
 
 import (
+	"archive/tar"
 	"os"
 	"strings"
 	"syscall"
@@ -98,4 +99,17 @@ func TestMCPEndsAtTheFirstSignalInTheMiddleOfALine(t *testing.T) {
 	feed(t, input, strings.Repeat(" ", moreThanAPipeHolds))
 	p.signal(syscall.SIGTERM)
 	require.Equal(t, outcome{}, p.wait())
+}
+
+func TestImportEndsAtTheFirstSignalWhileItWaitsForInput(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	p, input := h.startFed("import", "-")
+	require.NoError(t, tar.NewWriter(input).WriteHeader(&tar.Header{Name: "a", Size: 1 << 30}))
+	feed(t, input, strings.Repeat("x", 2*moreThanAPipeHolds))
+	p.signal(syscall.SIGTERM)
+	out := p.wait()
+	require.Equal(t, exitFailed, out.code)
+	require.Contains(t, out.stderr, "interrupted")
+	require.Empty(t, h.list())
 }

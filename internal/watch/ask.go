@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"strings"
 	"time"
 
@@ -38,6 +39,12 @@ func Ask(ctx context.Context, store layout.Store, fsys afero.Fs, dir, since stri
 		return nil
 	}
 	defer watchers.Close()
+	if _, err := os.Lstat(socket(watchers, dir)); err != nil {
+		return nil
+	}
+	// Some writes, such as native AIO, make no event until their file is closed. A file
+	// is either on this list, or was closed in time for the answer to tell of that.
+	open := sys.OpenForWriting()
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket(watchers, dir))
 	if err != nil {
 		return nil
@@ -55,8 +62,14 @@ func Ask(ctx context.Context, store layout.Store, fsys afero.Fs, dir, since stri
 	}
 	send(conn.(*net.UnixConn), wire.AppendString(wire.AppendString(nil, identify(fsys, dir)), since))
 	report := readReport(receive(conn))
-	if report != nil {
-		report.Token = view + report.Token
+	if report == nil {
+		return nil
+	}
+	report.Token = view + report.Token
+	for _, path := range open {
+		if rel, inside := vfs.Within(dir, path); inside {
+			report.suspect(rel)
+		}
 	}
 	return report
 }

@@ -27,8 +27,9 @@ type News struct {
 	Changed, Blind bool
 
 	blurred bool
-	names   []string // sorted
-	// folders, also sorted, are all that the watcher knew in it, if it had an event itself.
+	// names are folded, since a disk that ignores case reports the spelling that the writer used.
+	names map[string]bool
+	// folders, sorted, are all that the watcher knew in it, if it had an event itself.
 	folders []string
 	own     bool
 }
@@ -38,8 +39,7 @@ func (r *Report) Of(path string) News { return r.folders[path] }
 
 // Spared reports whether a file or symlink of the folder is as it was.
 func (n *News) Spared(name string) bool {
-	_, named := slices.BinarySearch(n.names, name)
-	return !named && !n.blurred
+	return !n.blurred && !n.names[vfs.Fold(name)]
 }
 
 // Knows reports whether the watcher had a subfolder of that name. One that was away
@@ -82,19 +82,53 @@ func readReport(r *wire.Reader) *Report {
 		var news News
 		path := r.Text()
 		r.Flags(&news.Changed, &news.Blind, &news.blurred)
-		news.own, news.names, news.folders = true, readNames(r), readNames(r)
-		news.Changed = news.Changed || report.folders[path].Changed
-		for report.folders[path] = news; news.Changed && path != vfs.Root; {
-			path, _ = vfs.Split(path)
-			above := report.folders[path]
-			above.Changed = true
-			report.folders[path] = above
+		news.own = true
+		names := readNames(r)
+		news.folders = readNames(r)
+		changed := news.Changed
+		news.Changed = report.folders[path].Changed
+		report.folders[path] = news
+		report.name(path, names...)
+		if changed {
+			report.markChanged(path)
 		}
 	}
 	if r.Err() != nil {
 		return nil
 	}
 	return report
+}
+
+// suspect has the scan look at a file.
+func (r *Report) suspect(path string) {
+	folder, name := vfs.Split(path)
+	r.name(folder, name)
+	r.markChanged(folder)
+}
+
+// name adds to the entries of a folder that may have changed.
+func (r *Report) name(folder string, names ...string) {
+	news := r.folders[folder]
+	if news.names == nil {
+		news.names = make(map[string]bool, len(names))
+	}
+	for _, name := range names {
+		news.names[vfs.Fold(name)] = true
+	}
+	r.folders[folder] = news
+}
+
+// markChanged does so for a folder, and all above it.
+func (r *Report) markChanged(path string) {
+	for {
+		news := r.folders[path]
+		news.Changed = true
+		r.folders[path] = news
+		if path == vfs.Root {
+			return
+		}
+		path, _ = vfs.Split(path)
+	}
 }
 
 func readNames(r *wire.Reader) (names []string) {

@@ -29,6 +29,9 @@ func (d Disk) Mount(t testing.TB) testkit.Dir {
 	t.Helper()
 	NeedRoot(t)
 	dir := testkit.TempDir(t)
+	for _, above := range []string{"..", "../.."} { // for tests that become another user
+		dir.Chmod(above, 0o755)
+	}
 	self, err := os.Executable()
 	require.NoError(t, err)
 	encoded, err := json.Marshal(order{d, dir.Path})
@@ -79,6 +82,8 @@ func ServeIfAsked() {
 	mounted, err := fuse.NewServer(newServer(o.Disk, backing), o.Path, &fuse.MountOptions{
 		FsName:             o.Disk.Name,
 		DirectMountStrict:  true,
+		AllowOther:         true,
+		Options:            []string{"default_permissions"},
 		DisableReadDirPlus: true,
 		EnableLocks:        o.Disk.StrictLocks,
 	})

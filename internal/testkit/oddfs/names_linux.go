@@ -68,16 +68,26 @@ func (s *server) add(folder uint64, name string, out *fuse.EntryOut, create func
 	})
 }
 
+// addNew is add for a new inode, which belongs to the caller.
+func (s *server) addNew(in *fuse.InHeader, name string, out *fuse.EntryOut, create func(fd int, name string) error) fuse.Status {
+	return s.add(in.NodeId, name, out, func(fd int, name string) error {
+		if err := create(fd, name); err != nil {
+			return err
+		}
+		return unix.Fchownat(fd, name, int(in.Uid), int(in.Gid), unix.AT_SYMLINK_NOFOLLOW)
+	})
+}
+
 func (s *server) Mknod(_ <-chan struct{}, in *fuse.MknodIn, name string, out *fuse.EntryOut) fuse.Status {
-	return s.add(in.NodeId, name, out, func(fd int, name string) error { return unix.Mknodat(fd, name, in.Mode, int(in.Rdev)) })
+	return s.addNew(&in.InHeader, name, out, func(fd int, name string) error { return unix.Mknodat(fd, name, in.Mode, int(in.Rdev)) })
 }
 
 func (s *server) Mkdir(_ <-chan struct{}, in *fuse.MkdirIn, name string, out *fuse.EntryOut) fuse.Status {
-	return s.add(in.NodeId, name, out, func(fd int, name string) error { return unix.Mkdirat(fd, name, in.Mode) })
+	return s.addNew(&in.InHeader, name, out, func(fd int, name string) error { return unix.Mkdirat(fd, name, in.Mode) })
 }
 
 func (s *server) Symlink(_ <-chan struct{}, in *fuse.InHeader, target, name string, out *fuse.EntryOut) fuse.Status {
-	return s.add(in.NodeId, name, out, func(fd int, name string) error { return unix.Symlinkat(target, fd, name) })
+	return s.addNew(in, name, out, func(fd int, name string) error { return unix.Symlinkat(target, fd, name) })
 }
 
 func (s *server) Link(_ <-chan struct{}, in *fuse.LinkIn, name string, out *fuse.EntryOut) fuse.Status {

@@ -5,13 +5,14 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 )
 
 // server answers the kernel's requests, one at a time. It lets the kernel cache
-// no name and no attribute.
+// all that can change only before the kernel's eyes.
 type server struct {
 	fuse.RawFileSystem
 	Disk
@@ -95,6 +96,12 @@ func (s *server) find(folder int, name string, out *fuse.EntryOut) error {
 	handle, _, handleErr := unix.NameToHandleAt(fd, "", unix.AT_EMPTY_PATH)
 	describeErr := s.describe(fd, &out.Attr)
 	out.NodeId = out.Ino
+	out.SetAttrTimeout(time.Hour)
+	// The kernel keeps one name for a folder, but a file may go by another
+	// spelling, or when it is closed.
+	if out.IsDir() || !s.Blind && s.Linger == "" {
+		out.SetEntryTimeout(time.Hour)
+	}
 	if s.nodes[out.NodeId] == nil {
 		s.nodes[out.NodeId] = newNode(handle)
 	}
@@ -102,6 +109,7 @@ func (s *server) find(folder int, name string, out *fuse.EntryOut) error {
 }
 
 func (s *server) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
+	out.SetTimeout(time.Hour)
 	return s.on(in.NodeId, func(fd int) error { return s.describe(fd, &out.Attr) })
 }
 
