@@ -142,7 +142,10 @@ func (p *planRun) settleCutOff(ctx context.Context) error {
 // may just have mended it.
 func (p *planRun) ownFile() []string {
 	file, err := filepath.EvalSymlinks(string(p.progress.File))
-	if rel, inside := vfs.Within(string(p.progress.Dir), file); err == nil && inside {
+	if err != nil || !filepath.IsAbs(file) {
+		return nil
+	}
+	if rel, inside := vfs.Inside(afero.NewOsFs(), string(p.progress.Dir), file); inside {
 		return []string{rel}
 	}
 	return nil

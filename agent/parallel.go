@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/oklog/ulid/v2"
+	"github.com/spf13/afero"
 
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/meta"
@@ -31,7 +32,7 @@ type workplace struct {
 // forks returns the folder for a plan's forks. Its name follows from the plan,
 // so that whoever resumes it finds what a dead process left.
 func (r *Runner) forks(plan ulid.ULID) string {
-	temp, err := filepath.EvalSymlinks(os.TempDir())
+	temp, err := vfs.Canonical(afero.NewOsFs(), os.TempDir())
 	if err != nil {
 		temp = os.TempDir()
 	}

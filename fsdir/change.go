@@ -38,10 +38,18 @@ func (op *operation) newChange(action string, target ulid.ULID, keepTimes bool) 
 	}}
 }
 
-// change plans and, unless dry, carries out a change of dir.
-func (h *Handler) change(ctx context.Context, dir string, dry bool, planner func(context.Context, *operation) (*change, error)) (RollbackResult, error) {
+func writingUnless(dry bool) access {
+	if dry {
+		return reading
+	}
+	return writing
+}
+
+// change plans a change of dir and, unless it only reads, carries that out.
+func (h *Handler) change(ctx context.Context, dir string, mode access, planner func(context.Context, *operation) (*change, error)) (RollbackResult, error) {
 	var res RollbackResult
-	err := h.on(ctx, dir, access(!dry), func(ctx context.Context, op *operation) error {
+	dry := mode == reading
+	recovered, err := h.on(ctx, dir, mode, func(ctx context.Context, op *operation) error {
 		c, err := planner(ctx, op)
 		if c != nil && c.present != nil {
 			defer c.present.close()
@@ -55,9 +63,11 @@ func (h *Handler) change(ctx context.Context, dir string, dry bool, planner func
 		if err == nil {
 			res = c.result()
 		}
-		res.DryRun, res.Recovered, res.Warnings = dry, op.recovered, op.warnings
+		res.DryRun = dry
+		res.Warnings = op.warnings
 		return err
 	})
+	res.Recovered = recovered
 	return res, err
 }
 

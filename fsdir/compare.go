@@ -85,7 +85,7 @@ type CompareResult struct {
 // A new modification time alone is no change.
 func (h *Handler) Compare(ctx context.Context, dir string, from ulid.ULID, opts CompareOptions) (CompareResult, error) {
 	res := CompareResult{Changes: []Change{}}
-	err := h.on(ctx, dir, reading, func(ctx context.Context, op *operation) error {
+	_, err := h.on(ctx, dir, reading, func(ctx context.Context, op *operation) error {
 		err := op.compare(ctx, from, opts, &res)
 		res.Warnings = op.warnings
 		return err

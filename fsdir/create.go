@@ -48,9 +48,9 @@ func (h *Handler) Create(ctx context.Context, dir string, opts CreateOptions) (C
 	if err := opts.check(); err != nil {
 		return res, err
 	}
-	err := h.on(ctx, dir, writing, func(ctx context.Context, op *operation) error {
+	recovered, err := h.on(ctx, dir, writing, func(ctx context.Context, op *operation) error {
 		id, err := op.create(ctx, opts)
-		res.Recovered, res.Warnings = op.recovered, op.warnings
+		res.Warnings = op.warnings
 		if err != nil {
 			return err
 		}
@@ -58,6 +58,7 @@ func (h *Handler) Create(ctx context.Context, dir string, opts CreateOptions) (C
 		res.Checkpoint, err = h.store.Get(context.WithoutCancel(ctx), id)
 		return err
 	})
+	res.Recovered = recovered
 	return res, err
 }
 

@@ -71,6 +71,10 @@ func (h *Handler) Import(ctx context.Context, dir string, r io.Reader, opts Impo
 		if err != nil {
 			return err
 		}
+		path, err := session.Recognize(ctx, h.fs, path)
+		if err != nil {
+			return err
+		}
 		return h.locked(ctx, session, path, func(op *operation) error {
 			c := &capture{Snapshot: snapshot, op: op, writer: writer}
 			update := op.dir.Next()

@@ -39,7 +39,7 @@ func (h *Handler) Merge(ctx context.Context, dir string, branches []Branch, opts
 	if err := meta.CheckDescription(opts.Message, nil); err != nil {
 		return RollbackResult{}, err
 	}
-	return h.change(ctx, dir, opts.DryRun, func(ctx context.Context, op *operation) (*change, error) {
+	return h.change(ctx, dir, writingUnless(opts.DryRun), func(ctx context.Context, op *operation) (*change, error) {
 		return op.planMerge(ctx, branches, opts)
 	})
 }

@@ -32,32 +32,37 @@ type operation struct {
 	warnings  []string
 }
 
-type access bool
+// access is what an operation does to its directory.
+type access uint8
 
 const (
-	reading access = false
-	writing access = true
+	reading access = iota
+	writing
+	// filling is writing to an empty directory, which a read-only store allows.
+	filling
 )
 
-// on runs fn with the directory locked. For writing, every unfinished rollback
-// that overlaps it is settled first.
-func (h *Handler) on(ctx context.Context, dir string, mode access, fn func(context.Context, *operation) error) error {
-	path, err := h.identify(dir)
+// on runs fn with the directory locked. Unless it only reads, every unfinished
+// rollback that overlaps it is settled first. Those are returned even with an error.
+func (h *Handler) on(ctx context.Context, dir string, mode access, fn func(context.Context, *operation) error) (recovered []RollbackResult, err error) {
+	canonical, err := h.identify(dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return h.engine.Do(ctx, func(ctx context.Context, session *engine.Session) error {
-		path, err := session.Recognize(ctx, h.fs, path)
+	err = h.engine.Do(ctx, func(ctx context.Context, session *engine.Session) error {
+		if mode == writing && session.ReadOnly() {
+			return session.DB.Writable()
+		}
+		path, err := session.Recognize(ctx, h.fs, canonical)
 		if err != nil {
 			return err
 		}
-		var recovered []RollbackResult
 		for {
 			var blocking string
 			err := h.locked(ctx, session, path, func(op *operation) error {
-				if len(op.intents) > 0 && mode == writing {
+				if len(op.intents) > 0 && mode != reading {
 					blocking = string(op.intents[0].Path)
-					return nil
+					return session.DB.Writable()
 				}
 				if len(op.intents) > 0 {
 					op.warn("a rollback in %s was cut off; the next checkpoint or rollback will finish it", op.intents[0].Path)
@@ -79,6 +84,7 @@ func (h *Handler) on(ctx context.Context, dir string, mode access, fn func(conte
 			recovered = append(recovered, results...)
 		}
 	})
+	return recovered, err
 }
 
 func (h *Handler) locked(ctx context.Context, session *engine.Session, path string, fn func(*operation) error) error {

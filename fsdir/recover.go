@@ -17,12 +17,7 @@ import (
 // to change files is finished, and any other is dropped. A path that someone
 // has edited since keeps the edit, and is named in Left.
 func (h *Handler) Recover(ctx context.Context, dir string) ([]RollbackResult, error) {
-	var results []RollbackResult
-	err := h.on(ctx, dir, writing, func(_ context.Context, op *operation) error {
-		results = op.recovered
-		return nil
-	})
-	return results, err
+	return h.on(ctx, dir, writing, func(context.Context, *operation) error { return nil })
 }
 
 // settle closes the open intent of the directory at path, if it still has one.

@@ -73,7 +73,7 @@ type RollbackResult struct {
 // begun it ignores ctx, and after a crash or a failing disk the next call that
 // writes to dir finishes it.
 func (h *Handler) Rollback(ctx context.Context, dir string, id ulid.ULID, opts RollbackOptions) (RollbackResult, error) {
-	return h.change(ctx, dir, opts.DryRun, func(ctx context.Context, op *operation) (*change, error) {
+	return h.change(ctx, dir, writingUnless(opts.DryRun), func(ctx context.Context, op *operation) (*change, error) {
 		return op.planRollback(ctx, id, opts)
 	})
 }

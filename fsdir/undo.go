@@ -25,7 +25,7 @@ type UndoOptions struct {
 // second Undo is a redo; but if the first was cut off, the second only finishes it.
 func (h *Handler) Undo(ctx context.Context, dir string, opts UndoOptions) (RollbackResult, error) {
 	finished := -1
-	res, err := h.change(ctx, dir, opts.DryRun, func(ctx context.Context, op *operation) (*change, error) {
+	res, err := h.change(ctx, dir, writingUnless(opts.DryRun), func(ctx context.Context, op *operation) (*change, error) {
 		finished = slices.IndexFunc(op.recovered, func(r RollbackResult) bool {
 			return r.Dir == op.path && r.Action == undoAction && !r.Dropped
 		})

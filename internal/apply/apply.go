@@ -39,10 +39,7 @@ func (j *Job) Apply(ctx context.Context) error {
 	if err := j.inOrder(deepestFirst(j.folders()), ifPresent((*worker).finishFolder)); err != nil {
 		return err
 	}
-	if err := j.syncEach(ctx, j.changedFolders(), ifPresent((*worker).syncFolder)); err != nil {
-		return err
-	}
-	return j.root.Flush()
+	return j.syncChanges(ctx)
 }
 
 func addsLeaf(s *plan.Step) bool     { return placesLeaf(s) && !s.Old.Leaf() }
@@ -189,8 +186,17 @@ func (w *worker) changeInPlace(i int, parent vfs.Dir, name string) error {
 	if !expected(step, &found) {
 		return fs.ErrExist
 	}
+	file, err := parent.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
 	setTime := step.SetTime && step.New.Mtime != found.Mtime
-	return setAttributesDurably(parent, name, &step.New, setTime, &sys.Stat{UID: found.UID, GID: found.GID})
+	now := &sys.Stat{UID: found.UID, GID: found.GID}
+	if err := (subject{parent, name, file, now}).setAttributes(&step.New, setTime); err != nil {
+		return err
+	}
+	return file.Sync()
 }
 
 // expected reports whether found is a file or symlink that the store holds.

@@ -11,9 +11,8 @@ import (
 )
 
 const (
-	ownerRead = 0o400
-	ownerAll  = 0o700
-	setgid    = 0o2000
+	ownerAll = 0o700
+	setgid   = 0o2000
 )
 
 // folders returns the steps that are a folder on either side, parents first.
@@ -99,7 +98,7 @@ func (w *worker) finishFolder(i int, parent vfs.Dir, name string) error {
 	case !ourDoing(step, st.Perm):
 		return fs.ErrExist
 	}
-	return setAttributes(parent, name, &want, setTime, &st)
+	return subject{parent: parent, name: name, now: &st}.setAttributes(&want, setTime)
 }
 
 func (w *worker) syncFolder(_ int, parent vfs.Dir, name string) error {

@@ -43,6 +43,7 @@ type Job struct {
 	steps       plan.Steps
 	states      []state // each is written only by the worker that has its step
 	vacated     []bool  // likewise: the step's old entry has left its place
+	inBulk      bool    // what is staged is synced with the whole filesystem, and not file by file
 	resuming    bool
 	stagingLeft *plan.Note
 

@@ -54,14 +54,15 @@ func (j *Job) Stage(ctx context.Context) error {
 	if err := j.loader.Locate(ctx, content); err != nil {
 		return err
 	}
+	j.inBulk = j.syncsAll(len(writes))
 	write := func(w *worker, i int) error { return w.stageFailed(i, w.stage(ctx, i, &born)) }
-	if err := j.inParallel(ctx, "staging", slices.Concat(j.selectSteps(makesFolder), writes), write); err != nil {
+	if err := j.writeAll(ctx, slices.Concat(j.selectSteps(makesFolder), writes), write); err != nil {
 		return err
 	}
 	err = j.inOrder(links, func(w *worker, i int) error {
 		leader := leaders[j.steps[i].New.Group]
 		if j.states[leader] != left && j.steps[leader].New.SameMode(&j.steps[i].New) {
-			if err := j.staging.Link(slot(leader), slot(i)); !cannotLink(err) {
+			if err := j.link(leader, i); !cannotLink(err) {
 				return w.stageFailed(i, err)
 			}
 		}
@@ -70,7 +71,15 @@ func (j *Job) Stage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return j.syncStaging(ctx, steps)
+	return j.syncStaging(ctx)
+}
+
+// link stages a step as another name of its leader's file.
+func (j *Job) link(leader, i int) error {
+	if err := j.staging.Link(slot(leader), slot(i)); err != nil || j.inBulk {
+		return err
+	}
+	return unlessDenied(j.staging.Sync(slot(i))) // for its count of names
 }
 
 func cannotLink(err error) bool {
@@ -108,35 +117,45 @@ func (j *Job) stageFailed(i int, err error) error {
 
 func (w *worker) stage(ctx context.Context, i int, born *sys.Stat) error {
 	step := &w.steps[i]
-	err := w.create(ctx, slot(i), &step.New)
-	// Resume leaves only slots that it has checked.
-	if err != nil && (!w.resuming || !errors.Is(err, fs.ErrExist)) {
-		return err
-	}
-	switch {
-	case step.New.Type == object.Folder:
-		return nil // it gets its attributes once it is filled
-	case step.New.Type == object.File && shutsOutOwner(&step.New):
-		return setAttributesDurably(w.staging, slot(i), &step.New, step.SetTime, born)
-	}
-	return setAttributes(w.staging, slot(i), &step.New, step.SetTime, born)
-}
-
-func (w *worker) create(ctx context.Context, name string, e *object.Entry) error {
-	switch e.Type {
-	case object.Folder:
-		return w.staging.Mkdir(name)
+	staged := subject{parent: w.staging, name: slot(i), now: born}
+	switch step.New.Type {
+	case object.Folder: // it gets its attributes once it is filled
+		return w.unlessStaged(w.staging.Mkdir(slot(i)))
 	case object.Symlink:
-		return w.staging.Symlink(e.Target, name)
-	default:
-		return w.writeFile(ctx, name, e)
+		if err := w.unlessStaged(w.staging.Symlink(step.New.Target, slot(i))); err != nil {
+			return err
+		}
+		return staged.setAttributes(&step.New, step.SetTime)
 	}
-}
 
-func (w *worker) writeFile(ctx context.Context, name string, e *object.Entry) error {
-	f, err := w.staging.Create(name)
+	var err error
+	staged.file, err = w.writeFile(ctx, slot(i), &step.New)
 	if err != nil {
 		return err
+	}
+	err = staged.setAttributes(&step.New, step.SetTime)
+	if err == nil && !w.inBulk {
+		err = staged.file.Sync()
+	}
+	return errors.Join(err, staged.file.Close())
+}
+
+// unlessStaged accepts a slot that is filled already. Resume leaves only those that it has checked.
+func (j *Job) unlessStaged(err error) error {
+	if j.resuming && errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return err
+}
+
+// writeFile returns the staged file, still open.
+func (w *worker) writeFile(ctx context.Context, name string, e *object.Entry) (vfs.File, error) {
+	f, err := w.staging.Create(name)
+	if err != nil && w.unlessStaged(err) == nil {
+		return w.staging.Open(name)
+	}
+	if err != nil {
+		return nil, err
 	}
 	err = w.joiner.Join(ctx, e, e.Sparse, func(data []byte, off int64) error {
 		if e.Sparse {
@@ -148,8 +167,11 @@ func (w *worker) writeFile(ctx context.Context, name string, e *object.Entry) er
 	if err == nil && e.Sparse {
 		err = f.Truncate(e.Size)
 	}
-	f.StartSync()
-	return errors.Join(err, f.Close())
+	if err != nil {
+		_ = f.Close()
+		return nil, err
+	}
+	return f, nil
 }
 
 // writeSparse leaves a hole for each disk block that would hold only zeros.

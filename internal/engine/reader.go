@@ -18,14 +18,17 @@ import (
 	"github.com/ckpt/ckpt/internal/meta"
 	"github.com/ckpt/ckpt/internal/object"
 	"github.com/ckpt/ckpt/internal/pack"
+	"github.com/ckpt/ckpt/internal/sys"
 )
 
 const (
-	maxOpenPacks     = 64
-	maxDetachedPacks = 2048
-	maxLookups       = 16 << 10 // in one transaction, so that writers get their turn
-	maxRemember      = 256 << 10
+	maxLookups  = 16 << 10 // in one transaction, so that writers get their turn
+	maxRemember = 256 << 10
 )
+
+// How many packs a reader keeps open, within what the process may have.
+func maxOpenPacks() int     { return min(64, sys.DescriptorLimit()/8) }
+func maxDetachedPacks() int { return min(2048, sys.DescriptorLimit()/2) }
 
 // Reader reads objects, and checks each against its ID. It is an object.Loader.
 type Reader struct {
@@ -71,7 +74,7 @@ func (r *Reader) Detach(ctx context.Context, ids []object.ID) (*Reader, error) {
 	d := newReader(r.layout, r.fs, r.db)
 	d.index = make(map[object.ID]meta.Location, len(ids))
 	for i, at := range places {
-		if d.index[ids[i]] = at; at.Length == 0 || d.open[at.Pack] != nil || len(d.open) == maxDetachedPacks {
+		if d.index[ids[i]] = at; at.Length == 0 || d.open[at.Pack] != nil || len(d.open) == maxDetachedPacks() {
 			continue
 		}
 		if f, err := r.fs.Open(r.layout.Pack(at.Pack)); err == nil { // if not, the read will say why
@@ -251,7 +254,7 @@ func (r *Reader) openPack(id ulid.ULID) (f afero.File, kept bool, err error) {
 		return f, true, nil
 	}
 	f, err = r.fs.Open(r.layout.Pack(id))
-	if kept = err == nil && len(r.open) < maxOpenPacks; kept {
+	if kept = err == nil && len(r.open) < maxOpenPacks(); kept {
 		r.open[id] = f
 	}
 	return f, kept, err

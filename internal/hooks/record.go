@@ -87,7 +87,12 @@ func (r *Recorder) Record(ctx context.Context, c Call) {
 }
 
 // Failure tells the user of an error that has cost a checkpoint.
-func Failure(err error) string { return fmt.Sprintf("no checkpoint was made: %v", err) }
+func Failure(err error) string {
+	if errors.Is(err, context.Canceled) {
+		return "no checkpoint was made: interrupted"
+	}
+	return fmt.Sprintf("no checkpoint was made: %v", err)
+}
 
 // locate finds the project's root, or the linked worktree that the agent is in;
 // never a subfolder that it has changed into.

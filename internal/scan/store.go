@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/spf13/afero"
+
 	"github.com/ckpt/ckpt/internal/layout"
 	"github.com/ckpt/ckpt/internal/sys"
 	"github.com/ckpt/ckpt/internal/vfs"
@@ -54,7 +56,7 @@ func (s *ownStore) isBehind(d vfs.Dir, names []string) bool {
 		return false
 	}
 	defer locks.Close()
-	probe, err := os.CreateTemp(s.layout.Locks(), "probe-")
+	probe, err := afero.TempFile(vfs.OwnerFs{}, s.layout.Locks(), "probe-")
 	if err != nil {
 		return false // then no rollback can be recorded in it either
 	}

@@ -136,7 +136,7 @@ func unsupported(err error) bool {
 // Chmod sets the permission bits of a file or folder that can be read. It goes
 // through a descriptor because fchmodat follows symlinks on most kernels.
 func (d Dir) Chmod(name string, perm uint32) error {
-	return d.withFile(name, func(fd int) error { return unix.Fchmod(fd, perm) })
+	return d.withFile(name, func(f File) error { return f.Chmod(perm) })
 }
 
 // Chown sets the owner and group.
@@ -156,21 +156,12 @@ func (d Dir) Chtime(name string, mtime int64) error {
 
 // Sync hands a file, or a folder's list of names, to the drive. It is durable
 // after the next Flush.
-func (d Dir) Sync(name string) error { return d.withFile(name, fsync) }
+func (d Dir) Sync(name string) error { return d.withFile(name, File.Sync) }
 
-// fsync accepts a filesystem that has no such call, as some lack it for folders.
-func fsync(fd int) error {
-	err := unix.Fsync(fd)
-	if unsupported(err) {
-		return nil
-	}
-	return err
-}
-
-func (d Dir) withFile(name string, call func(fd int) error) error {
+func (d Dir) withFile(name string, call func(File) error) error {
 	f, err := d.Open(name)
 	if err != nil {
 		return err
 	}
-	return errors.Join(retry(func() error { return call(f.fd) }), f.Close())
+	return errors.Join(call(f), f.Close())
 }

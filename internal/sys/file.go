@@ -47,9 +47,19 @@ func (f File) Truncate(size int64) error {
 	return retry(func() error { return unix.Ftruncate(f.fd, size) })
 }
 
-// Sync is Dir.Sync for a file that is open.
+// Chmod sets the permission bits.
+func (f File) Chmod(perm uint32) error {
+	return retry(func() error { return unix.Fchmod(f.fd, perm) })
+}
+
+// Sync is Dir.Sync for a file that is open. It accepts a filesystem that has no
+// such call, as some lack it for folders.
 func (f File) Sync() error {
-	return retry(func() error { return fsync(f.fd) })
+	err := retry(func() error { return unix.Fsync(f.fd) })
+	if unsupported(err) {
+		return nil
+	}
+	return err
 }
 
 // NextData returns the first offset at or after off that is not known to lie

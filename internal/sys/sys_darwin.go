@@ -1,6 +1,7 @@
 package sys
 
 import (
+	"errors"
 	"io/fs"
 	"strconv"
 	"syscall"
@@ -28,8 +29,11 @@ func (d Dir) Flush() error {
 	return folder.Sync() // which is F_FULLFSYNC, where the filesystem has that
 }
 
-// StartSync does nothing.
-func (File) StartSync() {}
+// CanSyncAll is false: macOS has no syncfs.
+func (Dir) CanSyncAll(int64) bool { return false }
+
+// SyncAll returns errors.ErrUnsupported.
+func (Dir) SyncAll() error { return errors.ErrUnsupported }
 
 // Writers cannot tell.
 func (File) Writers() Writers { return UnknownWriters }

@@ -21,9 +21,6 @@ func rename(from int, name string, to int, newName string, flags uint) error {
 // Flush does nothing: on Linux, fsync empties the drive's cache.
 func (Dir) Flush() error { return nil }
 
-// StartSync sets the drive to work on the file, so that a later Sync finds less to do.
-func (f File) StartSync() { _ = unix.SyncFileRange(f.fd, 0, 0, unix.SYNC_FILE_RANGE_WRITE) }
-
 // Writers asks for a lease, which the kernel refuses while anyone can write to
 // the file, also through a memory map. It gives the lease back at once.
 func (f File) Writers() Writers {

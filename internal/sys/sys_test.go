@@ -107,7 +107,7 @@ func TestHandleThatFailedToOpenDoesNothing(t *testing.T) {
 	require.ErrorIs(t, err, fs.ErrNotExist)
 
 	require.ErrorIs(t, errorOf(handle.Names()), syscall.EBADF)
-	require.ErrorIs(t, handle.Sync("."), syscall.EBADF)
+	require.Error(t, handle.SyncAll())
 	require.False(t, handle.LocalClock())
 }
 

@@ -34,9 +34,11 @@ type aferoDir struct {
 
 func (d aferoDir) at(name string) string { return filepath.Join(d.path, name) }
 
-func (d aferoDir) Close()           {}
-func (d aferoDir) LocalClock() bool { return false }
-func (d aferoDir) Flush() error     { return nil } // afero's Sync is a full one
+func (d aferoDir) Close()                {}
+func (d aferoDir) LocalClock() bool      { return false }
+func (d aferoDir) CanSyncAll(int64) bool { return false }
+func (d aferoDir) SyncAll() error        { return errors.ErrUnsupported }
+func (d aferoDir) Flush() error          { return nil } // afero's Sync is a full one
 
 func (d aferoDir) Identity() string {
 	if st, err := d.Lstat(Root); err == nil && st.Ino != 0 {
@@ -112,12 +114,12 @@ func (d aferoDir) Open(name string) (File, error) {
 		return nil, err
 	}
 	f, err := d.fs.Open(d.at(name))
-	return aferoFile{f}, err
+	return aferoFile{f, d.fs, d.at(name)}, err
 }
 
 func (d aferoDir) Create(name string) (File, error) {
 	f, err := d.fs.OpenFile(d.at(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	return aferoFile{f}, err
+	return aferoFile{f, d.fs, d.at(name)}, err
 }
 
 func (d aferoDir) Mkdir(name string) error { return d.fs.Mkdir(d.at(name), 0o700) }
@@ -205,12 +207,16 @@ func (d aferoDir) unlessSymlink(name string, call func(path string) error) error
 
 func (d aferoDir) Sync(name string) error { return Sync(d.fs, d.at(name)) }
 
-type aferoFile struct{ afero.File }
+type aferoFile struct {
+	afero.File
+	fs   afero.Fs
+	path string
+}
 
 func (f aferoFile) Stat() (sys.Stat, error)  { return statOf(f.File.Stat()) }
 func (f aferoFile) NextData(off int64) int64 { return off }
 func (f aferoFile) Writers() sys.Writers     { return sys.UnknownWriters }
-func (f aferoFile) StartSync()               {}
+func (f aferoFile) Chmod(perm uint32) error  { return f.fs.Chmod(f.path, ModeOf(perm)) }
 
 var specialBits = [...]struct {
 	perm uint32

@@ -227,7 +227,8 @@ func TestLinkAndExchangeWorkOrSayThatTheyCannot(t *testing.T) {
 		if !s.links {
 			require.ErrorIs(t, linkErr, errors.ErrUnsupported)
 			require.ErrorIs(t, exchangeErr, errors.ErrUnsupported)
-			require.False(t, s.root.LocalClock())
+			require.ErrorIs(t, s.root.SyncAll(), errors.ErrUnsupported)
+			require.False(t, s.root.LocalClock() || s.root.CanSyncAll(1<<40))
 			return
 		}
 		require.NoError(t, errors.Join(linkErr, exchangeErr))

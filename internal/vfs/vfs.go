@@ -40,6 +40,8 @@ type Dir interface {
 
 	Sync(name string) error
 	Flush() error
+	CanSyncAll(backlog int64) bool
+	SyncAll() error
 	Close()
 }
 
@@ -52,7 +54,7 @@ type File interface {
 	Truncate(size int64) error
 	NextData(off int64) int64
 	Writers() sys.Writers
-	StartSync()
+	Chmod(perm uint32) error
 	Sync() error
 }
 

@@ -3,6 +3,7 @@ package watch
 import (
 	"crypto/rand"
 	"errors"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -27,7 +28,7 @@ var (
 // whenever it has caught up, however late it reads an event.
 type tree struct {
 	dir      string
-	store    string // the store's path inside dir, if it is
+	store    fs.FileInfo // which is not watched, if it lies inside dir
 	notifier *sys.Notifier
 
 	identity string // of the root; empty while nothing is watched
@@ -121,7 +122,13 @@ func (t *tree) handle(e sys.Event) {
 // since a report names the folders that are not watched.
 func (t *tree) leftOut(in *folder, name string, isFolder bool) bool {
 	reason, _ := in.rules.Exclude(in.path, name, isFolder)
-	return reason != 0 || in.cache && name != rules.CacheTag || rules.IsStaging(name) || vfs.Join(in.path, name) == t.store
+	return reason != 0 || in.cache && name != rules.CacheTag || rules.IsStaging(name)
+}
+
+func (t *tree) isStore(st *sys.Stat) bool {
+	var store sys.Stat
+	sys.Enrich(&store, t.store)
+	return st.Dev == store.Dev && st.Ino == store.Ino
 }
 
 // regrow replaces the stale folders. It gives up the old watches last, so that a
@@ -229,7 +236,7 @@ func (t *tree) growChild(d sys.Dir, parent *folder, name string, depth int) erro
 	}
 	f := t.add(vfs.Join(parent.path, name), parent)
 	parent.hampered = parent.hampered || err != nil
-	if err != nil || st.Mount || st.Dev != t.device || depth > object.MaxDepth || t.leftOut(parent, name, true) {
+	if err != nil || st.Mount || st.Dev != t.device || depth > object.MaxDepth || t.leftOut(parent, name, true) || t.isStore(&st) {
 		return nil
 	}
 	sub, err := d.Enter(name)

@@ -53,13 +53,17 @@ type Watcher struct {
 // Start returns a watcher of the directory at a canonical path, which the caller
 // must close. It may be unable to watch: see State.
 func Start(store layout.Store, dir string) (*Watcher, error) {
+	storeInfo, err := os.Stat(string(store))
+	if err != nil {
+		return nil, err
+	}
 	w := &Watcher{lockFile: filepath.Join(store.Watchers(), name(dir)), stirs: make(chan struct{}, 1)}
 	release, held, err := lock.Token(w.lockFile)
 	if err != nil || !held {
 		return nil, cmp.Or(err, ErrWatched)
 	}
 	w.release, w.tree = release, tree{dir: dir, clock: 1, folders: make(map[string]*folder), watches: make(map[int]*folder)}
-	w.tree.store, _ = vfs.Within(dir, string(store))
+	w.tree.store = storeInfo
 	if w.tree.notifier, err = sys.NewNotifier(); err != nil {
 		w.tree.failure = fmt.Errorf("inotify cannot be used: %w", err)
 		return w, nil

@@ -185,6 +185,9 @@ func (p *pull) commit(ctx context.Context, s *engine.Session, writer *engine.Wri
 		return err
 	}
 	defer release()
+	if err := p.recognizeDirs(ctx, s); err != nil {
+		return err
+	}
 	var dirs []string
 	err = s.DB.View(ctx, func(tx *meta.Tx) error {
 		for _, rec := range p.records {
@@ -218,6 +221,23 @@ func (p *pull) commit(ctx context.Context, s *engine.Session, writer *engine.Wri
 	})
 }
 
+// recognizeDirs has checkpoints join the history that their directory has by another path.
+func (p *pull) recognizeDirs(ctx context.Context, s *engine.Session) error {
+	known := make(map[meta.Text]meta.Text)
+	for _, rec := range p.records {
+		if known[rec.Dir] == "" {
+			path, err := s.Recognize(ctx, afero.NewOsFs(), string(rec.Dir))
+			if err != nil {
+				return err
+			}
+			known[rec.Dir] = meta.Text(path)
+		}
+		rec.Dir = known[rec.Dir]
+	}
+	p.Dir = string(known[meta.Text(p.Dir)])
+	return nil
+}
+
 func commonAncestor(dirs []string) string {
 	common := "/"
 	for i, dir := range dirs {
@@ -235,7 +255,7 @@ func commonAncestor(dirs []string) string {
 func (p *pull) plan(tx *meta.Tx) ([]*meta.Update, error) {
 	byDir := make(map[meta.Text]*meta.Update)
 	for _, rec := range p.records {
-		if _, inside := vfs.Within(p.store.Path(), string(rec.Dir)); inside {
+		if _, inside := vfs.Inside(afero.NewOsFs(), p.store.Path(), string(rec.Dir)); inside {
 			return nil, errs.New(errs.ErrInvalid, "checkpoint %s cannot belong to %s, which is part of the store", rec.Checkpoint.ID, rec.Dir)
 		}
 		u, cp := byDir[rec.Dir], rec.Checkpoint

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 
 	"github.com/oklog/ulid/v2"
+	"github.com/spf13/afero"
 
 	"github.com/ckpt/ckpt/internal/engine"
 	"github.com/ckpt/ckpt/internal/errs"
@@ -118,7 +120,7 @@ func (p *push) run(ctx context.Context) error {
 // survey finds out what the remote has.
 func (p *push) survey(ctx context.Context) (err error) {
 	progress.Begin(ctx, "listing", 0, 0)
-	if _, inside := vfs.Within(p.engine.Path(), p.location); inside {
+	if _, inside := vfs.Inside(afero.NewOsFs(), p.engine.Path(), p.location); inside && filepath.IsAbs(p.location) {
 		return errs.New(errs.ErrInvalid, "it is part of the store")
 	}
 	err = p.checkVersion(ctx)
