@@ -30,8 +30,6 @@ type Reader struct {
 	// the reader are kept from it as far as can be, since they would only fill the store.
 	Put object.Put
 
-	// settled is a time before which a stat can be trusted to show a write.
-	settled  int64
 	splitter object.Splitter
 	heldBack heldBack
 }
@@ -48,7 +46,7 @@ func (r *Reader) Observe(ctx context.Context, d vfs.Dir, name string, known obje
 		e.Target, err = d.Readlink(name)
 	case e.Type == object.File:
 		e.ID = known
-		_, err = r.readFile(ctx, d, &e, &st)
+		err = r.observeFile(ctx, d, &e, &st)
 	}
 	if vfs.Gone(err) || errors.Is(err, errUnstable) {
 		err = giveUp(&e, err)
@@ -56,36 +54,36 @@ func (r *Reader) Observe(ctx context.Context, d vfs.Dir, name string, known obje
 	return e, err
 }
 
-// readFile sets e to a state that the file had, and st to its stat then. It starts
-// from the stat that the caller saw. If e has an ID, that is content which the store holds.
-func (r *Reader) readFile(ctx context.Context, d vfs.Dir, e *object.Entry, st *sys.Stat) (sys.Writers, error) {
+func (r *Reader) observeFile(ctx context.Context, d vfs.Dir, e *object.Entry, st *sys.Stat) error {
 	file, err := d.Open(e.Name)
 	if err != nil {
-		return sys.UnknownWriters, err
+		return err
 	}
 	defer file.Close()
-	src := source{file, st}
-	writers := file.Writers()
+	return r.read(ctx, source{file, st}, e, false)
+}
 
-	// A write sets the file's time when it starts, and only to the clock's last
-	// step. So the stat shows every write only if none is under way, and that step is over.
+// read sets e to a state that the file had, and the source's stat to that of the
+// time. If e has an ID, that is content which the store holds. One read is enough
+// if the stat can be trusted to show any write.
+func (r *Reader) read(ctx context.Context, src source, e *object.Entry, trustStat bool) error {
 	var id object.ID
-	err = errMoved
-	if writers != sys.SomeWriters && isSettled(st, r.settled) {
-		id, err = r.pass(src, r.putWhileStill(ctx, src))
+	err := errMoved
+	if trustStat {
+		id, err = r.pass(src, r.putWhileStill(src))
 	}
 	for try := 0; try < readTries && errors.Is(err, errMoved); try++ {
 		id, err = r.readTwice(ctx, src, e.ID)
 	}
 	if errors.Is(err, errMoved) {
-		return writers, errUnstable
+		return errUnstable
 	}
 	if err != nil {
-		return writers, err
+		return err
 	}
-	*e = entryOf(e.Name, st)
+	*e = entryOf(e.Name, src.stat)
 	e.ID = id
-	return writers, nil
+	return nil
 }
 
 // readTwice takes two reads that agree as proof that no write came between them.
@@ -96,7 +94,7 @@ func (r *Reader) readTwice(ctx context.Context, src source, known object.ID) (ob
 	storesAsItGoes := r.Put != nil && src.stat.Size > maxHeldBack
 	switch {
 	case storesAsItGoes:
-		second = r.putWhileStill(ctx, src)
+		second = r.putWhileStill(src)
 	case r.Put != nil:
 		first = r.heldBack.put
 	}
@@ -136,16 +134,13 @@ func (r *Reader) pass(src source, put object.Put) (object.ID, error) {
 }
 
 // putWhileStill returns a Put that stops a large file as soon as it changes.
-func (r *Reader) putWhileStill(ctx context.Context, src source) object.Put {
+func (r *Reader) putWhileStill(src source) object.Put {
 	large := src.stat.Size > object.MaxWhole
 	return func(id object.ID, data []byte) error {
 		if large {
 			if err := src.checkStill(); err != nil {
 				return err
 			}
-		}
-		if r.Put == nil {
-			return ctx.Err()
 		}
 		return r.Put(id, data)
 	}

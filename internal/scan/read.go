@@ -56,14 +56,14 @@ func (s *Snapshot) read(ctx context.Context, root vfs.Dir) error {
 		defer cursor.Close()
 		sink := s.newSink()
 		var sinkErr error
-		reader := Reader{settled: s.filesSettled, Put: func(id object.ID, data []byte) error {
+		reader := Reader{Put: func(id object.ID, data []byte) error {
 			phase.Add(0, int64(len(data)))
 			sinkErr = cmp.Or(ctx.Err(), sink.Put(ctx, id, data))
 			return sinkErr
 		}}
 		for i := range jobs {
 			f := files[i]
-			writers, err := reader.readAt(ctx, cursor, f)
+			writers, err := s.readFile(ctx, &reader, cursor, f)
 			if stopped := cmp.Or(sinkErr, ctx.Err()); stopped != nil {
 				return stopped // which is not the file's fault
 			}
@@ -86,12 +86,21 @@ func (s *Snapshot) read(ctx context.Context, root vfs.Dir) error {
 	return err
 }
 
-func (r *Reader) readAt(ctx context.Context, cursor *vfs.Cursor, f file) (sys.Writers, error) {
+func (s *Snapshot) readFile(ctx context.Context, reader *Reader, cursor *vfs.Cursor, f file) (sys.Writers, error) {
 	d, err := cursor.Folder(f.folder.path)
 	if err != nil {
 		return sys.UnknownWriters, err
 	}
-	return r.readFile(ctx, d, f.entry(), f.stat())
+	opened, err := d.Open(f.entry().Name)
+	if err != nil {
+		return sys.UnknownWriters, err
+	}
+	defer opened.Close()
+	// A write sets the file's time when it starts, and only to the clock's last
+	// step. So the stat shows every write only if none is under way, and that step is over.
+	writers := opened.Writers()
+	trustStat := isSettled(f.stat(), s.filesSettled) && !s.mayBeWritten(f.stat(), writers)
+	return writers, reader.read(ctx, source{opened, f.stat()}, f.entry(), trustStat)
 }
 
 type discard struct{}

@@ -56,13 +56,19 @@ type disk struct {
 	root    *inode
 	pending []rename // changes of names that are not durable yet, oldest first
 	clock   int64
+	stopped bool
 	inodes  uint64
 }
 
 func (d *disk) tick() int64 {
-	d.clock += int64(time.Second)
+	if !d.stopped {
+		d.clock += int64(time.Second)
+	}
 	return d.clock
 }
+
+// StopClock gives all later changes one time, as within one step of a coarse clock.
+func (f *Fs) StopClock() { f.stopped = true }
 
 func (f *Fs) do(name, path string, writes bool, op func() error) error {
 	var err error

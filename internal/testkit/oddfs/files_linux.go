@@ -5,16 +5,42 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// descriptor is one opening of a file.
+type descriptor struct {
+	canWrite bool
+	// closing says that a close has been seen. The kernel tells that it was the
+	// last only after the call has returned.
+	closing bool
+}
+
+// inUse reports whether a file is open with no sign of being closed.
+func (n *node) inUse() bool {
+	for _, d := range n.open {
+		if !d.closing {
+			return true
+		}
+	}
+	return false
+}
+
 // Open hands the kernel a descriptor of the tmpfs as the file's handle.
 func (s *server) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
 	return s.on(in.NodeId, func(fd int) error {
 		access := int(in.Flags) & unix.O_ACCMODE
 		file, err := unix.Open(pathOf(fd), access, 0)
 		if err == nil {
-			s.nodes[in.NodeId].open[file] = access != unix.O_RDONLY
+			s.nodes[in.NodeId].open[file] = descriptor{canWrite: access != unix.O_RDONLY}
 			out.Fh = uint64(file)
 		}
 		return err
+	})
+}
+
+func (s *server) Flush(_ <-chan struct{}, in *fuse.FlushIn) fuse.Status {
+	return s.locked(func() error {
+		open := s.nodes[in.NodeId].open
+		open[int(in.Fh)] = descriptor{canWrite: open[int(in.Fh)].canWrite, closing: true}
+		return nil
 	})
 }
 
@@ -74,7 +100,7 @@ var lockModes = map[uint32]int{unix.F_RDLCK: unix.LOCK_SH, unix.F_WRLCK: unix.LO
 
 func (s *server) flock(in *fuse.LkIn, flags int) fuse.Status {
 	s.mu.Lock()
-	canWrite := s.nodes[in.NodeId].open[int(in.Fh)]
+	canWrite := s.nodes[in.NodeId].open[int(in.Fh)].canWrite
 	s.mu.Unlock()
 	if in.Lk.Typ == unix.F_WRLCK && !canWrite {
 		return fuse.EBADF

@@ -118,17 +118,14 @@ func (s *server) remove(l link, flags int) error {
 	return err
 }
 
-// wouldLinger reports whether a file is open, on a disk that cares. The kernel
-// tells of a close only after it has returned, so that gets a moment to arrive.
+// wouldLinger reports whether a file is open, on a disk that cares. One that is
+// being closed gets a moment for that.
 func (s *server) wouldLinger(l link) bool {
-	if s.Linger == "" {
+	n := s.target(l)
+	if s.Linger == "" || n == nil {
 		return false
 	}
-	n := s.target(l)
-	for range 200 {
-		if n == nil || len(n.open) == 0 {
-			return false
-		}
+	for wait := 0; wait < 200 && len(n.open) > 0 && !n.inUse(); wait++ {
 		s.mu.Unlock()
 		time.Sleep(time.Millisecond)
 		s.mu.Lock()

@@ -27,8 +27,8 @@ type server struct {
 // node is an inode of the tmpfs, which never uses a number twice.
 type node struct {
 	handle   unix.FileHandle
-	names    map[string]string // of a folder, by their key
-	open     map[int]bool      // the descriptors of a file, and whether each can write
+	names    map[string]string  // of a folder, by their key
+	open     map[int]descriptor // of a file
 	lingers  *link
 	unsynced bool
 }
@@ -46,7 +46,7 @@ func newServer(disk Disk, backing int) *server {
 }
 
 func newNode(handle unix.FileHandle) *node {
-	return &node{handle: handle, names: make(map[string]string), open: make(map[int]bool)}
+	return &node{handle: handle, names: make(map[string]string), open: make(map[int]descriptor)}
 }
 
 // locked runs one request.
