@@ -86,7 +86,7 @@ func (h *Handler) recoverOne(ctx context.Context, session *engine.Session, inten
 }
 
 // findOrphans names the staging folders that no intent accounts for, as after
-// the loss of the database. They may hold someone's edit, so they stay.
+// the loss of the database. They may hold someone's edit, so only an empty one goes.
 func (h *Handler) findOrphans(ctx context.Context, session *engine.Session, dirs []meta.Dir, res *RecoverResult) error {
 	var found []string
 	for _, dir := range dirs {
@@ -98,14 +98,28 @@ func (h *Handler) findOrphans(ctx context.Context, session *engine.Session, dirs
 		}
 	}
 	// An intent is recorded before its folder is made, and closed after it is removed.
-	return session.DB.View(ctx, func(tx *meta.Tx) error {
-		intents := tx.Intents()
-		for _, path := range found {
-			known := slices.ContainsFunc(intents, func(in meta.Intent) bool { return rules.StagingName(in.ID) == filepath.Base(path) })
-			if !known && h.exists(path) {
-				res.Warnings = append(res.Warnings, fmt.Sprintf("%s is from a rollback that is no longer on record; run that again, then remove the folder", path))
-			}
-		}
+	var intents []meta.Intent
+	err := session.DB.View(ctx, func(tx *meta.Tx) error {
+		intents = tx.Intents()
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	for _, path := range found {
+		known := slices.ContainsFunc(intents, func(in meta.Intent) bool { return rules.StagingName(in.ID) == filepath.Base(path) })
+		switch {
+		case known || !h.exists(path):
+		case h.removeIfEmpty(path, res.DryRun):
+			res.Leftovers = append(res.Leftovers, path)
+		default:
+			res.Warnings = append(res.Warnings, fmt.Sprintf("%s is from a rollback that is no longer on record; run that again, then remove the folder", path))
+		}
+	}
+	return nil
+}
+
+func (h *Handler) removeIfEmpty(folder string, dry bool) bool {
+	empty, _ := afero.IsEmpty(h.fs, folder)
+	return empty && (dry || h.fs.Remove(folder) == nil)
 }

@@ -158,3 +158,16 @@ func TestForkAcceptsWhatOnlyTheSystemHasPutThere(t *testing.T) {
 	_, err = f.h.Fork(t.Context(), cp.ID, fork.Path)
 	require.ErrorIs(t, err, store.ErrExists)
 }
+
+func TestRecoverRemovesAStagingFolderThatHasBecomeEmpty(t *testing.T) {
+	f := onDisk(t)
+	f.save()
+	const staging = ".ckpt-staging-01ARZ3NDEKTSV4RRFFQ69G5FAV"
+	f.Mkdir(staging)
+	for _, dry := range []bool{true, false} {
+		res, err := f.h.RecoverAll(t.Context(), fsdir.RecoverOptions{DryRun: dry})
+		require.NoError(t, err)
+		require.Equal(t, []string{f.At(staging)}, res.Leftovers)
+		require.Equal(t, dry, f.Exists(staging))
+	}
+}

@@ -22,8 +22,10 @@ var torture = flag.Bool("torture", false, "kill 1,000 processes and, as root, mo
 // tests start have the race detector and count towards coverage.
 func TestMain(m *testing.M) {
 	oddfs.ServeIfAsked()
-	testscript.Main(isolated{m}, map[string]func(){"ckpt": main})
+	testscript.Main(isolated{m}, programs)
 }
+
+var programs = map[string]func(){"ckpt": main}
 
 // isolated keeps the test process itself from the real home and store.
 type isolated struct{ *testing.M }

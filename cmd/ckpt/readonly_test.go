@@ -1,6 +1,7 @@
 package main
 
 import (
+	"crypto/rand"
 	"fmt"
 	"io/fs"
 	"os"
@@ -46,6 +47,9 @@ func (h *harness) storeState() (state []string) {
 }
 
 func (h *harness) requireReadOnly(printed []string, cause string) {
+	fork := h.dir.Sub("../fork-" + rand.Text())
+	h.exits(0, "fork", "1", fork.Path)
+	require.Equal(h.t, h.exits(0, "cat", "1", "a").stdout, fork.Read("a"))
 	dir, store := h.dir.Tree(), h.storeState()
 	for i, args := range readingCommands {
 		require.Equal(h.t, printed[i], h.exits(0, args...).stdout, "%q", args)
