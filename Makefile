@@ -24,7 +24,7 @@ test-s3:
 
 # The built server, driven by the official JavaScript clients. Needs Node.js 20 and npm.
 interop: build
-	cd internal/interop && npm ci && CKPT="$(CURDIR)/bin/ckpt" node --test a2a.test.js
+	cd internal/testkit/interop && npm ci && CKPT="$(CURDIR)/bin/ckpt" node --test a2a.test.js
 
 # 1,000 random kills. As root on Linux, also real power cuts and full disks, on
 # loop images and tmpfs mounts that the tests make.
@@ -39,4 +39,4 @@ dist:
 	GO=$(GO) .ci/dist
 
 bench: build
-	$(GO) test ./internal/bench -run '^$$' -bench . -benchtime 1x -timeout 2h -ckpt $(CURDIR)/bin/ckpt $(BENCHFLAGS)
+	$(GO) test ./internal/testkit/bench -run '^$$' -bench . -benchtime 1x -timeout 2h -ckpt $(CURDIR)/bin/ckpt $(BENCHFLAGS)

@@ -13,9 +13,9 @@ import (
 
 	"github.com/ckpt/ckpt/agent"
 	"github.com/ckpt/ckpt/fsdir"
-	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/variant"
-	"github.com/ckpt/ckpt/internal/vfs"
 	"github.com/ckpt/ckpt/resolver"
 	"github.com/ckpt/ckpt/store"
 )

@@ -8,7 +8,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/ckpt/ckpt/fsdir"
-	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/store"
 )
 

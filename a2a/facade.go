@@ -19,8 +19,8 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/ckpt/ckpt/agent"
-	"github.com/ckpt/ckpt/internal/errs"
-	"github.com/ckpt/ckpt/internal/panics"
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/base/panics"
 	"github.com/ckpt/ckpt/resolver"
 	"github.com/ckpt/ckpt/store"
 )

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/ckpt/ckpt/agent"
-	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/base/errs"
 )
 
 const planPrefix = "plan."

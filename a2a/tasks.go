@@ -16,11 +16,11 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2asrv/taskstore"
 	"github.com/oklog/ulid/v2"
 
-	"github.com/ckpt/ckpt/internal/engine"
-	"github.com/ckpt/ckpt/internal/layout"
-	"github.com/ckpt/ckpt/internal/lock"
-	"github.com/ckpt/ckpt/internal/meta"
-	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/storage/engine"
+	"github.com/ckpt/ckpt/internal/storage/layout"
+	"github.com/ckpt/ckpt/internal/storage/lock"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 )
 
 const (

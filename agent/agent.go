@@ -12,7 +12,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/ckpt/ckpt/internal/panics"
+	"github.com/ckpt/ckpt/internal/base/panics"
 )
 
 const defaultParallelism = 5

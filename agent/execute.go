@@ -16,11 +16,11 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/ckpt/ckpt/fsdir"
-	"github.com/ckpt/ckpt/internal/meta"
-	"github.com/ckpt/ckpt/internal/panics"
-	"github.com/ckpt/ckpt/internal/proc"
-	"github.com/ckpt/ckpt/internal/text"
-	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/internal/base/panics"
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/platform/proc"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 )
 
 // planRun is the work of one Execution.

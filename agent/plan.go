@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/base/errs"
 )
 
 const (

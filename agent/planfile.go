@@ -13,7 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/base/errs"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ckpt/ckpt/internal/layout"
+	"github.com/ckpt/ckpt/internal/storage/layout"
 )
 
 func TestTokenThatCannotBeProbedIsAnErrorAndNotALiveStep(t *testing.T) {

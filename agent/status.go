@@ -6,7 +6,7 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
-	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 )
 
 // PlanState says how a plan stands.

@@ -7,13 +7,13 @@ import (
 	"github.com/oklog/ulid/v2"
 	"github.com/spf13/afero"
 
-	"github.com/ckpt/ckpt/internal/errs"
-	"github.com/ckpt/ckpt/internal/meta"
-	"github.com/ckpt/ckpt/internal/object"
-	"github.com/ckpt/ckpt/internal/plan"
-	"github.com/ckpt/ckpt/internal/rules"
-	"github.com/ckpt/ckpt/internal/scope"
-	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/worktree/plan"
+	"github.com/ckpt/ckpt/internal/worktree/rules"
+	"github.com/ckpt/ckpt/internal/worktree/scope"
 	"github.com/ckpt/ckpt/store"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
-	"github.com/ckpt/ckpt/internal/object"
-	"github.com/ckpt/ckpt/internal/scope"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/worktree/scope"
 	"github.com/ckpt/ckpt/store"
 )
 

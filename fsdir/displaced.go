@@ -6,14 +6,14 @@ import (
 	"errors"
 	"iter"
 
-	"github.com/ckpt/ckpt/internal/engine"
-	"github.com/ckpt/ckpt/internal/errs"
-	"github.com/ckpt/ckpt/internal/object"
-	"github.com/ckpt/ckpt/internal/parallel"
-	"github.com/ckpt/ckpt/internal/plan"
-	"github.com/ckpt/ckpt/internal/progress"
-	"github.com/ckpt/ckpt/internal/scan"
-	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/base/parallel"
+	"github.com/ckpt/ckpt/internal/base/progress"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/engine"
+	"github.com/ckpt/ckpt/internal/worktree/plan"
+	"github.com/ckpt/ckpt/internal/worktree/scan"
 )
 
 // secureDisplaced reads back the saved copy of all that the plan displaces. The

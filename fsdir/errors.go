@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/ckpt/ckpt/internal/scan"
-	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/worktree/scan"
 )
 
 // These come on top of the errors of package store. None of them leaves a trace.

@@ -6,14 +6,14 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/ckpt/ckpt/internal/apply"
-	"github.com/ckpt/ckpt/internal/engine"
-	"github.com/ckpt/ckpt/internal/errs"
-	"github.com/ckpt/ckpt/internal/meta"
-	"github.com/ckpt/ckpt/internal/rules"
-	"github.com/ckpt/ckpt/internal/scope"
-	"github.com/ckpt/ckpt/internal/text"
-	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/engine"
+	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/worktree/apply"
+	"github.com/ckpt/ckpt/internal/worktree/rules"
+	"github.com/ckpt/ckpt/internal/worktree/scope"
 	"github.com/ckpt/ckpt/store"
 )
 

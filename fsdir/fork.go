@@ -7,10 +7,10 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
-	"github.com/ckpt/ckpt/internal/errs"
-	"github.com/ckpt/ckpt/internal/plan"
-	"github.com/ckpt/ckpt/internal/scope"
-	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/worktree/plan"
+	"github.com/ckpt/ckpt/internal/worktree/scope"
 )
 
 const forkAction = "fork"

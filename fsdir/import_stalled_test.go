@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ckpt/ckpt/fsdir"
-	"github.com/ckpt/ckpt/internal/layout"
-	"github.com/ckpt/ckpt/internal/lock"
+	"github.com/ckpt/ckpt/internal/storage/layout"
+	"github.com/ckpt/ckpt/internal/storage/lock"
 	"github.com/ckpt/ckpt/internal/testkit"
 	"github.com/ckpt/ckpt/store"
 )

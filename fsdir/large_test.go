@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ckpt/ckpt/internal/boltfile"
+	"github.com/ckpt/ckpt/internal/storage/boltfile"
 	"github.com/ckpt/ckpt/internal/testkit"
 	"github.com/ckpt/ckpt/store"
 )

@@ -7,9 +7,9 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
-	"github.com/ckpt/ckpt/internal/meta"
-	"github.com/ckpt/ckpt/internal/plan"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/variant"
+	"github.com/ckpt/ckpt/internal/worktree/plan"
 )
 
 // Branch is what changed from one checkpoint to another. Either may be of any

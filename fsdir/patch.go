@@ -6,10 +6,10 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/ckpt/ckpt/internal/object"
-	"github.com/ckpt/ckpt/internal/patch"
-	"github.com/ckpt/ckpt/internal/text"
-	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/exchange/patch"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
 )
 
 // writePatch writes the pairs to opts.Patch, and counts their lines in changes.

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ckpt/ckpt/internal/errs"
-	"github.com/ckpt/ckpt/internal/meta"
-	"github.com/ckpt/ckpt/internal/object"
-	"github.com/ckpt/ckpt/internal/text"
-	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 )
 
 // inside turns paths, absolute or relative to the directory, into clean

@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/ckpt/ckpt/internal/apply"
-	"github.com/ckpt/ckpt/internal/engine"
-	"github.com/ckpt/ckpt/internal/errs"
-	"github.com/ckpt/ckpt/internal/meta"
-	"github.com/ckpt/ckpt/internal/plan"
-	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/engine"
+	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/worktree/apply"
+	"github.com/ckpt/ckpt/internal/worktree/plan"
 )
 
 // Recover settles the interrupted rollbacks of dir, its ancestors and its

@@ -8,16 +8,16 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
-	"github.com/ckpt/ckpt/internal/engine"
-	"github.com/ckpt/ckpt/internal/errs"
-	"github.com/ckpt/ckpt/internal/githead"
-	"github.com/ckpt/ckpt/internal/meta"
-	"github.com/ckpt/ckpt/internal/object"
-	"github.com/ckpt/ckpt/internal/plan"
-	"github.com/ckpt/ckpt/internal/scan"
-	"github.com/ckpt/ckpt/internal/scope"
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/engine"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/variant"
-	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/internal/worktree/githead"
+	"github.com/ckpt/ckpt/internal/worktree/plan"
+	"github.com/ckpt/ckpt/internal/worktree/scan"
+	"github.com/ckpt/ckpt/internal/worktree/scope"
 )
 
 // RollbackOptions adjusts [Handler.Rollback]. Its paths are absolute, or

@@ -21,11 +21,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ckpt/ckpt/fsdir"
-	"github.com/ckpt/ckpt/internal/engine"
-	"github.com/ckpt/ckpt/internal/layout"
-	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/storage/engine"
+	"github.com/ckpt/ckpt/internal/storage/layout"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/testkit"
-	"github.com/ckpt/ckpt/internal/watch"
+	"github.com/ckpt/ckpt/internal/worktree/watch"
 )
 
 // watched is a fixture with a watcher, and a second store that has none.

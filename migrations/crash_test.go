@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/ckpt/ckpt/fsdir"
-	"github.com/ckpt/ckpt/internal/layout"
-	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/layout"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/testkit/crash"
-	"github.com/ckpt/ckpt/internal/vfs"
 	"github.com/ckpt/ckpt/migrations"
 	"github.com/ckpt/ckpt/store"
 )

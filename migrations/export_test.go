@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/ckpt/ckpt/internal/layout"
+	"github.com/ckpt/ckpt/internal/storage/layout"
 )
 
 // AddStep is AddSteps for a step that works on the store.

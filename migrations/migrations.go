@@ -13,10 +13,10 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/ckpt/ckpt/internal/layout"
-	"github.com/ckpt/ckpt/internal/lock"
-	"github.com/ckpt/ckpt/internal/meta"
-	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/layout"
+	"github.com/ckpt/ckpt/internal/storage/lock"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 )
 
 // A step takes a store from one version to the next. A crash may cut it off at

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ckpt/ckpt/internal/errs"
-	"github.com/ckpt/ckpt/internal/panics"
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/base/panics"
 )
 
 // build is one run of a factory. It has a goroutine of its own, so that its

@@ -7,8 +7,8 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
-	"github.com/ckpt/ckpt/internal/meta"
-	"github.com/ckpt/ckpt/internal/reach"
+	"github.com/ckpt/ckpt/internal/content/reach"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 )
 
 // adopt adds to the histories the checkpoints of records that never reached the

@@ -5,7 +5,7 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
-	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 )
 
 const shortIDLength = 8

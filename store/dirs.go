@@ -10,11 +10,11 @@ import (
 	"github.com/oklog/ulid/v2"
 	"github.com/spf13/afero"
 
-	"github.com/ckpt/ckpt/internal/engine"
-	"github.com/ckpt/ckpt/internal/errs"
-	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/engine"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/variant"
-	"github.com/ckpt/ckpt/internal/vfs"
 )
 
 // Dir is a directory that has checkpoints.

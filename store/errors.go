@@ -3,7 +3,7 @@ package store
 import (
 	"fmt"
 
-	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/base/errs"
 )
 
 // The errors of this package and of the handlers match these with [errors.Is].

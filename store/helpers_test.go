@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ckpt/ckpt/fsdir"
-	"github.com/ckpt/ckpt/internal/layout"
+	"github.com/ckpt/ckpt/internal/storage/layout"
 	"github.com/ckpt/ckpt/internal/testkit"
 	"github.com/ckpt/ckpt/store"
 )

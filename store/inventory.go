@@ -13,13 +13,13 @@ import (
 	"github.com/oklog/ulid/v2"
 	"github.com/spf13/afero"
 
-	"github.com/ckpt/ckpt/internal/engine"
-	"github.com/ckpt/ckpt/internal/errs"
-	"github.com/ckpt/ckpt/internal/meta"
-	"github.com/ckpt/ckpt/internal/object"
-	"github.com/ckpt/ckpt/internal/pack"
-	"github.com/ckpt/ckpt/internal/progress"
-	"github.com/ckpt/ckpt/internal/reach"
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/base/progress"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/content/pack"
+	"github.com/ckpt/ckpt/internal/content/reach"
+	"github.com/ckpt/ckpt/internal/storage/engine"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 )
 
 // history is all that is recorded of one directory.

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ckpt/ckpt/fsdir"
-	"github.com/ckpt/ckpt/internal/lock"
-	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/storage/lock"
 	"github.com/ckpt/ckpt/internal/testkit"
 	"github.com/ckpt/ckpt/internal/testkit/faultfs"
 )

@@ -3,7 +3,7 @@ package store
 import (
 	"context"
 
-	"github.com/ckpt/ckpt/internal/progress"
+	"github.com/ckpt/ckpt/internal/base/progress"
 )
 
 // Progress is how far a call has come in its present phase. A total of zero is

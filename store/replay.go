@@ -8,7 +8,7 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
-	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 )
 
 // replay builds the histories again from the records in packs, and from what a

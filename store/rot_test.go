@@ -16,7 +16,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/ckpt/ckpt/fsdir"
-	"github.com/ckpt/ckpt/internal/boltfile"
+	"github.com/ckpt/ckpt/internal/storage/boltfile"
 	"github.com/ckpt/ckpt/internal/testkit"
 	"github.com/ckpt/ckpt/store"
 )

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/ckpt/ckpt/internal/engine"
+	"github.com/ckpt/ckpt/internal/storage/engine"
 )
 
 const largestListed = 10

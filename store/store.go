@@ -16,7 +16,7 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/ckpt/ckpt/internal/engine"
+	"github.com/ckpt/ckpt/internal/storage/engine"
 )
 
 // Store is an open store, from [Open]. It has no exported fields, and is safe for

@@ -12,14 +12,14 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
-	"github.com/ckpt/ckpt/internal/engine"
-	"github.com/ckpt/ckpt/internal/errs"
-	"github.com/ckpt/ckpt/internal/meta"
-	"github.com/ckpt/ckpt/internal/object"
-	"github.com/ckpt/ckpt/internal/parallel"
-	"github.com/ckpt/ckpt/internal/progress"
-	"github.com/ckpt/ckpt/internal/reach"
-	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/base/parallel"
+	"github.com/ckpt/ckpt/internal/base/progress"
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/content/reach"
+	"github.com/ckpt/ckpt/internal/storage/engine"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 )
 
 // VerifyOptions adjusts [Store.Verify].

@@ -14,8 +14,8 @@ import (
 
 	"github.com/ckpt/ckpt/agent"
 	"github.com/ckpt/ckpt/fsdir"
-	"github.com/ckpt/ckpt/internal/text"
-	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/resolver"
 	"github.com/ckpt/ckpt/store"
 )

@@ -15,8 +15,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/ckpt/ckpt/agent"
-	"github.com/ckpt/ckpt/internal/display"
-	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/cmd/ckpt/internal/display"
+	"github.com/ckpt/ckpt/internal/base/text"
 )
 
 // maxLogLine is where a line of a step's output is broken, to bound the memory.

@@ -17,11 +17,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ckpt/ckpt/internal/layout"
-	"github.com/ckpt/ckpt/internal/lock"
-	"github.com/ckpt/ckpt/internal/sys"
+	"github.com/ckpt/ckpt/internal/platform/sys"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/layout"
+	"github.com/ckpt/ckpt/internal/storage/lock"
 	"github.com/ckpt/ckpt/internal/testkit"
-	"github.com/ckpt/ckpt/internal/vfs"
 	"github.com/ckpt/ckpt/store"
 )
 

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ckpt/ckpt/cmd/ckpt/internal/hooks"
 	"github.com/ckpt/ckpt/fsdir"
-	"github.com/ckpt/ckpt/internal/hooks"
-	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/internal/base/text"
 )
 
 type hookJSON struct {

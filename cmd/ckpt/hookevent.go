@@ -15,9 +15,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ckpt/ckpt/internal/hooks"
-	"github.com/ckpt/ckpt/internal/panics"
-	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/cmd/ckpt/internal/hooks"
+	"github.com/ckpt/ckpt/internal/base/panics"
+	"github.com/ckpt/ckpt/internal/base/text"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ckpt/ckpt/internal/layout"
+	"github.com/ckpt/ckpt/internal/storage/layout"
 )
 
 func TestHooksLetTwoTurnsBeReadAndTakenBack(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ckpt/ckpt/fsdir"
-	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/internal/base/text"
 )
 
 func (a *app) importCommand() *cobra.Command {

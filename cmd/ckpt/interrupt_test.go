@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ckpt/ckpt/internal/lock"
+	"github.com/ckpt/ckpt/internal/storage/lock"
 	"github.com/ckpt/ckpt/internal/testkit"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ckpt/ckpt/internal/text"
-	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/store"
 )
 

@@ -11,9 +11,9 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"golang.org/x/sys/unix"
 
-	"github.com/ckpt/ckpt/internal/rules"
 	"github.com/ckpt/ckpt/internal/testkit"
 	"github.com/ckpt/ckpt/internal/testkit/oddfs"
+	"github.com/ckpt/ckpt/internal/worktree/rules"
 )
 
 var torture = flag.Bool("torture", false, "kill 1,000 processes and, as root, mount disks to fill them and cut their power")

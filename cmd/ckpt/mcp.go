@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ckpt/ckpt/a2a"
-	"github.com/ckpt/ckpt/internal/mcpserver"
+	"github.com/ckpt/ckpt/cmd/ckpt/internal/mcpserver"
 )
 
 func (a *app) mcpCommand() *cobra.Command {

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ckpt/ckpt/agent"
-	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/resolver"
 	"github.com/ckpt/ckpt/store"
 )

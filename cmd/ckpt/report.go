@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/ckpt/ckpt/fsdir"
-	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/store"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/ckpt/ckpt/agent"
 	"github.com/ckpt/ckpt/fsdir"
-	"github.com/ckpt/ckpt/internal/proc"
-	"github.com/ckpt/ckpt/internal/text"
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/platform/proc"
 )
 
 type runJSON struct {

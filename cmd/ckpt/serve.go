@@ -17,9 +17,9 @@ import (
 
 	"github.com/ckpt/ckpt/a2a"
 	"github.com/ckpt/ckpt/agent"
-	"github.com/ckpt/ckpt/internal/layout"
-	"github.com/ckpt/ckpt/internal/text"
-	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/layout"
 )
 
 const tokenVariable = "CKPT_TOKEN"

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ckpt/ckpt/internal/hooks"
+	"github.com/ckpt/ckpt/cmd/ckpt/internal/hooks"
 )
 
 // moreThanAPipeHolds is so much that a write of it returns only once it is being read.

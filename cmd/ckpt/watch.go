@@ -10,13 +10,13 @@ import (
 	"github.com/spf13/afero"
 	"github.com/spf13/cobra"
 
+	"github.com/ckpt/ckpt/cmd/ckpt/internal/hooks"
 	"github.com/ckpt/ckpt/fsdir"
-	"github.com/ckpt/ckpt/internal/hooks"
-	"github.com/ckpt/ckpt/internal/layout"
-	"github.com/ckpt/ckpt/internal/scan"
-	"github.com/ckpt/ckpt/internal/text"
-	"github.com/ckpt/ckpt/internal/vfs"
-	"github.com/ckpt/ckpt/internal/watch"
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/layout"
+	"github.com/ckpt/ckpt/internal/worktree/scan"
+	"github.com/ckpt/ckpt/internal/worktree/watch"
 )
 
 const hintTooLarge = "choose a smaller directory, leave more out with .ckptignore, or add --force"

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/ckpt/ckpt/internal/wire"
+	"github.com/ckpt/ckpt/internal/base/wire"
 	"github.com/ckpt/ckpt/store"
 )
 

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ckpt/ckpt/internal/errs"
+	"github.com/ckpt/ckpt/internal/base/errs"
 )
 
 // ignored asks git what it ignores, not what it sees: a file that appears after

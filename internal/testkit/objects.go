@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ckpt/ckpt/internal/errs"
-	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/content/object"
 )
 
 // Objects stands in for a store, as an object.Loader and as a scan's sink. The

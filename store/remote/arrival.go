@@ -5,9 +5,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ckpt/ckpt/internal/engine"
-	"github.com/ckpt/ckpt/internal/object"
-	"github.com/ckpt/ckpt/internal/progress"
+	"github.com/ckpt/ckpt/internal/base/progress"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/storage/engine"
 )
 
 // arrival is one pull's way into the store. As an object.Loader it reads from the

@@ -11,11 +11,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ckpt/ckpt/fsdir"
-	"github.com/ckpt/ckpt/internal/engine"
-	"github.com/ckpt/ckpt/internal/meta"
-	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/base/wire"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/storage/engine"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/testkit"
-	"github.com/ckpt/ckpt/internal/wire"
 	"github.com/ckpt/ckpt/store"
 	"github.com/ckpt/ckpt/store/remote"
 )

@@ -7,7 +7,7 @@ import (
 	"filippo.io/age"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/testkit"
 	"github.com/ckpt/ckpt/store"
 	"github.com/ckpt/ckpt/store/remote"

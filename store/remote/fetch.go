@@ -9,9 +9,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/ckpt/ckpt/internal/object"
-	"github.com/ckpt/ckpt/internal/pack"
-	"github.com/ckpt/ckpt/internal/progress"
+	"github.com/ckpt/ckpt/internal/base/progress"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/content/pack"
 )
 
 // fetcher gets checked objects from one realm.

@@ -14,10 +14,10 @@ import (
 	"github.com/oklog/ulid/v2"
 	"github.com/spf13/afero"
 
-	"github.com/ckpt/ckpt/internal/object"
-	"github.com/ckpt/ckpt/internal/progress"
-	"github.com/ckpt/ckpt/internal/vfs"
-	"github.com/ckpt/ckpt/internal/wire"
+	"github.com/ckpt/ckpt/internal/base/progress"
+	"github.com/ckpt/ckpt/internal/base/wire"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
 )
 
 // block is a run of frames in a pack, encrypted and fetched as one.

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"math"
 
-	"github.com/ckpt/ckpt/internal/errs"
-	"github.com/ckpt/ckpt/internal/object"
-	"github.com/ckpt/ckpt/internal/progress"
-	"github.com/ckpt/ckpt/internal/scan"
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/base/progress"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/worktree/scan"
 )
 
 // inspection walks checkpoints that nobody has vouched for, and finds the content

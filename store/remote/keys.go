@@ -12,8 +12,8 @@ import (
 	"filippo.io/age"
 	"lukechampine.com/blake3"
 
-	"github.com/ckpt/ckpt/internal/errs"
-	"github.com/ckpt/ckpt/internal/object"
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/content/object"
 )
 
 // plain is the realm of all that is not encrypted.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
-	"github.com/ckpt/ckpt/internal/errs"
-	"github.com/ckpt/ckpt/internal/parallel"
-	"github.com/ckpt/ckpt/internal/wire"
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/base/parallel"
+	"github.com/ckpt/ckpt/internal/base/wire"
 	"github.com/ckpt/ckpt/store/remote/internal/bucket"
 )
 

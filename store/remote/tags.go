@@ -12,7 +12,7 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
-	"github.com/ckpt/ckpt/internal/meta"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 )
 
 // A tag is moved by adding a file, tags/REALM.CHECKPOINT.TAG.MOVE, that holds its

@@ -6,7 +6,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/ckpt/ckpt/internal/sys"
+	"github.com/ckpt/ckpt/internal/platform/sys"
 )
 
 // inode has two states: what programs see, and what is safe on the disk.

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/ckpt/ckpt/internal/sys"
+	"github.com/ckpt/ckpt/internal/platform/sys"
 )
 
 // Op is an operation that is about to happen.

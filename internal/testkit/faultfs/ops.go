@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/ckpt/ckpt/internal/sys"
-	"github.com/ckpt/ckpt/internal/vfs"
+	"github.com/ckpt/ckpt/internal/platform/sys"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
 )
 
 // Name implements afero.Fs.

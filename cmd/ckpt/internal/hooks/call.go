@@ -1,0 +1,117 @@
+package hooks
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+)
+
+const maxSubject = 120
+
+// Call is the little that ckpt needs of an event, which may be of any size.
+type Call struct {
+	Agent        string `json:"agent"`
+	Moment       Moment `json:"moment"`
+	Conversation string `json:"conversation"`
+	Cwd          string `json:"cwd"`
+	Root         string `json:"root,omitempty"` // the project's, if the agent says
+	Tool         string `json:"tool,omitempty"`
+	// ID pairs the calls before and after one tool.
+	ID string `json:"id,omitempty"`
+	// Subject is the prompt, or the tool and what it is given.
+	Subject string `json:"subject,omitempty"`
+	// Fault is why the event could not be read. Such a call is only noted and reported.
+	Fault string `json:"fault,omitempty"`
+}
+
+// ReadCall reads an event, and does not wait for what follows it. The call's
+// Moment is empty if there is nothing to do.
+func (a Agent) ReadCall(r io.Reader) (Call, error) {
+	var e struct {
+		Name      string          `json:"hook_event_name"`
+		Session   string          `json:"session_id"`
+		Cwd       string          `json:"cwd"`
+		Prompt    json.RawMessage `json:"prompt"`
+		Tool      string          `json:"tool_name"`
+		ToolUseID json.RawMessage `json:"tool_use_id"`
+		Input     json.RawMessage `json:"tool_input"`
+	}
+	in := bufio.NewReaderSize(r, 64<<10)
+	if start, _ := in.Peek(len(bom)); string(start) == bom {
+		_, _ = in.Discard(len(bom))
+	}
+	abridged, err := abridge(in)
+	if err != nil {
+		return Call{}, fmt.Errorf("the event could not be read: %w", err)
+	}
+	err = json.NewDecoder(bytes.NewReader(abridged)).Decode(&e)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		err = fmt.Errorf("%s is of the wrong type, %s", cmp.Or(wrong.Field, "it"), wrong.Value)
+	}
+	if err == nil && e.Name == "" {
+		err = errors.New("it has no hook_event_name")
+	}
+	if err != nil {
+		return Call{}, fmt.Errorf("the event is not the JSON that %s sends: %w", a.Name, err)
+	}
+	c := Call{Agent: a.Name, Conversation: short(e.Session), Cwd: cmp.Or(e.Cwd, "."), Root: os.Getenv(a.rootVariable), Tool: short(e.Tool)}
+	i := slices.IndexFunc(a.events, func(known event) bool { return known.name == e.Name })
+	if i < 0 {
+		return c, nil
+	}
+	switch c.Moment = a.events[i].moment; c.Moment {
+	case Prompt:
+		c.Subject = short(words(e.Prompt))
+	case BeforeTool, AfterTool:
+		// Unanchored, as the agents' own matchers are: to save too often is harmless.
+		if !regexp.MustCompile(a.tools).MatchString(e.Tool) {
+			c.Moment = ""
+		}
+		c.Subject = short(strings.TrimSuffix(e.Tool+": "+c.object(e.Input), ": "))
+		c.ID = object.Sum([]byte(e.Session + cmp.Or(words(e.ToolUseID), c.Subject))).String()
+	case EndOfTurn:
+	}
+	return c, nil
+}
+
+// object returns the command or the file that a tool is given.
+func (c Call) object(input json.RawMessage) string {
+	var fields map[string]json.RawMessage
+	_ = json.Unmarshal(input, &fields) // a tool of another shape goes by its name alone
+	if file := cmp.Or(words(fields["file_path"]), words(fields["notebook_path"])); file != "" {
+		if rel, inside := vfs.Within(cmp.Or(c.Root, c.Cwd), file); inside {
+			return rel
+		}
+		return file
+	}
+	return strings.TrimPrefix(words(fields["command"]), "*** Begin Patch")
+}
+
+// words returns a string, or a list of them joined, or nothing.
+func words(raw json.RawMessage) (s string) {
+	var list []string
+	if json.Unmarshal(raw, &s) != nil && json.Unmarshal(raw, &list) == nil {
+		return strings.Join(list, " ")
+	}
+	return s
+}
+
+// short returns the start of a text, on one line.
+func short(s string) string {
+	s = strings.Join(strings.Fields(fmt.Sprintf("%.*s", 10*maxSubject, s)), " ")
+	if cut := fmt.Sprintf("%.*s", maxSubject, s); cut != s {
+		return cut + "..."
+	}
+	return s
+}

@@ -1,0 +1,88 @@
+package hooks
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/afero"
+
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/layout"
+	"github.com/ckpt/ckpt/store"
+)
+
+// notes is a folder of small files. They lie outside the database, so that they
+// can tell of its failure, and are never synced: losing one loses no checkpoint.
+type notes string
+
+func notebook(st *store.Store) notes { return notes(layout.Store(st.Path()).Hooks()) }
+
+func (n notes) path(dir, kind string) string {
+	return filepath.Join(string(n), object.Sum([]byte(dir)).String()+"."+kind)
+}
+
+func read[V any](path string) (v V) {
+	data, _ := os.ReadFile(path)
+	_ = json.Unmarshal(data, &v)
+	return v
+}
+
+func write[V any](path string, v V) {
+	data, _ := json.Marshal(v)
+	temp := path + "." + rand.Text()
+	disk := vfs.OwnerFs{}
+	_ = disk.MkdirAll(filepath.Dir(path), 0o700)
+	if afero.WriteFile(disk, temp, data, 0o600) != nil || os.Rename(temp, path) != nil {
+		_ = os.Remove(temp)
+	}
+}
+
+// turnOf returns when the turn of a call began, if that is known.
+func (n notes) turnOf(c Call) time.Time {
+	path := n.path(c.Conversation, "turn")
+	if c.Moment == Prompt {
+		write(path, time.Now())
+	}
+	began := read[time.Time](path)
+	if c.Moment == EndOfTurn {
+		_ = os.Remove(path)
+	}
+	return began
+}
+
+// Activity is when an agent's hook last ran, and when it last failed.
+type Activity struct {
+	LastFired   time.Time `json:"last_fired,omitzero"`
+	LastError   string    `json:"last_error,omitempty"`
+	LastErrorAt time.Time `json:"last_error_at,omitzero"`
+}
+
+// fired notes a call for its directory, and for any. An error that belongs to no
+// directory shows in all.
+func (n notes) fired(agent, dir string, err error) {
+	paths := []string{n.path(dir, agent), n.path("*", agent)}
+	for _, path := range paths {
+		a := read[Activity](path)
+		if a.LastFired = time.Now().UTC(); err != nil {
+			a.LastError, a.LastErrorAt = err.Error(), a.LastFired
+		}
+		write(path, a)
+	}
+}
+
+// ActivityOf returns an agent's activity in dir, or anywhere if that is empty.
+func ActivityOf(st *store.Store, agent, dir string) Activity {
+	n := notebook(st)
+	if dir == "" {
+		return read[Activity](n.path("*", agent))
+	}
+	a := read[Activity](n.path(dir, agent))
+	if general := read[Activity](n.path("", agent)); general.LastErrorAt.After(a.LastErrorAt) {
+		a.LastError, a.LastErrorAt = general.LastError, general.LastErrorAt
+	}
+	return a
+}

@@ -1,0 +1,226 @@
+package hooks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+	"github.com/spf13/afero"
+
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/engine"
+	"github.com/ckpt/ckpt/internal/storage/lock"
+	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/worktree/githead"
+	"github.com/ckpt/ckpt/resolver"
+	"github.com/ckpt/ckpt/store"
+)
+
+const (
+	// callLife is how long a tool call without an end counts as running. One that
+	// the user refuses never gets one.
+	callLife      = 30 * time.Minute
+	pruneInterval = time.Hour
+	maxUntold     = 5
+)
+
+// Recorder turns calls into checkpoints.
+type Recorder struct {
+	Store    *store.Store
+	Handlers *resolver.Resolver
+	// Patience is how long the agent waits for a call. Slow is called if a call
+	// has to wait for an earlier one that has outlasted that.
+	Patience time.Duration
+	Slow     func()
+	// Tell gives the user a call's warnings, or its error, and reports whether
+	// anyone was still listening. If not, they go with the next call's.
+	Tell func(messages []string) bool
+}
+
+// Record makes an automatic checkpoint for a call, if anything has changed.
+func (r *Recorder) Record(ctx context.Context, c Call) {
+	notes := notebook(r.Store)
+	at, err := r.locate(ctx, c)
+	var release lock.Release
+	if err == nil {
+		release, err = r.takeTurn(ctx, notes, at.Dir)
+	}
+	if err != nil {
+		notes.fired(c.Agent, "", err)
+		r.Tell([]string{Failure(err)})
+		return
+	}
+	defer release()
+
+	state := read[dirState](notes.path(at.Dir, "state"))
+	opts := state.describe(c, time.Now())
+	// The agent may come to a directory, such as a worktree, in mid-turn.
+	if prompted := notes.turnOf(c); c.Moment == Prompt || prompted.After(state.Marked) {
+		ctx = engine.WithRider(ctx, engine.Rider{WithCheckpoint: func(tx *meta.Tx, id ulid.ULID) {
+			tx.MarkPrompt(id)
+			state.Marked = time.Now()
+		}})
+	}
+	messages, err := r.checkpoint(ctx, at, opts)
+	if notes.fired(c.Agent, at.Dir, err); err != nil {
+		messages = append(messages, Failure(err))
+	}
+	// Written before the agent goes on, since its next call reads it.
+	untold := state.Untold
+	state.Untold = nil
+	write(notes.path(at.Dir, "state"), state)
+	if !r.Tell(slices.Concat(untold, messages)) && len(untold)+len(messages) > 0 {
+		for _, message := range messages {
+			untold = append(untold, "earlier, in the background: "+message)
+		}
+		state.Untold = untold[max(len(untold)-maxUntold, 0):]
+		write(notes.path(at.Dir, "state"), state)
+	}
+}
+
+// Failure tells the user of an error that has cost a checkpoint.
+func Failure(err error) string {
+	if errors.Is(err, context.Canceled) {
+		return "no checkpoint was made: interrupted"
+	}
+	return fmt.Sprintf("no checkpoint was made: %v", err)
+}
+
+// locate finds the project's root, or the linked worktree that the agent is in;
+// never a subfolder that it has changed into.
+func (r *Recorder) locate(ctx context.Context, c Call) (fsdir.Location, error) {
+	if c.Fault != "" {
+		return fsdir.Location{}, errors.New(c.Fault)
+	}
+	dirs, disk := fsdir.New(r.Store), afero.NewOsFs()
+	cwd, err := vfs.Canonical(disk, c.Cwd)
+	if err != nil {
+		return fsdir.Location{}, err
+	}
+	root, _ := vfs.Canonical(disk, cmp.Or(c.Root, "/"))
+	for folder := cwd; folder != root && folder != "/"; folder = filepath.Dir(folder) {
+		if githead.IsLinkedWorktree(disk, folder) {
+			return dirs.Locate(ctx, folder, fsdir.LocateOptions{Exact: true})
+		}
+	}
+	return dirs.Locate(ctx, cmp.Or(c.Root, cwd), fsdir.LocateOptions{Exact: c.Root != ""})
+}
+
+// takeTurn puts one directory's calls in a row, so that each knows the others.
+func (r *Recorder) takeTurn(ctx context.Context, notes notes, dir string) (lock.Release, error) {
+	disk := vfs.OwnerFs{}
+	if err := disk.MkdirAll(string(notes), 0o700); err != nil {
+		return nil, err
+	}
+	path := notes.path(dir, "lock")
+	if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) > r.Patience && lock.Busy(path) {
+		r.Slow()
+	}
+	release, err := lock.Acquire(ctx, path, lock.Exclusive)
+	if now := time.Now(); err == nil {
+		_ = os.Chtimes(path, now, now)
+	}
+	return release, err
+}
+
+func (r *Recorder) checkpoint(ctx context.Context, at fsdir.Location, opts fsdir.CreateOptions) (messages []string, err error) {
+	handler, err := r.Handlers.Resolve(ctx, at.Handler)
+	if err != nil {
+		return nil, err
+	}
+	res, err := handler.Create(ctx, at.Dir, opts)
+	for _, done := range res.Recovered {
+		messages = append(messages, fmt.Sprintf("settled an interrupted %s of %s, and left %s", done.Action, done.Dir, text.Count(len(done.Left), "path")))
+	}
+	if res.Unchanged {
+		return messages, err
+	}
+	if i := slices.IndexFunc(res.LeftOut, func(o store.Omission) bool { return o.Skipped }); i >= 0 {
+		messages = append(messages, fmt.Sprintf("checkpoint %d lacks %s, such as %s: %s",
+			res.Number, text.Count(res.Counts.Skipped, "path"), text.Name(res.LeftOut[i].Path), res.LeftOut[i].Detail))
+	}
+	return append(messages, res.Warnings...), err
+}
+
+// dirState is what one directory's hooks remember between calls.
+type dirState struct {
+	Running []running `json:"running,omitempty"`
+	Untold  []string  `json:"untold,omitempty"`
+	// Marked is when a prompt was last marked here.
+	Marked time.Time `json:"marked,omitzero"`
+}
+
+// running is a tool call that has begun and not ended.
+type running struct {
+	Call
+	Began time.Time `json:"began"`
+}
+
+// describe notes a call, and names the checkpoint of what has changed since the
+// last one. That is the work of the tools that ran in between.
+func (s *dirState) describe(c Call, now time.Time) fsdir.CreateOptions {
+	s.Running = slices.DeleteFunc(s.Running, func(r running) bool {
+		turnIsOver := r.Conversation == c.Conversation && (c.Moment == Prompt || c.Moment == EndOfTurn)
+		return turnIsOver || now.Sub(r.Began) > callLife || r.ID == c.ID
+	})
+	others := len(s.Running)
+	opts := fsdir.CreateOptions{Automatic: true, IfChanged: true, Labels: map[string]string{
+		"agent": c.Agent, "conversation": c.Conversation, "event": string(c.Moment),
+	}}
+	switch c.Moment {
+	case Prompt:
+		opts.Message = "before the prompt: " + c.Subject
+	case BeforeTool:
+		opts.Message = "before " + c.Subject
+		s.Running = append(s.Running, running{c, now})
+	case AfterTool:
+		opts.Message, opts.Labels["tool"] = c.Subject, c.Tool
+	case EndOfTurn:
+		opts.Message = "at the end of the turn"
+	}
+	switch {
+	case others > 0:
+		opts.Labels["changes"] = "overlapping"
+		opts.Message += fmt.Sprintf(" (overlapping with %s)", s.Running[others-1].Subject)
+	case c.Moment != AfterTool:
+		opts.Labels["changes"] = "between"
+		opts.Message = "between calls, " + opts.Message
+	}
+	return opts
+}
+
+// Tidy is PruneIfDue for a hook, which has nobody to tell of a failure.
+func (r *Recorder) Tidy(ctx context.Context, c Call) {
+	if err := PruneIfDue(ctx, r.Store); err != nil {
+		notebook(r.Store).fired(c.Agent, "", err)
+	}
+}
+
+// PruneIfDue applies the retention policy once in a while. It gives way to any
+// other work on the store, and is then due again.
+func PruneIfDue(ctx context.Context, st *store.Store) error {
+	stamp := filepath.Join(string(notebook(st)), "pruned")
+	info, err := os.Stat(stamp)
+	if err != nil {
+		write(stamp, time.Now())
+		return nil
+	}
+	if time.Since(info.ModTime()).Abs() < pruneInterval {
+		return nil
+	}
+	if _, err = st.Prune(ctx, store.PruneOptions{Automatic: true}); errors.Is(err, store.ErrInUse) {
+		return nil
+	}
+	if write(stamp, time.Now()); err != nil {
+		return fmt.Errorf("prune: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,156 @@
+package mcpserver_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/ckpt/ckpt/a2a"
+	"github.com/ckpt/ckpt/cmd/ckpt/internal/mcpserver"
+	"github.com/ckpt/ckpt/internal/testkit"
+	"github.com/ckpt/ckpt/resolver"
+	"github.com/ckpt/ckpt/store"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+type obj = map[string]any
+
+// client is the official client, connected to a server that is confined to work.
+type client struct {
+	*mcp.ClientSession
+	t    *testing.T
+	work testkit.Dir
+}
+
+func connect(t *testing.T) client {
+	top := testkit.TempDir(t)
+	top.Write("work/file", "one")
+	st, err := store.Open(top.At("store"))
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, st.Close()) })
+	facade, err := a2a.New(st, resolver.New(st), a2a.Options{Roots: []string{top.At("work")}, Dir: top.At("work")})
+	require.NoError(t, err)
+	near, far := mcp.NewInMemoryTransports()
+	server, err := mcpserver.New(facade, "1.2.3").Connect(t.Context(), far, nil)
+	require.NoError(t, err)
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), near, nil)
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		assert.NoError(t, session.Close())
+		_ = server.Wait()
+	})
+	return client{session, t, top.Sub("work")}
+}
+
+// try returns a tool's answer and its text, which it requires to be within the bound.
+func (c client) try(tool string, args obj) (*mcp.CallToolResult, string) {
+	c.t.Helper()
+	res, err := c.CallTool(c.t.Context(), &mcp.CallToolParams{Name: "checkpoint_" + tool, Arguments: args})
+	require.NoError(c.t, err)
+	require.Len(c.t, res.Content, 1)
+	text := res.Content[0].(*mcp.TextContent).Text
+	require.LessOrEqual(c.t, len(text), 24<<10)
+	return res, text
+}
+
+func (c client) call(tool string, args obj) (result obj) {
+	c.t.Helper()
+	res, text := c.try(tool, args)
+	require.False(c.t, res.IsError, text)
+	require.NoError(c.t, json.Unmarshal([]byte(text), &result))
+	structured, err := json.Marshal(res.StructuredContent)
+	require.NoError(c.t, err)
+	require.JSONEq(c.t, text, string(structured))
+	return result
+}
+
+func TestTheToolsAreTheCheckpointOperationsWithSchemasAndHints(t *testing.T) {
+	c := connect(t)
+	list, err := c.ListTools(t.Context(), nil)
+	require.NoError(t, err)
+	type hints struct{ readOnly, destructive bool }
+	got := make(map[string]hints)
+	for _, tool := range list.Tools {
+		got[tool.Name] = hints{tool.Annotations.ReadOnlyHint, *tool.Annotations.DestructiveHint}
+		assert.False(t, *tool.Annotations.OpenWorldHint)
+		assert.NotEmpty(t, tool.Description)
+		schema := tool.InputSchema.(obj)
+		assert.Contains(t, schema["properties"], "dir")
+		if tool.Name == "checkpoint_discard" {
+			assert.Equal(t, []any{"refs"}, schema["required"])
+		} else {
+			assert.Empty(t, schema["required"])
+		}
+	}
+	assert.Equal(t, map[string]hints{
+		"checkpoint_create": {}, "checkpoint_list": {readOnly: true}, "checkpoint_diff": {readOnly: true},
+		"checkpoint_rollback": {destructive: true}, "checkpoint_undo": {destructive: true}, "checkpoint_discard": {destructive: true},
+	}, got)
+}
+
+func TestTheToolsDoTheWork(t *testing.T) {
+	c := connect(t)
+	assert.Equal(t, obj{"checkpoints": []any{}}, c.call("list", nil))
+	id := c.call("create", nil)["id"]
+	c.work.Write("file", "edited")
+	diff := c.call("diff", nil)
+	assert.Len(t, diff["changes"], 1)
+	assert.NotContains(t, diff, "truncated")
+	c.call("rollback", obj{"ref": id})
+	assert.Equal(t, "one", c.work.Read("file"))
+	c.call("undo", nil)
+	assert.Equal(t, "edited", c.work.Read("file"))
+	assert.Len(t, c.call("discard", obj{"refs": []any{id}})["checkpoints"], 1)
+	res, _ := c.try("diff", obj{"from": id})
+	assert.True(t, res.IsError)
+}
+
+func TestAFailureIsToldToTheModel(t *testing.T) {
+	c := connect(t)
+	for want, args := range map[string]obj{
+		"is outside": {"dir": ".."}, "bad parameters": {"mesage": "x"}, "xxx": {strings.Repeat("x", 100_000): 1},
+		"at most 1 MiB": {"message": strings.Repeat("x", 1<<20)},
+	} {
+		res, text := c.try("create", args)
+		assert.True(t, res.IsError)
+		assert.Contains(t, text, want)
+	}
+	_, err := c.CallTool(t.Context(), &mcp.CallToolParams{Name: "plan_run"})
+	assert.ErrorContains(t, err, "plan_run")
+}
+
+func TestALongListIsCutAndItsTrueLengthGiven(t *testing.T) {
+	for _, prefix := range []string{"f", strings.Repeat("<", 240)} {
+		c := connect(t)
+		c.call("create", nil)
+		for i := range 250 {
+			c.work.Write(fmt.Sprintf("%s%03d", prefix, i), "")
+		}
+		diff := c.call("diff", nil)
+		assert.Equal(t, obj{"changes": 250.0}, diff["truncated"])
+		assert.Equal(t, prefix+"000", diff["changes"].([]any)[0].(obj)["path"])
+	}
+}
+
+func TestALongTextIsCutBetweenCharacters(t *testing.T) {
+	made := connect(t).call("create", obj{"message": strings.Repeat("é", 2001)})
+	assert.Equal(t, strings.Repeat("é", 2000)+"...", made["message"])
+}
+
+func TestLabelsAreCutLikeAList(t *testing.T) {
+	labels := make(obj)
+	for i := range 64 {
+		labels[fmt.Sprint(strings.Repeat("<", 120), i)] = "v" // JSON takes six bytes for each <
+	}
+	made := connect(t).call("create", obj{"labels": labels})
+	assert.Len(t, made["id"], 26)
+	assert.NotEmpty(t, made["labels"])
+	assert.Equal(t, obj{"labels": 64.0}, made["truncated"])
+}

@@ -1,0 +1,153 @@
+package object
+
+import (
+	"encoding/binary"
+	"math"
+	"strings"
+
+	"github.com/ckpt/ckpt/internal/base/wire"
+)
+
+// MaxDepth is how many folders deep a checkpoint reaches.
+const MaxDepth = 256
+
+// Type is what an entry stands for. The values are part of the format.
+type Type uint8
+
+// The types. Absent is the zero Entry, and never appears in a tree. Omitted
+// records that a name existed but is not held, which is how a rollback tells
+// "was not captured" from "was not there".
+const (
+	Absent Type = iota
+	File
+	Folder
+	Symlink
+	Omitted
+)
+
+// String returns the type's name in the public API.
+func (t Type) String() string {
+	return [...]string{"absent", "file", "folder", "symlink", "omitted"}[t]
+}
+
+// Reason is why an entry was omitted. The values are part of the format.
+type Reason uint8
+
+// Those before Unreadable are exclusions by rule; the rest are failures.
+const (
+	Ignored Reason = iota + 1
+	Repository
+	Worktree
+	Cache
+	Store
+	Staging
+	Mount
+	Special
+	Unnamed // outside the paths that the operation was given
+	Unreadable
+	Unstable
+	TooDeep
+)
+
+var reasonNames = [...]string{
+	Ignored: "ignored", Repository: "repository", Worktree: "worktree", Cache: "cache",
+	Store: "store", Staging: "staging", Mount: "mount", Special: "special", Unnamed: "unnamed",
+	Unreadable: "unreadable", Unstable: "unstable", TooDeep: "too-deep",
+}
+
+// String returns the reason's public name.
+func (r Reason) String() string { return reasonNames[r] }
+
+// Entry describes one name in a folder.
+type Entry struct {
+	Name     string
+	Type     Type
+	Reason   Reason // of an omitted entry
+	Sparse   bool   // the file had holes
+	Perm     uint32
+	UID, GID uint32
+	Mtime    int64
+	Size     int64  // of a file
+	ID       ID     // a file's content, or a folder's tree
+	Target   string // of a symlink
+	Group    string // for a hard-linked file, the first path of its group
+	Detail   string // of an omitted entry, in words
+}
+
+// Held reports whether the entry can be restored.
+func (e *Entry) Held() bool { return e.Type != Absent && e.Type != Omitted }
+
+// Leaf reports whether the entry is a file or a symlink.
+func (e *Entry) Leaf() bool { return e.Type == File || e.Type == Symlink }
+
+// Skipped reports whether the entry should have been held, but could not be.
+func (e *Entry) Skipped() bool { return e.Type == Omitted && e.Reason >= Unreadable }
+
+// SameContent compares type and bytes. Any two folders have the same content:
+// what they hold has entries of its own.
+func (e *Entry) SameContent(o *Entry) bool {
+	return e.Type == o.Type && e.Target == o.Target && (e.Type != File || e.ID == o.ID && e.Size == o.Size)
+}
+
+// SameMode compares content and permissions.
+func (e *Entry) SameMode(o *Entry) bool { return e.SameContent(o) && e.Perm == o.Perm }
+
+// Same compares content, permissions and owner: all that makes a change. A new
+// time, hole or hard link alone does not.
+func (e *Entry) Same(o *Entry) bool { return e.SameMode(o) && e.UID == o.UID && e.GID == o.GID }
+
+// Append encodes all of the entry but its name.
+func (e *Entry) Append(b []byte) []byte {
+	b = append(b, byte(e.Type))
+	if e.Type == Omitted {
+		return wire.AppendString(append(b, byte(e.Reason)), e.Detail)
+	}
+	if e.Type == Absent {
+		return b
+	}
+	b = binary.AppendUvarint(b, uint64(e.Perm))
+	b = binary.AppendUvarint(b, uint64(e.UID))
+	b = binary.AppendUvarint(b, uint64(e.GID))
+	b = binary.AppendVarint(b, e.Mtime)
+	if e.Type == Symlink {
+		return wire.AppendString(b, e.Target)
+	}
+	b = append(b, e.ID[:]...)
+	if e.Type == Folder {
+		return b
+	}
+	b = binary.AppendUvarint(b, uint64(e.Size))
+	return wire.AppendString(wire.AppendFlags(b, e.Sparse), e.Group)
+}
+
+// Read decodes what Append wrote.
+func (e *Entry) Read(r *wire.Reader) {
+	e.Type = Type(r.Uint(uint64(Omitted)))
+	if e.Type == Omitted {
+		e.Reason, e.Detail = Reason(r.Uint(uint64(TooDeep))), r.Text()
+		r.Require(e.Reason != 0)
+	}
+	if !e.Held() {
+		return
+	}
+	e.Perm = uint32(r.Uint(0o7777))
+	e.UID = uint32(r.Uint(math.MaxUint32))
+	e.GID = uint32(r.Uint(math.MaxUint32))
+	e.Mtime = r.Int()
+	if e.Type == Symlink {
+		e.Target = r.Text()
+		r.Require(e.Target != "" && !strings.Contains(e.Target, "\x00"))
+		return
+	}
+	r.Fill(e.ID[:])
+	if e.Type == File {
+		e.Size = int64(r.Uint(math.MaxInt64))
+		r.Flags(&e.Sparse)
+		e.Group = r.Text()
+	}
+}
+
+// ValidName reports whether name can only ever mean one entry of its folder.
+func ValidName(name string) bool {
+	return name != "" && name != "." && name != ".." && strings.IndexByte(name, '/') < 0 && strings.IndexByte(name, 0) < 0
+}

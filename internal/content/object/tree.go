@@ -1,0 +1,70 @@
+package object
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/ckpt/ckpt/internal/base/wire"
+)
+
+// Tree is a folder's entries, sorted by name.
+type Tree []Entry
+
+// Append encodes a short tree, or one page of a long one.
+func (t Tree) Append(b []byte) []byte {
+	for i := range t {
+		b = t[i].Append(wire.AppendString(b, t[i].Name))
+	}
+	return b
+}
+
+// DecodeTree refuses names that could lead out of the folder, or that repeat.
+func DecodeTree(data []byte) (Tree, error) {
+	const usual = 64 // bytes to an entry
+	tree := make(Tree, 0, min(len(data)/usual+1, 2*maxUnpaged))
+	previous := ""
+	r := wire.NewReader(string(data))
+	for r.More() {
+		e := Entry{Name: r.Text()}
+		e.Read(&r)
+		r.Require(ValidName(e.Name) && e.Name > previous && e.Type != Absent)
+		tree, previous = append(tree, e), e.Name
+	}
+	if err := r.Err(); err != nil {
+		return nil, err
+	}
+	return tree, nil
+}
+
+// Find returns the entry with that name, or an absent one. Like all entries of
+// a shared tree, it must not be changed.
+func (t Tree) Find(name string) *Entry {
+	i, found := slices.BinarySearchFunc(t, name, func(e Entry, name string) int {
+		return strings.Compare(e.Name, name)
+	})
+	if !found {
+		return &Entry{Name: name}
+	}
+	return &t[i]
+}
+
+// Pairs yields, for each name in either tree, its entry in both.
+func Pairs(a, b Tree) iter.Seq2[*Entry, *Entry] {
+	return func(yield func(*Entry, *Entry) bool) {
+		for len(a) > 0 || len(b) > 0 {
+			var left, right *Entry
+			switch {
+			case len(b) == 0 || len(a) > 0 && a[0].Name < b[0].Name:
+				left, right, a = &a[0], &Entry{Name: a[0].Name}, a[1:]
+			case len(a) == 0 || b[0].Name < a[0].Name:
+				left, right, b = &Entry{Name: b[0].Name}, &b[0], b[1:]
+			default:
+				left, right, a, b = &a[0], &b[0], a[1:], b[1:]
+			}
+			if !yield(left, right) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,125 @@
+// Package vfs gives one view of a directory, whether it lies on the real disk
+// or on any other afero.Fs, so that one algorithm serves both.
+package vfs
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"syscall"
+
+	"github.com/spf13/afero"
+
+	"github.com/ckpt/ckpt/internal/platform/sys"
+)
+
+// Dir is a handle on a folder. Methods take a single name, or "." for the
+// folder itself, and follow no symlink. See sys.Dir for what each does; those
+// that a filesystem lacks return errors.ErrUnsupported.
+type Dir interface {
+	Lstat(name string) (sys.Stat, error)
+	Names() ([]string, error)
+	Enter(name string) (Dir, error)
+	Open(name string) (File, error)
+	Readlink(name string) (string, error)
+	LocalClock() bool
+	Identity() string
+
+	Create(name string) (File, error)
+	Mkdir(name string) error
+	Symlink(target, name string) error
+	Link(existing, name string) error
+	Move(name string, to Dir, newName string) error
+	Exchange(name string, with Dir, otherName string) error
+	Remove(name string) error
+	Rmdir(name string) error
+
+	Chmod(name string, perm uint32) error
+	Chown(name string, uid, gid uint32) error
+	Chtime(name string, mtime int64) error
+
+	Sync(name string) error
+	Flush() error
+	CanSyncAll(backlog int64) bool
+	SyncAll() error
+	Close()
+}
+
+// File is an open regular file.
+type File interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
+	Stat() (sys.Stat, error)
+	Truncate(size int64) error
+	NextData(off int64) int64
+	Writers() sys.Writers
+	Chmod(perm uint32) error
+	Sync() error
+}
+
+// Open returns a handle on the folder at path.
+func Open(fsys afero.Fs, path string) (Dir, error) {
+	switch fsys.(type) {
+	case *afero.OsFs, afero.OsFs:
+		d, err := sys.OpenDir(path)
+		return osDir{d}, err
+	}
+	return aferoDir{fs: fsys, path: path}.Enter(".")
+}
+
+// Gone reports whether err says that a path is not there, perhaps because a
+// folder on the way to it has become something else.
+func Gone(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ELOOP)
+}
+
+// Cause strips the paths from err, for a caller that names the path itself.
+func Cause(err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+// ReadFile returns at most limit bytes from the start of a regular file.
+func ReadFile(d Dir, name string, limit int64) ([]byte, error) {
+	f, err := d.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	st, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if st.Kind != sys.Regular {
+		return nil, fs.ErrNotExist
+	}
+	return io.ReadAll(io.NewSectionReader(f, 0, min(st.Size, limit)))
+}
+
+// Of returns d as a Dir.
+func Of(d sys.Dir) Dir { return osDir{d} }
+
+// osDir adapts sys.Dir's concrete results to the interfaces.
+type osDir struct{ sys.Dir }
+
+func (d osDir) Enter(name string) (Dir, error) {
+	sub, err := d.Dir.Enter(name)
+	return osDir{sub}, err
+}
+
+func (d osDir) Open(name string) (File, error)   { return d.Dir.Open(name) }
+func (d osDir) Create(name string) (File, error) { return d.Dir.Create(name) }
+
+func (d osDir) Move(name string, to Dir, newName string) error {
+	return d.Dir.Move(name, to.(osDir).Dir, newName)
+}
+
+func (d osDir) Exchange(name string, with Dir, otherName string) error {
+	return d.Dir.Exchange(name, with.(osDir).Dir, otherName)
+}

@@ -1,0 +1,251 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+	"github.com/spf13/afero"
+
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/content/pack"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/lock"
+	"github.com/ckpt/ckpt/internal/storage/meta"
+)
+
+// PackTarget is the size at which a pack is closed and the next one begun.
+const PackTarget = 64 << 20
+
+// Writer gathers new objects into packs, and commits them. Batches may feed it
+// from many goroutines.
+type Writer struct {
+	// Distrust has each object that the store claims to hold read back, and
+	// stored afresh if it has rotted. Set it before the first batch.
+	Distrust bool
+	// Healed counts those objects.
+	Healed atomic.Int64
+
+	s *Session
+
+	mu      sync.Mutex
+	claimed map[object.ID]struct{}
+	file    afero.File // of the last of packs, while that is open
+	pack    *pack.Writer
+	packs   []meta.Pack
+	id      ulid.ULID // in the names of its temporary files
+	alive   lock.Release
+	swept   bool // it has looked for what dead writers left
+	items   []meta.Indexed
+}
+
+// NewWriter returns a writer, which the caller must close.
+func (s *Session) NewWriter() *Writer {
+	return &Writer{s: s, claimed: make(map[object.ID]struct{})}
+}
+
+// claim reports whether the caller is the first to offer this object.
+func (w *Writer) claim(id object.ID) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	_, taken := w.claimed[id]
+	w.claimed[id] = struct{}{}
+	return !taken
+}
+
+// AddFrame writes an object that is already coded.
+func (w *Writer) AddFrame(id object.ID, frame []byte) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return writeError(w.addFrame(id, frame))
+}
+
+func writeError(err error) error {
+	if err != nil {
+		return fmt.Errorf("write to the store: %w", err)
+	}
+	return nil
+}
+
+func (w *Writer) addFrame(id object.ID, frame []byte) error {
+	if err := w.beginPack(); err != nil {
+		return err
+	}
+	if err := w.pack.Add(id, frame); err != nil || w.pack.Size() < PackTarget {
+		return err
+	}
+	return w.endPack(nil)
+}
+
+func (w *Writer) beginPack() error {
+	if w.file != nil {
+		return nil
+	}
+	if err := vfs.MkdirAll(w.s.Fs, w.s.Layout.Packs(), 0o700); err != nil {
+		return err
+	}
+	if err := w.announce(); err != nil {
+		return err
+	}
+	id := meta.NewID()
+	file, err := w.s.Fs.OpenFile(w.temp(id), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	w.file, w.pack, w.packs = file, pack.NewWriter(id, file), append(w.packs, meta.Pack{ID: id})
+	return nil
+}
+
+func (w *Writer) endPack(records [][]byte) error {
+	items, err := w.pack.Finish(records)
+	if err == nil {
+		err = w.file.Sync()
+	}
+	last := &w.packs[len(w.packs)-1]
+	last.Size = w.pack.Size()
+	w.items = slices.Grow(w.items, len(items))
+	for _, item := range items {
+		at := meta.Location{Pack: last.ID, Offset: item.Offset, Length: item.Length}
+		w.items = append(w.items, meta.Indexed{ID: item.ID, Location: at})
+	}
+	err = errors.Join(err, w.file.Close())
+	w.file, w.pack = nil, nil
+	return err
+}
+
+// Commit makes the objects and the update durable and visible, together with
+// what also does. Either of the two may be nil.
+func (w *Writer) Commit(ctx context.Context, update *meta.Update, also func(*meta.Tx)) error {
+	w.sweepOnce() // also if there turns out to be nothing to write
+	var records []*meta.Update
+	if update != nil {
+		records = append(records, update)
+	}
+	if update == nil && len(w.packs) == 0 && also == nil {
+		return nil
+	}
+	return w.CommitRecords(ctx, records, func(tx *meta.Tx) {
+		if update != nil {
+			tx.Apply(update)
+		}
+		if also != nil {
+			also(tx)
+		}
+	})
+}
+
+// CommitRecords ends the last pack with records, and commits the objects with
+// change. The order is the store's one invariant: packs are synced, named, and
+// their names synced, before the transaction that points to them.
+func (w *Writer) CommitRecords(ctx context.Context, records []*meta.Update, change func(*meta.Tx)) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	packs, items, err := w.Publish(records)
+	if err != nil {
+		return err
+	}
+	w.s.forget(items)
+	// With the packs in place, it is no longer worth stopping.
+	return w.s.DB.WithRoomFor(len(items)).Update(context.WithoutCancel(ctx), func(tx *meta.Tx) error {
+		for _, p := range packs {
+			tx.PutPack(p)
+		}
+		tx.Index(items)
+		change(tx)
+		return nil
+	})
+}
+
+// Publish is the half of a commit that comes before the transaction. Afterwards
+// the packs are no longer the writer's to remove, since even a transaction that
+// fails may have taken effect.
+func (w *Writer) Publish(records []*meta.Update) ([]meta.Pack, []meta.Indexed, error) {
+	if err := w.endWith(records); err != nil {
+		return nil, nil, writeError(err)
+	}
+	if err := w.rename(); err != nil {
+		return nil, nil, writeError(err)
+	}
+	packs, items := w.packs, w.items
+	w.packs, w.items, w.claimed = nil, nil, make(map[object.ID]struct{})
+	return packs, items, nil
+}
+
+func (w *Writer) endWith(updates []*meta.Update) error {
+	records := make([][]byte, len(updates))
+	for i, update := range updates {
+		var err error
+		update.Written = cmp.Or(update.Written, time.Now().UTC())
+		if records[i], err = json.Marshal(update); err != nil {
+			return err
+		}
+		if err := w.beginPack(); err != nil {
+			return err
+		}
+	}
+	if w.file == nil {
+		return nil
+	}
+	return w.endPack(records)
+}
+
+func (w *Writer) rename() error {
+	if len(w.packs) == 0 {
+		return nil
+	}
+	for _, p := range w.packs {
+		if err := w.s.Fs.Rename(w.temp(p.ID), w.s.Layout.Pack(p.ID)); err != nil {
+			return err
+		}
+	}
+	return vfs.Sync(w.s.Fs, w.s.Layout.Packs())
+}
+
+// Close removes whatever was written and not published. It may be called again.
+func (w *Writer) Close() {
+	if w.file != nil {
+		_ = w.file.Close()
+	}
+	for _, p := range w.packs {
+		_ = w.s.Fs.Remove(w.temp(p.ID))
+		_ = w.s.Fs.Remove(w.s.Layout.Pack(p.ID))
+	}
+	if w.alive != nil {
+		_ = os.Remove(w.s.pins(w.id))
+		w.alive()
+	}
+	w.file, w.packs, w.alive = nil, nil, nil
+}
+
+// Update commits an update that brings no objects. It is small, and may be the
+// way to free some space, so on a full disk it draws on the reserve.
+func (s *Session) Update(ctx context.Context, update *meta.Update, also func(*meta.Tx)) error {
+	return s.WithReserve(func(bool) error {
+		w := s.NewWriter()
+		defer w.Close()
+		return w.Commit(ctx, update, also)
+	})
+}
+
+// UpdateAll is Update for many directories at once. first precedes the updates.
+func (s *Session) UpdateAll(ctx context.Context, updates []*meta.Update, first func(*meta.Tx)) error {
+	return s.WithReserve(func(bool) error {
+		w := s.NewWriter()
+		defer w.Close()
+		return w.CommitRecords(ctx, updates, func(tx *meta.Tx) {
+			first(tx)
+			for _, u := range updates {
+				tx.Apply(u)
+			}
+		})
+	})
+}

@@ -1,0 +1,111 @@
+package meta
+
+import (
+	"bytes"
+	"context"
+	"math"
+	"os"
+	"slices"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/ckpt/ckpt/internal/base/errs"
+)
+
+// Checked is View, after a check of the whole database: every page, every
+// record's checksum, and that the records agree with each other.
+func (db DB) Checked(ctx context.Context, fn func(*Tx) error) error {
+	return db.View(ctx, func(tx *Tx) error {
+		file, err := os.Open(db.store.Database())
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if err := check(file, true, math.MaxInt64); err != nil {
+			return err
+		}
+		for _, b := range buckets {
+			tx.checkBucket(b)
+		}
+		if tx.checkReferences(); tx.err != nil {
+			return tx.err
+		}
+		return fn(tx)
+	})
+}
+
+func (tx *Tx) checkBucket(b bucket) {
+	seeker := tx.open(b).Cursor()
+	for key := range tx.scan(b, nil) {
+		// A branch key that has rotted hides records only from a search.
+		if found, _ := seeker.Seek(key); !bytes.Equal(found, key) {
+			tx.corrupt(b)
+		}
+	}
+}
+
+func (tx *Tx) count(b bucket) (n int) {
+	for range tx.scan(b, nil) {
+		n++
+	}
+	return n
+}
+
+func (tx *Tx) checkReferences() {
+	require := func(ok bool, what string) {
+		if !ok {
+			tx.fail(errs.Damaged("the database's records of %s disagree", what))
+		}
+	}
+	tx.Format()
+	tx.Generation()
+	all, found := slices.DeleteFunc(tx.Dirs(), func(dir Dir) bool { return dir.Path == "" }), 0
+	for _, dir := range all {
+		at, _ := tx.DirAt(string(dir.Path))
+		_, hasHead := tx.Checkpoint(dir.Head)
+		require(at.ID == dir.ID && (hasHead || dir.Head.IsZero()), string(dir.Path))
+		tagged := tx.Tags(dir.ID)
+		for cp := range tx.History(dir.ID) {
+			key, _ := tx.get(ids, idKey(cp.ID))
+			require(bytes.Equal(key, numberKey(dir.ID, cp.Number)) && cp.Number <= dir.Last, "checkpoint "+cp.ID.String())
+			delete(tagged, cp.ID)
+			found++
+		}
+		require(len(tagged) == 0, "tags")
+	}
+	require(tx.count(paths) == len(all) && tx.count(checkpoints) == found && tx.count(ids) == found, "checkpoints")
+	for _, in := range slices.Concat(tx.Intents(), allJSON[Intent](tx, undos)) {
+		_, ok := tx.get(plans, in.ID[:])
+		require(ok, in.Action+" "+in.ID.String())
+	}
+}
+
+// Compact writes the database anew without its free pages, and with only the
+// index entries that keep accepts. The caller holds the store exclusively.
+func (db DB) Compact(ctx context.Context, keep func(Indexed) bool) error {
+	return db.View(ctx, func(from *Tx) error {
+		return db.Create(func(to *Tx) error {
+			for _, b := range buckets {
+				// Keys come in order, so pages could be full; but then the next
+				// inserts would split nearly all of them.
+				to.open(b).FillPercent = packedFill
+				if b == objects {
+					continue
+				}
+				for key, value := range from.scan(b, nil) {
+					to.put(b, key, slices.Clone(value))
+				}
+			}
+			var items []Indexed
+			for item := range from.Objects() {
+				if keep(item) {
+					items = append(items, item)
+				}
+			}
+			to.Index(items)
+			return from.err
+		})
+	})
+}
+
+const packedFill = bolt.DefaultFillPercent + 0.3

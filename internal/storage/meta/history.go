@@ -1,0 +1,170 @@
+package meta
+
+import (
+	"bytes"
+	"encoding/binary"
+	"iter"
+	"math"
+	"slices"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/internal/base/errs"
+)
+
+// ShortIDBytes is how much of a ULID its last eight characters spell.
+const ShortIDBytes = 5
+
+func numberKey(dir ulid.ULID, number uint64) []byte {
+	return binary.BigEndian.AppendUint64(dir.Bytes(), number)
+}
+
+// idKey turns an ID so that a short ID is a prefix of its key.
+func idKey(id ulid.ULID) []byte {
+	cut := len(id) - ShortIDBytes
+	return slices.Concat(id[cut:], id[:cut])
+}
+
+func tagKey(dir ulid.ULID, name string) []byte { return append(dir.Bytes(), name...) }
+
+// Dirs returns every directory.
+func (tx *Tx) Dirs() []Dir { return allJSON[Dir](tx, dirs) }
+
+// Dir returns the directory that a record points to.
+func (tx *Tx) Dir(id ulid.ULID) Dir { return mustGetJSON[Dir](tx, dirs, id[:]) }
+
+// DirAt returns the directory at a canonical path, or else one with a new ID.
+func (tx *Tx) DirAt(path string) (dir Dir, known bool) {
+	id, ok := getJSON[ulid.ULID](tx, paths, []byte(path))
+	if !ok {
+		return Dir{ID: NewID(), Path: Text(path)}, false
+	}
+	return tx.Dir(id), true
+}
+
+// Checkpoint finds a checkpoint by its ID.
+func (tx *Tx) Checkpoint(id ulid.ULID) (Checkpoint, bool) {
+	key, ok := tx.get(ids, idKey(id))
+	if !ok {
+		return Checkpoint{}, false
+	}
+	return mustGetJSON[Checkpoint](tx, checkpoints, key), true
+}
+
+// Numbered finds a checkpoint by its number.
+func (tx *Tx) Numbered(dir ulid.ULID, number uint64) (Checkpoint, bool) {
+	return getJSON[Checkpoint](tx, checkpoints, numberKey(dir, number))
+}
+
+// EndingLike returns the checkpoints whose short ID is that of id.
+func (tx *Tx) EndingLike(id ulid.ULID) []Checkpoint {
+	var found []Checkpoint
+	for _, key := range tx.scan(ids, idKey(id)[:ShortIDBytes]) {
+		found = append(found, mustGetJSON[Checkpoint](tx, checkpoints, key))
+	}
+	return found
+}
+
+// History yields a directory's checkpoints, newest first.
+func (tx *Tx) History(dir ulid.ULID) iter.Seq[Checkpoint] {
+	return func(yield func(Checkpoint) bool) {
+		cursor := tx.open(checkpoints).Cursor()
+		end := numberKey(dir, math.MaxUint64)
+		tx.get(checkpoints, end) // checks that the search ends in the right place
+		cursor.Seek(end)
+		for {
+			key, sealed := cursor.Prev()
+			value, ok := tx.unseal(checkpoints, key, sealed)
+			if !ok || !bytes.HasPrefix(key, dir[:]) || !yield(decodeJSON[Checkpoint](tx, checkpoints, value)) {
+				return
+			}
+		}
+	}
+}
+
+// Tag returns the checkpoint that a tag names.
+func (tx *Tx) Tag(dir ulid.ULID, name string) (ulid.ULID, bool) {
+	return getJSON[ulid.ULID](tx, tags, tagKey(dir, name))
+}
+
+// Tags returns a directory's tags, sorted, by the checkpoint that they name.
+func (tx *Tx) Tags(dir ulid.ULID) map[ulid.ULID][]string {
+	names := make(map[ulid.ULID][]string)
+	for key, value := range tx.scan(tags, dir[:]) {
+		id := decodeJSON[ulid.ULID](tx, tags, value)
+		names[id] = append(names[id], string(key[len(dir):]))
+	}
+	return names
+}
+
+// PutDir writes a directory's record.
+func (tx *Tx) PutDir(dir Dir) {
+	if _, ok := tx.get(paths, []byte(dir.Path)); !ok && dir.Path != "" {
+		putJSON(tx, paths, []byte(dir.Path), dir.ID)
+	}
+	putJSON(tx, dirs, dir.ID.Bytes(), dir)
+}
+
+// Discarded returns the checkpoints that were discarded since ForgetDiscards. A
+// pack that the database does not know may still have their records.
+func (tx *Tx) Discarded() (all []ulid.ULID) {
+	for key := range tx.scan(discarded, nil) {
+		all = append(all, ulid.ULID(key))
+	}
+	return all
+}
+
+// ForgetDiscards is for when the database knows every pack.
+func (tx *Tx) ForgetDiscards() {
+	for _, id := range tx.Discarded() {
+		tx.delete(discarded, id[:])
+	}
+}
+
+// Vacate frees a path for another directory. The record that it led to stays.
+func (tx *Tx) Vacate(path Text) { tx.delete(paths, []byte(path)) }
+
+// DropDir forgets a directory that has no checkpoints.
+func (tx *Tx) DropDir(dir Dir) {
+	tx.Vacate(dir.Path)
+	tx.delete(dirs, dir.ID[:])
+	tx.DropLogged(dir.ID)
+}
+
+// Apply makes an update.
+func (tx *Tx) Apply(u *Update) {
+	tx.PutDir(u.Dir)
+	for _, cp := range u.Add {
+		key := numberKey(cp.Dir, cp.Number)
+		putJSON(tx, checkpoints, key, cp)
+		tx.put(ids, idKey(cp.ID), slices.Clone(key))
+	}
+	for _, id := range u.Discard {
+		if cp, ok := tx.Checkpoint(id); ok {
+			tx.delete(checkpoints, numberKey(cp.Dir, cp.Number))
+			tx.delete(ids, idKey(id))
+			tx.delete(damaged, id[:])
+		}
+		tx.put(discarded, id.Bytes(), nil)
+	}
+	if len(u.Discard) > 0 {
+		if logged, ok := tx.Logged(u.Dir.ID); ok && slices.Contains(u.Discard, logged.Safety) {
+			tx.DropLogged(u.Dir.ID)
+		}
+	}
+	for _, name := range u.Untag {
+		tx.delete(tags, tagKey(u.Dir.ID, name))
+	}
+	for name, id := range u.Tag {
+		putJSON(tx, tags, tagKey(u.Dir.ID, name), id)
+	}
+}
+
+// Require is Checkpoint with an error for one that does not exist.
+func (tx *Tx) Require(id ulid.ULID) (Checkpoint, error) {
+	cp, ok := tx.Checkpoint(id)
+	if !ok {
+		return cp, errs.New(errs.ErrNotFound, "there is no checkpoint %s", id)
+	}
+	return cp, nil
+}

@@ -1,0 +1,123 @@
+package meta
+
+import (
+	"encoding/binary"
+	"iter"
+	"math"
+	"slices"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/internal/base/wire"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/content/pack"
+)
+
+// Pack is a finished pack file.
+type Pack struct {
+	ID   ulid.ULID
+	Size int64
+	// Doomed marks a pack that collection has given up. Its objects are no
+	// longer in the store, and its file may or may not be gone yet.
+	Doomed bool
+}
+
+// Location is where an object's frame lies.
+type Location struct {
+	Pack           ulid.ULID
+	Offset, Length int64
+}
+
+// Indexed is an object and its place.
+type Indexed struct {
+	ID object.ID
+	Location
+}
+
+// Locate looks an object up in the index. An entry counts only while its pack
+// is listed and not doomed, so one small write drops a whole pack's objects.
+func (tx *Tx) Locate(id object.ID) (Location, bool) {
+	value, ok := tx.get(objects, id[:])
+	if !ok {
+		return Location{}, false
+	}
+	return tx.decodeLocation(value)
+}
+
+// Objects yields every object that Locate would find, in order.
+func (tx *Tx) Objects() iter.Seq[Indexed] {
+	return func(yield func(Indexed) bool) {
+		for key, value := range tx.scan(objects, nil) {
+			if at, ok := tx.decodeLocation(value); ok && !yield(Indexed{object.ID(key), at}) {
+				return
+			}
+		}
+	}
+}
+
+func (tx *Tx) decodeLocation(value []byte) (at Location, ok bool) {
+	r := wire.NewReader(string(value))
+	r.Fill(at.Pack[:])
+	at.Offset, at.Length = int64(r.Uint(math.MaxInt64-pack.MaxFrame)), int64(r.Uint(pack.MaxFrame))
+	if r.Err() != nil {
+		tx.corrupt(objects)
+	}
+	listed, known := tx.listed[at.Pack]
+	if !known {
+		value, found := tx.get(packs, at.Pack[:])
+		listed = found && !decodePack(at.Pack, value).Doomed
+		tx.listed[at.Pack] = listed
+	}
+	if !listed {
+		return Location{}, false
+	}
+	return at, true
+}
+
+// bulk is how many new objects are worth filling pages well for.
+const bulk = 4096
+
+// Index records where objects lie, in place of any earlier copies.
+func (tx *Tx) Index(items []Indexed) {
+	// bbolt splits pages only at commit, so unsorted inserts take quadratic time.
+	slices.SortStableFunc(items, func(a, b Indexed) int { return a.ID.Compare(b.ID) })
+	if len(items) >= bulk {
+		tx.open(objects).FillPercent = packedFill
+	}
+	for i := range items {
+		item := &items[i]
+		value := append(make([]byte, 0, 32), item.Pack[:]...)
+		value = binary.AppendUvarint(value, uint64(item.Offset))
+		tx.put(objects, item.ID[:], binary.AppendUvarint(value, uint64(item.Length)))
+	}
+}
+
+// PutPack records a pack.
+func (tx *Tx) PutPack(p Pack) {
+	tx.listed[p.ID] = !p.Doomed
+	tx.put(packs, p.ID.Bytes(), wire.AppendFlags(binary.AppendVarint(nil, p.Size), p.Doomed))
+}
+
+// DropPack forgets a pack whose file is gone.
+func (tx *Tx) DropPack(id ulid.ULID) {
+	tx.listed[id] = false
+	tx.delete(packs, id[:])
+}
+
+func decodePack(id ulid.ULID, value []byte) Pack {
+	r := wire.NewReader(string(value))
+	p := Pack{ID: id, Size: r.Int()}
+	r.Flags(&p.Doomed)
+	return p
+}
+
+// Packs yields the packs, oldest first.
+func (tx *Tx) Packs() iter.Seq[Pack] {
+	return func(yield func(Pack) bool) {
+		for key, value := range tx.scan(packs, nil) {
+			if !yield(decodePack(ulid.ULID(key), value)) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,73 @@
+package meta
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/internal/base/errs"
+)
+
+// The limits on what describes a checkpoint, in bytes but for maxLabels.
+const (
+	maxMessage    = 16 << 10
+	maxLabels     = 64
+	maxLabelKey   = 128
+	maxLabelValue = 4 << 10
+	maxTag        = 128
+)
+
+// CheckDescription refuses a message or labels that are past their limits.
+func CheckDescription(message string, labels map[string]string) error {
+	if len(message) > maxMessage {
+		return errs.New(errs.ErrInvalid, "the message has %d bytes; the limit is %d", len(message), maxMessage)
+	}
+	if len(labels) > maxLabels {
+		return errs.New(errs.ErrInvalid, "there are %d labels; the limit is %d", len(labels), maxLabels)
+	}
+	for key, value := range labels {
+		if !isWord(key, maxLabelKey) || strings.Contains(key, "=") {
+			return errs.New(errs.ErrInvalid, "label %.40q: a key is 1 to %d bytes of text without spaces or '='", key, maxLabelKey)
+		}
+		if len(value) > maxLabelValue || !utf8.ValidString(value) {
+			return errs.New(errs.ErrInvalid, "label %q: a value is at most %d bytes of UTF-8", key, maxLabelValue)
+		}
+	}
+	return nil
+}
+
+// CheckTag refuses a name that a REF would read as something else.
+func CheckTag(name string) error {
+	var rule string
+	switch _, err := ulid.ParseStrict(name); {
+	case !isWord(name, maxTag):
+		return errs.New(errs.ErrInvalid, "tag %.40q: a tag is 1 to %d bytes of text without spaces", name, maxTag)
+	case strings.Trim(name, "0123456789") == "":
+		rule = "be a number"
+	case err == nil:
+		rule = "be a ULID"
+	case strings.ContainsAny(name[:1], "@-."):
+		rule = "start with '@', '-' or '.'"
+	case strings.Contains(name, "~") || strings.Contains(name, ".."):
+		rule = "contain '~' or '..'"
+	default:
+		return nil
+	}
+	return errs.New(errs.ErrInvalid, "tag %q: a tag cannot %s", name, rule)
+}
+
+func isWord(s string, limit int) bool {
+	return s != "" && len(s) <= limit && utf8.ValidString(s) &&
+		!strings.ContainsFunc(s, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+}
+
+// CheckTagFree fails if a directory has the tag on a checkpoint other than id.
+func (tx *Tx) CheckTagFree(dir ulid.ULID, name string, id ulid.ULID) error {
+	if holder, ok := tx.Tag(dir, name); ok && holder != id {
+		cp, _ := tx.Checkpoint(holder)
+		return errs.New(errs.ErrExists, "tag %q already names checkpoint %d", name, cp.Number)
+	}
+	return nil
+}

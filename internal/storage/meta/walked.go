@@ -1,0 +1,58 @@
+package meta
+
+import (
+	"encoding/binary"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/ckpt/ckpt/internal/base/wire"
+	"github.com/ckpt/ckpt/internal/platform/sys"
+)
+
+// To walk a large database's pages costs more than most operations do. So a walk
+// is noted for all processes, and holds while only transactions have written to
+// the file. Rot leaves no such trace, which is why it also runs out.
+const (
+	noteAbove = 512 << 10
+	walkLife  = 10 * time.Minute
+)
+
+// state changes with any write to the database. It is nil for a small one.
+func (db DB) state() []byte {
+	var st sys.Stat
+	info, err := os.Stat(db.store.Database())
+	if err != nil || info.Size() <= noteAbove {
+		return nil
+	}
+	sys.Enrich(&st, info)
+	return fmt.Append(nil, st.Ino, st.Ctime, info.Size())
+}
+
+// lastWalk returns the time of a walk that still holds, or zero.
+func (db DB) lastWalk() time.Time {
+	state := db.state()
+	if state == nil {
+		return time.Time{}
+	}
+	note, _ := os.ReadFile(db.store.Walked())
+	value, _ := wire.Unseal(state, note)
+	r := wire.NewReader(string(value))
+	at := time.Unix(0, int64(r.Fixed()))
+	if time.Since(at).Abs() > walkLife {
+		return time.Time{}
+	}
+	return at
+}
+
+// noteWalk reports no failure, which only costs the next operation a walk.
+func (db DB) noteWalk(at time.Time) {
+	state := db.state()
+	if state == nil || db.Writable() != nil {
+		return
+	}
+	if f, err := sys.OpenForOwner(db.store.Walked(), os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
+		_, _ = f.Write(wire.Seal(state, binary.LittleEndian.AppendUint64(nil, uint64(at.UnixNano()))))
+		_ = f.Close()
+	}
+}

@@ -1,0 +1,117 @@
+package apply
+
+import (
+	"errors"
+	"io/fs"
+
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/sys"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/worktree/plan"
+)
+
+const (
+	ownerAll = 0o700
+	setgid   = 0o2000
+)
+
+// folders returns the steps that are a folder on either side, parents first.
+func (j *Job) folders() []int {
+	var chosen []int
+	for i := range j.steps {
+		if s := &j.steps[i]; s.Old.Type == object.Folder || s.New.Type == object.Folder {
+			chosen = append(chosen, i)
+		}
+	}
+	return chosen
+}
+
+// changedFolders returns the folders whose names or attributes have changed.
+func (j *Job) changedFolders() []int {
+	changed := map[string]bool{j.steps[j.homeStep].Path: true}
+	for i := range j.steps {
+		if s := &j.steps[i]; !s.Idle {
+			folder, _ := vfs.Split(s.Path)
+			changed[folder] = true
+		}
+	}
+	var chosen []int
+	for _, i := range j.folders() {
+		if s := &j.steps[i]; changed[s.Path] || !s.Idle || s.SetTime || s.Old.Perm&ownerAll != ownerAll {
+			chosen = append(chosen, i)
+		}
+	}
+	return chosen
+}
+
+// ourDoing tells a mode that the step passes through from one that a person set.
+func ourDoing(step *plan.Step, perm uint32) bool {
+	for _, e := range [...]*object.Entry{&step.Old, &step.New} {
+		if e.Type == object.Folder && (perm == e.Perm || perm == e.Perm|ownerAll) {
+			return true
+		}
+	}
+	return step.Old.Type != object.Folder && perm&^setgid == ownerAll
+}
+
+// openFolder makes a read-only folder writable for the length of the job. If it
+// is someone else's, the steps inside it will say so.
+func (w *worker) openFolder(i int, parent vfs.Dir, name string) error {
+	step := &w.steps[i]
+	st, err := parent.Lstat(name)
+	if err != nil || st.Kind != sys.Folder || st.Perm&ownerAll == ownerAll || !ourDoing(step, st.Perm) {
+		return unlessDenied(err)
+	}
+	if makesFolder(step) && checkOwnName(parent, name) != nil {
+		return nil // it is another folder
+	}
+	return unlessDenied(parent.Chmod(name, st.Perm|ownerAll))
+}
+
+// closeFolder takes back openFolder.
+func (w *worker) closeFolder(i int, parent vfs.Dir, name string) error {
+	st, err := parent.Lstat(name)
+	old := &w.steps[i].Old
+	if err == nil && old.Held() && st.Kind == sys.Folder && st.Perm != old.Perm && st.Perm == old.Perm|ownerAll {
+		err = parent.Chmod(name, old.Perm)
+	}
+	return err
+}
+
+// finishFolder gives a folder its attributes, or those it had if it stays
+// against the plan.
+func (w *worker) finishFolder(i int, parent vfs.Dir, name string) error {
+	step := &w.steps[i]
+	st, err := parent.Lstat(name)
+	if err != nil || st.Kind != sys.Folder {
+		return err
+	}
+	want, setTime := step.New, step.SetTime
+	if step.Idle || w.states[i] == left {
+		want = step.Old
+		want.UID, want.GID, want.Mtime = st.UID, st.GID, step.New.Mtime
+		setTime = setTime && step.Idle
+	}
+	switch {
+	case want.Type != object.Folder:
+		return nil
+	case !ourDoing(step, st.Perm):
+		return fs.ErrExist
+	}
+	return subject{parent: parent, name: name, now: &st}.setAttributes(&want, setTime)
+}
+
+func (w *worker) syncFolder(_ int, parent vfs.Dir, name string) error {
+	st, err := parent.Lstat(name)
+	if err == nil && st.Kind == sys.Folder {
+		err = parent.Sync(name)
+	}
+	return unlessDenied(err)
+}
+
+func unlessDenied(err error) error {
+	if errors.Is(err, fs.ErrPermission) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,127 @@
+package apply
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+	"syscall"
+
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/worktree/plan"
+)
+
+const changedMeanwhile = "it changed after it was saved"
+
+// refusal is an error that is about one path, in the words for its note.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+// refusals are what a filesystem says of a path that it will not change, however
+// often it is asked.
+var refusals = []error{
+	fs.ErrPermission, errors.ErrUnsupported, syscall.EXDEV, syscall.EBUSY, syscall.ETXTBSY,
+	syscall.ENAMETOOLONG, syscall.EINVAL, syscall.EILSEQ, syscall.EMLINK,
+}
+
+// reasonFor tells an error that is about one path from one, such as a full disk,
+// that any other path would meet too.
+func reasonFor(err error) (reason string, refused bool) {
+	if own, ok := errors.AsType[refusal](err); ok {
+		return string(own), true
+	}
+	switch {
+	case errors.Is(err, syscall.ENOTEMPTY):
+		return "it holds something that must stay", true
+	case errors.Is(err, fs.ErrExist), errors.Is(err, syscall.EISDIR), vfs.Gone(err):
+		return changedMeanwhile, true
+	case slices.ContainsFunc(refusals, func(known error) bool { return errors.Is(err, known) }):
+		return vfs.Cause(err).Error(), true
+	}
+	return "", false
+}
+
+// leaveIfRefused turns an error that is about one path into a step left undone.
+// Any other stops the job, which can be resumed.
+func (j *Job) leaveIfRefused(i int, err error) error {
+	if err == nil {
+		return nil
+	}
+	reason, refused := reasonFor(err)
+	if !refused {
+		return &fs.PathError{Op: "restore", Path: text.Name(j.steps[i].Path), Err: err}
+	}
+	j.leave(i, reason)
+	return nil
+}
+
+// leave gives a step up.
+func (j *Job) leave(i int, reason string) {
+	if j.states[i] != left && !j.steps[i].Idle {
+		j.states[i] = left
+		j.note(j.steps[i].Path, reason)
+	}
+}
+
+// leaveContent gives up all that was to go into a folder that could not be made.
+// Its path may lead to another folder.
+func (j *Job) leaveContent(folder int) {
+	for i := folder + 1; i < len(j.steps); i++ {
+		if _, inside := vfs.Within(j.steps[folder].Path, j.steps[i].Path); !inside {
+			return
+		}
+		j.leave(i, "its folder could not be made")
+	}
+}
+
+func (j *Job) note(path, reason string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.notes = append(j.notes, plan.Note{Path: path, Reason: reason})
+}
+
+// Outcome is what a job has really done.
+type Outcome struct {
+	// Steps are as they were made.
+	Steps plan.Steps
+	// Left says why some were not.
+	Left []plan.Note
+	// Staging is the path of the staging folder if that could not be removed, and why.
+	Staging *plan.Note
+}
+
+// Outcome may be called once, after Apply.
+func (j *Job) Outcome() Outcome {
+	emptied := make(map[string]bool)
+	cursor := vfs.NewCursor(j.root)
+	defer cursor.Close()
+	for i := range j.steps {
+		step := &j.steps[i]
+		switch {
+		case j.states[i] != left:
+		case j.vacated[i] && isEmpty(cursor, step.Path):
+			// Half of it was made, which an undo must know.
+			*step = plan.Step{Path: step.Path, Old: step.Old}
+			emptied[step.Path] = true
+		default:
+			step.Cancel()
+		}
+	}
+	for i := range j.notes {
+		if note := &j.notes[i]; emptied[note.Path] {
+			note.Reason += "; what was there is saved, but no longer on the disk"
+		}
+	}
+	slices.SortStableFunc(j.notes, func(a, b plan.Note) int { return object.ComparePaths(a.Path, b.Path) })
+	return Outcome{Steps: j.steps, Left: j.notes, Staging: j.stagingLeft}
+}
+
+func isEmpty(cursor *vfs.Cursor, path string) bool {
+	parent, name, err := cursor.Parent(path)
+	if err == nil {
+		_, err = parent.Lstat(name)
+	}
+	return vfs.Gone(err)
+}

@@ -1,0 +1,100 @@
+// Package plan works out the steps that turn one tree into another. It reads
+// trees and touches no file, so a dry run is free.
+package plan
+
+import (
+	"path/filepath"
+
+	"github.com/ckpt/ckpt/internal/base/wire"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+)
+
+// Step replaces the entry at one path.
+type Step struct {
+	Path     string
+	Old, New object.Entry // held or absent
+	// Idle marks a path with no change of its own, such as a folder on the way
+	// to one. Its step is there so that its mode can be put back after a crash.
+	Idle bool
+	// SetTime gives the entry New.Mtime in place of the present time.
+	SetTime bool
+	// OldName and NewName are set if the entry's name changes to another spelling,
+	// which the disk takes for the same.
+	OldName, NewName string
+}
+
+// Respells reports whether the step changes how its name is spelled.
+func (s *Step) Respells() bool { return s.OldName != s.NewName }
+
+// Cancel makes the step one that did not happen.
+func (s *Step) Cancel() { *s = Step{Path: s.Path, Old: s.Old, New: s.Old, Idle: true} }
+
+// Steps is a plan's steps in path order. The first is the root's.
+type Steps []Step
+
+// Idle reports whether the steps change nothing.
+func (steps Steps) Idle() bool {
+	for i := range steps {
+		if !steps[i].Idle {
+			return false
+		}
+	}
+	return true
+}
+
+// Encode returns the steps as the database keeps them.
+func (steps Steps) Encode() []byte {
+	var b []byte
+	for i := range steps {
+		s := &steps[i]
+		b = wire.AppendString(b, s.Path)
+		b = wire.AppendFlags(b, s.Idle, s.SetTime, s.Respells())
+		b = s.Old.Append(b)
+		b = s.New.Append(b)
+		if s.Respells() {
+			b = wire.AppendString(b, s.OldName)
+			b = wire.AppendString(b, s.NewName)
+		}
+	}
+	return b
+}
+
+// Decode refuses a path that leads out of the directory.
+func Decode(data []byte) (Steps, error) {
+	var steps Steps
+	r := wire.NewReader(string(data))
+	for r.More() {
+		s := Step{Path: r.Text()}
+		var respells bool
+		r.Flags(&s.Idle, &s.SetTime, &respells)
+		s.Old.Read(&r)
+		s.New.Read(&r)
+		if respells {
+			s.OldName = r.Text()
+			s.NewName = r.Text()
+			r.Require(object.ValidName(s.OldName) && object.ValidName(s.NewName))
+		}
+		r.Require(filepath.IsLocal(s.Path) && filepath.Clean(s.Path) == s.Path && (s.Path == vfs.Root) == (len(steps) == 0))
+		r.Require(len(steps) == 0 || object.ComparePaths(steps[len(steps)-1].Path, s.Path) < 0)
+		steps = append(steps, s)
+	}
+	if r.Require(len(steps) > 0); r.Err() != nil {
+		return nil, r.Err()
+	}
+	return steps, nil
+}
+
+// Note is a path and something to say about it.
+type Note struct{ Path, Reason string }
+
+// Plan is what a rollback will do, and what it will not.
+type Plan struct {
+	Steps Steps
+	// Left should change, but cannot be changed safely.
+	Left []Note
+	// Kept differs from the target, and stays by rule.
+	Kept []Note
+	// Vanished was left out of the target, and is no longer on the disk.
+	Vanished []Note
+}

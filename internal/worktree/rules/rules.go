@@ -1,0 +1,125 @@
+// Package rules decides which paths a checkpoint leaves out.
+package rules
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/git-pkgs/gitignore"
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+)
+
+const (
+	// FileName is the name of a rule file. One is never left out itself, which
+	// is how a checkpoint records the rules that it used.
+	FileName = ".ckptignore"
+	// MaxFileSize is how much of a rule file is read.
+	MaxFileSize = 4 << 20
+
+	// CacheTag is the name of a file that may mark its folder as a cache.
+	CacheTag = "CACHEDIR.TAG"
+
+	stagingPrefix = ".ckpt-staging-"
+)
+
+// Repositories are the names of version control's own folders.
+var Repositories = []string{".git", ".hg", ".jj", ".svn"}
+
+// StagingName returns the name of an operation's staging folder.
+func StagingName(id ulid.ULID) string { return stagingPrefix + id.String() }
+
+// IsStaging reports whether StagingName could have made name.
+func IsStaging(name string) bool {
+	id, ok := strings.CutPrefix(name, stagingPrefix)
+	if !ok {
+		return false
+	}
+	_, err := ulid.ParseStrict(id)
+	return err == nil
+}
+
+// TaggedAsCache reports whether a folder has a CacheTag with the right signature.
+func TaggedAsCache(d vfs.Dir) bool {
+	const signature = "Signature: 8a477f597d28d172789f06886806bc55"
+	tag, _ := vfs.ReadFile(d, CacheTag, int64(len(signature)))
+	return string(tag) == signature
+}
+
+// Set is the rule files that govern one folder, in gitignore syntax. It is
+// immutable, and nil is the empty set.
+type Set struct {
+	files   []file
+	matcher *gitignore.Matcher
+}
+
+type file struct {
+	folder, source string
+	patterns       []byte
+}
+
+// With returns the rules of a folder that has a rule file of its own, and what
+// is wrong in that file.
+func (s *Set) With(folder, name string, content []byte) (*Set, []string) {
+	added := file{source: vfs.Join(folder, name), patterns: text.Decode(content)}
+	if folder != vfs.Root {
+		added.folder = folder
+	}
+	next := &Set{files: []file{added}, matcher: gitignore.New("")}
+	if s != nil {
+		next.files = slices.Concat(s.files, next.files)
+	}
+	for _, f := range next.files {
+		next.matcher.AddPatternsWithSource(f.patterns, f.folder, f.source)
+	}
+	var faults []string
+	for _, bad := range next.matcher.Errors() {
+		if bad.Source == added.source {
+			faults = append(faults, fmt.Sprintf("%s:%d: %q has no effect: %s", bad.Source, bad.Line, bad.Pattern, bad.Message))
+		}
+	}
+	return next, faults
+}
+
+// Ignores reports whether the patterns alone match path.
+func (s *Set) Ignores(path string, isFolder bool) bool {
+	return s != nil && s.matcher.MatchPath(path, isFolder)
+}
+
+func (s *Set) match(path string, isFolder bool) gitignore.MatchResult {
+	if s == nil {
+		return gitignore.MatchResult{}
+	}
+	if isFolder {
+		path += "/"
+	}
+	return s.matcher.MatchDetail(path)
+}
+
+// Exclude returns why a name in a folder is left out, or zero if it is not.
+func (s *Set) Exclude(folder, name string, isFolder bool) (object.Reason, string) {
+	if slices.Contains(Repositories, name) && !s.BringsBack(vfs.Join(folder, name), isFolder) {
+		return object.Repository, "version control"
+	}
+	if s == nil || name == FileName && !isFolder {
+		return 0, ""
+	}
+	if m := s.match(vfs.Join(folder, name), isFolder); m.Ignored {
+		return object.Ignored, fmt.Sprintf("%s in %s", m.Pattern, m.Source)
+	}
+	return 0, ""
+}
+
+// BringsBack reports whether a rule such as "!.git" lifts a default exclusion.
+// The rule must spell the name out: "!*/" is common in allow-lists, and does
+// not mean that a rollback may rewrite git's history.
+func (s *Set) BringsBack(path string, isFolder bool) bool {
+	m := s.match(path, isFolder)
+	_, named := vfs.Split(strings.TrimSuffix(strings.TrimPrefix(m.Pattern, "!"), "/"))
+	_, name := vfs.Split(path)
+	return m.Negate && named == name
+}

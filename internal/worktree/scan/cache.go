@@ -1,0 +1,139 @@
+package scan
+
+import (
+	"time"
+
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/sys"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/worktree/statcache"
+)
+
+// clockTick is the longest that a kernel's file clock stands still.
+const clockTick = 10 * time.Millisecond
+
+// setClock finds a time that the filesystem's clock had certainly reached
+// before any file was read. A later write gets a later ctime than that.
+func (s *Snapshot) setClock() {
+	if s.local {
+		s.filesSettled = s.began
+		s.foldersSettled = s.began
+		return
+	}
+	// A server's clock may lag ours, but not the newest time that it has handed
+	// out. That was learnt during the listings, so it says nothing for them.
+	for _, f := range s.folders {
+		s.filesSettled = max(s.filesSettled, min(f.newest, s.began))
+	}
+}
+
+// isSettled reports whether any change that starts after now must give another stat.
+func isSettled(st *sys.Stat, now int64) bool {
+	margin := 3 * clockTick
+	if st.Ctime%1e9 == 0 {
+		margin += 2 * time.Second // perhaps the filesystem counts in such steps
+	}
+	return st.Ctime != 0 && max(st.Ctime, st.Mtime) < now-int64(margin)
+}
+
+// settled returns the print of st, if that is settled.
+func settled(st *sys.Stat, now int64) statcache.Print {
+	if !isSettled(st, now) {
+		return statcache.Print{}
+	}
+	return statcache.PrintOf(st)
+}
+
+// mayBeWritten reports whether a file's bytes may yet change under the stat that it
+// has, through a write that has begun or a memory map. Where the system cannot
+// say who writes, a write is given a second for each MiB of the file.
+func (s *Snapshot) mayBeWritten(st *sys.Stat, writers sys.Writers) bool {
+	const longestWrite = 30 << 20
+	switch {
+	case writers == sys.SomeWriters:
+		return true
+	case writers == sys.NoWriters && s.local:
+		return false
+	}
+	allowed := time.Duration(min(st.Size, longestWrite)) * time.Second / (1 << 20)
+	return time.Duration(s.began-st.Ctime) < allowed
+}
+
+// distrust has the next scan read a file again, whatever its stat or a watcher says.
+func (f file) distrust() {
+	f.stat().Ctime = 0 // which never settles
+	f.summary.Volatile = true
+}
+
+// confirmCached has those cached files read whose content the store has lost.
+func (s *Snapshot) confirmCached() error {
+	if s.req.Confirm == nil {
+		return nil
+	}
+	for _, f := range s.folders {
+		f.expand()
+	}
+	var files []file
+	var entries []*object.Entry
+	for f := range s.files() {
+		if f.entry().ID != (object.ID{}) {
+			files, entries = append(files, f), append(entries, f.entry())
+		}
+	}
+	held, err := s.req.Confirm(entries)
+	if err != nil {
+		return err
+	}
+	for i, f := range files {
+		if !held[i] {
+			f.unread = append(f.unread, f.i)
+		}
+	}
+	return nil
+}
+
+// Revision returns the stat cache as this scan leaves it. It may be called once,
+// since it lets go of the folders to make room for the commit.
+func (s *Snapshot) Revision() *statcache.Revision {
+	var token string
+	if s.req.Watch != nil {
+		token = s.req.Watch.Token
+	}
+	revision := s.req.Cache.Revise(token, s.holds)
+	var record []byte
+	for _, f := range s.folders {
+		if f.passed || !f.entry.Held() {
+			continue
+		}
+		f.summary.Print, record = settled(&f.stat, s.foldersSettled), statcache.BeginRecord(record, len(f.entries))
+		for i := range f.entries {
+			var known statcache.Print
+			if f.entries[i].Leaf() {
+				known = settled(&f.stats[i], s.filesSettled)
+			}
+			if f.entries[i].Type == object.Absent {
+				f.summary.Print = statcache.Print{} // the listing had a name that the record lacks
+			} else {
+				record = statcache.AppendEntry(record, &f.entries[i], known)
+			}
+		}
+		if f.asCached || f.summary.Tree == f.cached.Tree && string(record) == string(f.record) {
+			revision.Restate(f.path, f.summary)
+		} else {
+			revision.Put(f.path, f.summary, record)
+		}
+	}
+	s.folders, s.byPath = nil, nil
+	return revision
+}
+
+// holds reports whether the snapshot has a folder that the cache knows.
+func (s *Snapshot) holds(path string) bool {
+	if f := s.byPath[path]; f != nil {
+		return f.entry.Held()
+	}
+	for s.byPath[path] == nil {
+		path, _ = vfs.Split(path)
+	}
+	return s.byPath[path].passed
+}

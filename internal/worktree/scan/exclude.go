@@ -1,0 +1,128 @@
+package scan
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/sys"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/worktree/githead"
+	"github.com/ckpt/ckpt/internal/worktree/rules"
+)
+
+// marked returns why a folder's own content excludes it, if it does.
+func (w *walker) marked(d vfs.Dir, path string, names []string, in *setting) (reason object.Reason, detail string) {
+	if path == vfs.Root || in.all || in.reason != 0 {
+		return 0, ""
+	}
+	if has(names, rules.CacheTag) && rules.TaggedAsCache(d) {
+		reason, detail = object.Cache, "marked by "+rules.CacheTag
+	}
+	if has(names, ".git") && githead.IsLinkedWorktree(w.req.Fs, filepath.Join(w.req.Dir, path)) {
+		reason, detail = object.Worktree, "linked git worktree"
+	}
+	if reason == 0 || in.rules.BringsBack(path, true) {
+		return 0, ""
+	}
+	return reason, detail
+}
+
+// readRules adds a folder's rule file. One that cannot be read excludes
+// nothing, and is named when the scan fails to save it.
+func (w *walker) readRules(d vfs.Dir, f *folder, names []string, inherited *rules.Set) *rules.Set {
+	if !has(names, rules.FileName) {
+		return inherited
+	}
+	content, err := vfs.ReadFile(d, rules.FileName, rules.MaxFileSize)
+	set, faults := inherited.With(f.path, rules.FileName, content)
+	if err != nil {
+		faults = append(faults, fmt.Sprintf("%s has no effect: it is not a regular file that can be read", vfs.Join(f.path, rules.FileName)))
+	}
+	f.summary.Volatile = f.summary.Volatile || len(faults) > 0 // so that every scan warns
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.Warnings = append(w.Warnings, faults...)
+	return set
+}
+
+func (w *walker) askExcluded(folder string) (map[string]bool, error) {
+	paths, err := w.req.Excluded(folder)
+	ignored := make(map[string]bool, len(paths))
+	for _, path := range paths {
+		ignored[vfs.Join(folder, path)] = true
+	}
+	return ignored, err
+}
+
+// exclude omits an entry, unless it is needed. Then it sets what its content inherits.
+func (w *walker) exclude(path string, e *object.Entry, reason object.Reason, detail string, in *setting) (keep bool, err error) {
+	need := NeedNothing
+	if w.req.Need != nil {
+		need, err = w.req.Need(path)
+	}
+	if need == NeedNothing || err != nil {
+		omit(e, reason, detail)
+		return false, err
+	}
+	in.reason, in.detail, in.all = reason, detail, need == NeedAll
+	return true, nil
+}
+
+// examine fills in an entry of a folder, all but its content, and turns in into
+// what that inherits.
+func (w *walker) examine(d vfs.Dir, folder, name string, e *object.Entry, st *sys.Stat, in *setting) (err error) {
+	*e, *st = object.Entry{Name: name}, sys.Stat{}
+	if in.scope = in.scope.Child(e.Name); in.scope.Out() {
+		omit(e, object.Unnamed, "not among the paths that were named")
+		return nil
+	}
+	if *st, err = d.Lstat(e.Name); err != nil {
+		return giveUp(e, err)
+	}
+	if *e = entryOf(e.Name, st); !e.Held() {
+		return nil
+	}
+	if reason, detail := w.offLimits(folder, e.Name, st); reason != 0 {
+		omit(e, reason, detail)
+		return nil
+	}
+	reason, detail := in.rules.Exclude(folder, e.Name, e.Type == object.Folder)
+	if reason == 0 && len(in.ignored) > 0 && in.ignored[vfs.Join(folder, e.Name)] {
+		reason, detail = object.Ignored, "git ignores it"
+	}
+	if in.all && reason != object.Repository {
+		reason = 0
+	} else if reason == 0 {
+		reason, detail = in.reason, in.detail
+	}
+	if reason != 0 {
+		if keep, err := w.exclude(vfs.Join(folder, e.Name), e, reason, detail, in); !keep {
+			return err
+		}
+	}
+	if e.Type == object.Symlink {
+		if e.Target, err = d.Readlink(e.Name); err != nil {
+			return giveUp(e, err)
+		}
+	}
+	return nil
+}
+
+// offLimits returns why an entry is left out whatever any rule or need says.
+func (w *walker) offLimits(folder, name string, st *sys.Stat) (object.Reason, string) {
+	// On overlayfs a file's device may differ from its folder's, so only
+	// folders are compared.
+	isFolder := st.Kind == sys.Folder
+	switch {
+	case st.Mount || isFolder && st.Dev != w.device:
+		return object.Mount, "another filesystem"
+	case isFolder && rules.IsStaging(name):
+		return object.Staging, "ckpt's staging"
+	case isFolder && w.store.is(vfs.Join(folder, name), st):
+		return object.Store, storeDetail
+	case !w.local && st.Kind == sys.Regular && vfs.Lingers(name):
+		return object.Special, "a removed file that a program still has open"
+	}
+	return 0, ""
+}

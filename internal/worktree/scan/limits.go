@@ -1,0 +1,96 @@
+package scan
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/afero"
+
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+)
+
+// ErrTooLarge is the error of a scan that is past its limits.
+var ErrTooLarge = errors.New("too large to checkpoint")
+
+// MaxEntries is the usual limit of entries.
+const MaxEntries = 2_000_000
+
+// Limits guard against a checkpoint that nobody meant. Zero is no limit.
+type Limits struct {
+	Entries  int64
+	NewBytes int64
+}
+
+func (l Limits) entries() int64  { return cmp.Or(l.Entries, math.MaxInt64) }
+func (l Limits) newBytes() int64 { return cmp.Or(l.NewBytes, math.MaxInt64) }
+
+// RefuseVast refuses the two directories that are far more often a slip than meant.
+func RefuseVast(fsys afero.Fs, dir string) error {
+	if vfs.SameFolder(fsys, dir, "/") {
+		return errs.New(ErrTooLarge, "it is the root of the filesystem")
+	}
+	if home, err := os.UserHomeDir(); err == nil && vfs.SameFolder(fsys, dir, filepath.Clean(home)) {
+		return errs.New(ErrTooLarge, "it is the home directory")
+	}
+	return nil
+}
+
+func (s *Snapshot) tooManyEntries() error {
+	counts := make(weights)
+	for _, f := range s.folders {
+		counts.add(f.path+"/", int64(f.size))
+	}
+	return errs.New(ErrTooLarge, "it has over %d entries; the most were seen in %s",
+		s.req.Limits.Entries, counts.heaviest(func(n int64) string { return strconv.FormatInt(n, 10) }))
+}
+
+func (s *Snapshot) checkNewContent() error {
+	files, total := s.unread()
+	if total <= s.req.Limits.newBytes() {
+		return nil
+	}
+	// Having to be read does not make a file new: the cache may just be gone.
+	sizes := make(weights)
+	for _, f := range files {
+		if s.req.Seen != nil && s.req.Seen(f.path(), f.entry()) {
+			total -= dataSize(f.stat())
+		} else {
+			sizes.add(f.path(), dataSize(f.stat()))
+		}
+	}
+	if total <= s.req.Limits.newBytes() {
+		return nil
+	}
+	return errs.New(ErrTooLarge, "it has %s of new content, and the limit is %s; the most is in %s",
+		text.Bytes(total), text.Bytes(s.req.Limits.NewBytes), sizes.heaviest(text.Bytes))
+}
+
+// weights adds up by the first name of a path.
+type weights map[string]int64
+
+func (w weights) add(path string, n int64) {
+	if top, _, below := strings.Cut(path, "/"); below {
+		path = top + "/"
+	}
+	w[path] += n
+}
+
+func (w weights) heaviest(format func(int64) string) string {
+	const shown = 3
+	tops := slices.SortedFunc(maps.Keys(w), func(a, b string) int { return cmp.Or(cmp.Compare(w[b], w[a]), cmp.Compare(a, b)) })
+	tops = tops[:min(len(tops), shown)]
+	for i, top := range tops {
+		tops[i] = fmt.Sprintf("%s (%s)", text.Name(top), format(w[top]))
+	}
+	return strings.Join(tops, ", ")
+}

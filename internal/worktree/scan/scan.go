@@ -1,0 +1,195 @@
+// Package scan captures a directory as a tree of objects.
+//
+// It works in three passes: stat every entry, read the files that the stat
+// cache does not know, and hash the folders from the bottom up. Limits are
+// checked after the first, so a refusal comes before any content is read. With a
+// watcher's report, the first pass enters only the folders that lead to a change.
+package scan
+
+import (
+	"context"
+	"errors"
+	"syscall"
+	"time"
+
+	"github.com/spf13/afero"
+
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/sys"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/layout"
+	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/worktree/scope"
+	"github.com/ckpt/ckpt/internal/worktree/statcache"
+	"github.com/ckpt/ckpt/internal/worktree/watch"
+)
+
+// Need is how much of an excluded path must be captured all the same, because
+// it stands in a rollback's way.
+type Need uint8
+
+// NeedEntry of a folder asks again for each thing in it.
+const (
+	NeedNothing Need = iota
+	NeedEntry
+	NeedAll
+)
+
+// Sink takes the objects that one goroutine finds.
+type Sink interface {
+	Put(ctx context.Context, id object.ID, data []byte) error
+	Flush(ctx context.Context) error
+}
+
+// Request says what to scan, and where the result goes.
+type Request struct {
+	Fs    afero.Fs
+	Dir   string       // canonical
+	Store layout.Store // left out if it lies inside Dir
+	Scope *scope.Scope
+	// Need is asked about each excluded path. Nil needs nothing.
+	Need func(path string) (Need, error)
+
+	// Excluded, if set, is asked about the top folder and each repository in it.
+	// It returns the paths that git ignores, relative to that folder.
+	Excluded func(folder string) ([]string, error)
+
+	Cache *statcache.Cache
+	// Watch is what a watcher has seen since the cache's token. The store must hold
+	// all that the cache names, and Need and Excluded must be nil.
+	Watch *watch.Report
+	// Confirm, if set, says that the cache's objects may be gone from the store.
+	// It reports for each file whether its content is still held.
+	Confirm func(files []*object.Entry) ([]bool, error)
+
+	Limits Limits
+	// Seen reports whether an earlier checkpoint seems to hold the file, which
+	// then does not count as new content. Nil has seen nothing.
+	Seen func(path string, file *object.Entry) bool
+
+	// NewSink is called once for each goroutine. If it is nil, nothing is stored.
+	NewSink func() Sink
+	// Forest receives every tree.
+	Forest *object.Forest
+}
+
+// Snapshot is the result of a scan.
+type Snapshot struct {
+	Root     object.Entry
+	Inode    uint64 // of the top folder, if it has one
+	Counts   meta.Counts
+	LeftOut  []Omission // in path order: all that are skipped, and the first few excluded
+	Warnings []string
+
+	req      *Request
+	folders  []*folder // each before those that it holds
+	byPath   map[string]*folder
+	excluded int   // in LeftOut
+	local    bool  // the filesystem is this machine's own
+	began    int64 // by this machine's clock
+	// Times before these are safely in the past by the filesystem's clock.
+	filesSettled, foldersSettled int64
+}
+
+// Omission is an omitted entry and its path.
+type Omission struct {
+	Path string
+	object.Entry
+}
+
+type folder struct {
+	path   string
+	entry  object.Entry
+	stat   sys.Stat
+	parent *folder
+	index  int // among its parent's entries
+
+	expected object.ID // the tree that its parent's record names
+	cached   statcache.Summary
+	record   statcache.Record
+	// asCached says that every entry is as the record has it, so the tree is too.
+	// passed says that this is taken on the watcher's word, for all below it.
+	asCached, passed bool
+
+	// Unless asCached, there is one of each for every name listed. An entry is
+	// absent if it has since vanished.
+	entries object.Tree
+	stats   []sys.Stat
+	unread  []int // files whose content is not known yet
+
+	size   int   // how many names it has, or if passed all below it
+	newest int64 // the latest ctime of its files
+	// own sums up its entries, and summary all below it.
+	own, summary statcache.Summary
+}
+
+// expand gives a folder entries that may be changed.
+func (f *folder) expand() {
+	if !f.asCached {
+		return
+	}
+	f.asCached, f.entries, f.stats = false, make(object.Tree, 0, f.size), make([]sys.Stat, 0, f.size)
+	for e := range f.record.All {
+		f.entries, f.stats = append(f.entries, e.Entry), append(f.stats, e.Print.Stat())
+	}
+}
+
+// Run scans a directory.
+func Run(ctx context.Context, req *Request) (*Snapshot, error) {
+	root, err := vfs.Open(req.Fs, req.Dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	s := &Snapshot{req: req, local: root.LocalClock(), began: time.Now().UnixNano()}
+	if err := s.walk(ctx, root, req.Watch != nil && req.Watch.Complete); err != nil {
+		return nil, err
+	}
+	s.setClock()
+	if err := s.confirmCached(); err != nil {
+		return nil, err
+	}
+	if err := s.checkNewContent(); err != nil {
+		return nil, err
+	}
+	if err := s.read(ctx, root); err != nil {
+		return nil, err
+	}
+	s.groupHardLinks()
+	return s, s.seal(ctx)
+}
+
+func entryOf(name string, st *sys.Stat) object.Entry {
+	e := object.Entry{Name: name, Perm: st.Perm, UID: st.UID, GID: st.GID, Mtime: st.Mtime}
+	switch st.Kind {
+	case sys.Regular:
+		e.Type, e.Size, e.Sparse = object.File, st.Size, st.Allocated < st.Size
+	case sys.Folder:
+		e.Type = object.Folder
+	case sys.Symlink:
+		e.Type, e.Perm = object.Symlink, 0o777 // its own mode means nothing
+	case sys.Special:
+		omit(&e, object.Special, "socket, pipe or device")
+	}
+	return e
+}
+
+func omit(e *object.Entry, reason object.Reason, detail string) {
+	*e = object.Entry{Name: e.Name, Type: object.Omitted, Reason: reason, Detail: detail}
+}
+
+// giveUp records an entry that could not be read. It returns err if that says
+// nothing about the entry, and all about the state of this process.
+func giveUp(e *object.Entry, err error) error {
+	switch {
+	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE), errors.Is(err, syscall.ENOMEM):
+		return err
+	case errors.Is(err, syscall.ENOTDIR), errors.Is(err, syscall.ELOOP), errors.Is(err, errUnstable):
+		omit(e, object.Unstable, errUnstable.Error())
+	case vfs.Gone(err):
+		*e = object.Entry{Name: e.Name}
+	default:
+		omit(e, object.Unreadable, vfs.Cause(err).Error())
+	}
+	return nil
+}

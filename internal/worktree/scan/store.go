@@ -1,0 +1,67 @@
+package scan
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/afero"
+
+	"github.com/ckpt/ckpt/internal/platform/sys"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/layout"
+)
+
+const storeDetail = "ckpt's store"
+
+// ownStore knows the store by whichever way a scan comes to it. Were it saved as
+// content, a rollback would remove its packs.
+type ownStore struct {
+	layout layout.Store
+	// path is the store's inside the directory, for a filesystem without inodes.
+	path string
+	// folders are its own and that of its packs, which may have been moved elsewhere.
+	folders []sys.Stat
+}
+
+func findStore(store layout.Store, dir string) ownStore {
+	s := ownStore{layout: store}
+	if path, inside := vfs.Within(dir, string(store)); inside {
+		s.path = path
+	}
+	for _, folder := range []string{string(store), store.Packs()} {
+		if info, err := os.Stat(folder); err == nil {
+			var st sys.Stat
+			sys.Enrich(&st, info)
+			s.folders = append(s.folders, st)
+		}
+	}
+	return s
+}
+
+// is reports whether the folder at path is the store, or holds its packs.
+func (s *ownStore) is(path string, st *sys.Stat) bool {
+	return path == s.path || st.Ino != 0 && slices.ContainsFunc(s.folders, func(own sys.Stat) bool { return own.Ino == st.Ino && own.Dev == st.Dev })
+}
+
+// isBehind reports whether a folder with these names is the store, seen through an
+// overlay or a share that has inode numbers of its own. It makes a file in the
+// store, and looks whether that shows in the folder.
+func (s *ownStore) isBehind(d vfs.Dir, names []string) bool {
+	if !has(names, filepath.Base(s.layout.Database())) {
+		return false
+	}
+	locks, err := d.Enter(filepath.Base(s.layout.Locks()))
+	if err != nil {
+		return false
+	}
+	defer locks.Close()
+	probe, err := afero.TempFile(vfs.OwnerFs{}, s.layout.Locks(), "probe-")
+	if err != nil {
+		return false // then no rollback can be recorded in it either
+	}
+	_ = probe.Close()
+	defer func() { _ = os.Remove(probe.Name()) }()
+	_, err = locks.Lstat(filepath.Base(probe.Name()))
+	return err == nil
+}

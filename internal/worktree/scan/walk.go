@@ -1,0 +1,258 @@
+package scan
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ckpt/ckpt/internal/base/parallel"
+	"github.com/ckpt/ckpt/internal/base/progress"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/sys"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/worktree/rules"
+	"github.com/ckpt/ckpt/internal/worktree/scope"
+	"github.com/ckpt/ckpt/internal/worktree/statcache"
+	"github.com/ckpt/ckpt/internal/worktree/watch"
+)
+
+// walker is the first pass. Each folder is the work of one goroutine.
+type walker struct {
+	*Snapshot
+	phase   *progress.Phase
+	device  uint64
+	store   ownStore
+	count   atomic.Int64
+	newLink atomic.Bool // a file with several names is new or changed
+	mu      sync.Mutex  // guards folders and Warnings
+}
+
+// visitor is one goroutine of a walk. Its buffers serve folder after folder, so
+// one that is unchanged costs no memory but for its record.
+type visitor struct {
+	*walker
+	cursor  *vfs.Cursor
+	spawn   func(job)
+	news    watch.News
+	cached  []statcache.Entry
+	names   []string
+	entries object.Tree
+	stats   []sys.Stat
+}
+
+type job struct {
+	folder *folder
+	in     setting
+}
+
+// setting is what a folder inherits.
+type setting struct {
+	depth   int
+	scope   *scope.Scope
+	rules   *rules.Set
+	ignored map[string]bool // by the nearest repository
+	// In a folder that is captured only because it is needed, all else stays
+	// out for the folder's own reason.
+	reason object.Reason
+	detail string
+	all    bool // no rule applies
+	// watched says that the watcher would have reported any change since the
+	// cache's record, and that the record was made under the same rules.
+	watched bool
+}
+
+func (s *Snapshot) walk(ctx context.Context, root vfs.Dir, watched bool) error {
+	st, err := root.Lstat(vfs.Root)
+	if err != nil {
+		return err
+	}
+	w := &walker{Snapshot: s, phase: progress.Begin(ctx, "scanning", 0, 0), device: st.Dev}
+	w.store = findStore(s.req.Store, s.req.Dir)
+	top := &folder{path: vfs.Root, entry: entryOf("", &st), stat: st, expected: s.req.Cache.Summary(vfs.Root).Tree}
+	err = parallel.Tree(ctx, job{top, setting{scope: s.req.Scope, watched: watched}}, func(jobs iter.Seq[job], spawn func(job)) error {
+		v := &visitor{walker: w, cursor: vfs.NewCursor(root), spawn: spawn}
+		defer v.cursor.Close()
+		for job := range jobs {
+			if err := v.visit(job.folder, job.in); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	switch {
+	case w.count.Load() > s.req.Limits.entries():
+		return s.tooManyEntries()
+	case err != nil:
+		return err
+	case top.entry.Type != object.Folder:
+		return fmt.Errorf("its top folder cannot be read: %s", top.entry.Detail)
+	case watched && w.newLink.Load():
+		// The watcher has not heard that the file's other names changed with it.
+		s.folders, s.Warnings = nil, nil
+		return s.walk(ctx, root, false)
+	}
+	slices.SortFunc(s.folders, func(a, b *folder) int { return object.ComparePaths(a.path, b.path) })
+	slices.Sort(s.Warnings)
+	s.byPath = make(map[string]*folder, len(s.folders))
+	for _, f := range s.folders {
+		s.byPath[f.path] = f
+	}
+	return nil
+}
+
+func (v *visitor) visit(f *folder, in setting) error {
+	v.mu.Lock()
+	v.folders = append(v.folders, f)
+	v.mu.Unlock()
+	if v.passOver(f, &in) {
+		return v.admit(f, entriesIn(&f.cached.Counts), &in)
+	}
+	d, err := v.enter(f, &in)
+	if d == nil {
+		return err
+	}
+	if err := v.admit(f, len(v.names), &in); err != nil {
+		return err
+	}
+
+	in.depth++
+	n := f.size
+	v.entries, v.stats = slices.Grow(v.entries[:0], n)[:n], slices.Grow(v.stats[:0], n)[:n]
+	f.asCached = f.record != "" && n == len(v.cached)
+	cached := v.cached
+	for i, name := range v.names {
+		e, st, below := &v.entries[i], &v.stats[i], in
+		var was *statcache.Entry
+		if was, cached = seek(cached, name); v.spared(f, was, &in) {
+			*e, *st = was.Entry, was.Print.Stat()
+		} else if err := v.examine(d, f.path, name, e, st, &below); err != nil {
+			return err
+		}
+		v.compare(f, i, was, &below)
+	}
+	if !f.asCached {
+		f.entries, f.stats = slices.Clone(v.entries), slices.Clone(v.stats)
+	}
+	return nil
+}
+
+// admit counts a folder's entries against the limit.
+func (w *walker) admit(f *folder, entries int, in *setting) error {
+	f.size = entries
+	w.phase.Add(int64(entries), 0)
+	if in.scope.In() && w.count.Add(int64(entries)) > w.req.Limits.entries() {
+		return ErrTooLarge
+	}
+	return nil
+}
+
+// enter lists a folder and reads its rules. It returns nil for one that is left out.
+func (v *visitor) enter(f *folder, in *setting) (vfs.Dir, error) {
+	if in.depth > object.MaxDepth {
+		omit(&f.entry, object.TooDeep, fmt.Sprintf("over %d folders deep", object.MaxDepth))
+		return nil, nil
+	}
+	d, err := v.cursor.Folder(f.path)
+	if err == nil {
+		err = v.list(d, f)
+	}
+	if err != nil {
+		return nil, giveUp(&f.entry, err)
+	}
+	if v.store.is(f.path, &f.stat) || v.store.isBehind(d, v.names) {
+		omit(&f.entry, object.Store, storeDetail)
+		return nil, nil
+	}
+	if reason, detail := v.marked(d, f.path, v.names, in); reason != 0 {
+		if keep, err := v.exclude(f.path, &f.entry, reason, detail, in); !keep {
+			return nil, err
+		}
+	}
+	// Whether it is a linked worktree depends on what lies elsewhere.
+	f.summary.Volatile = f.summary.Volatile || f.parent != nil && has(v.names, ".git")
+	in.rules = v.readRules(d, f, v.names, in.rules)
+	in.watched = in.watched && f.cached.Tree == f.expected && v.sameRules(d)
+	if v.req.Excluded != nil && in.reason == 0 && (f.path == vfs.Root || has(v.names, ".git")) {
+		if in.ignored, err = v.askExcluded(f.path); err != nil {
+			return nil, err
+		}
+	}
+	return d, nil
+}
+
+// list takes the names from the folder's record if its own stat is unchanged.
+func (v *visitor) list(d vfs.Dir, f *folder) (err error) {
+	var sound bool
+	f.cached, f.record = v.req.Cache.Folder(f.path)
+	if v.cached, sound = f.record.Entries(v.cached); !sound {
+		f.cached, f.record = statcache.Summary{}, ""
+	}
+	if f.cached.Print.Matches(&f.stat) {
+		v.names = v.names[:0]
+		for i := range v.cached {
+			v.names = append(v.names, v.cached[i].Name)
+		}
+		return nil
+	}
+	v.names, err = d.Names()
+	slices.Sort(v.names)
+	v.names = slices.Compact(v.names) // a name that moves during a listing can come twice
+	return err
+}
+
+func has(names []string, name string) bool {
+	_, found := slices.BinarySearch(names, name)
+	return found
+}
+
+var unknown statcache.Entry
+
+// seek returns the entry with that name, or an absent one, and those after it.
+func seek(entries []statcache.Entry, name string) (found *statcache.Entry, rest []statcache.Entry) {
+	for ; len(entries) > 0; entries = entries[1:] {
+		if entries[0].Name == name {
+			return &entries[0], entries[1:]
+		}
+		if entries[0].Name > name {
+			break
+		}
+	}
+	return &unknown, entries
+}
+
+// compare gives a folder's i-th entry the content that the cache knows, or has
+// that looked at, and notes whether it is as the cache has it.
+func (v *visitor) compare(f *folder, i int, was *statcache.Entry, in *setting) {
+	e, st := &v.entries[i], &v.stats[i]
+	known := was.Type == e.Type && was.Perm == e.Perm && was.Print.Matches(st)
+	switch {
+	case e.Type == object.Folder:
+		if was.Type == object.Folder {
+			e.ID = was.ID
+		}
+		in.watched = in.watched && v.news.Knows(e.Name)
+		v.spawn(job{&folder{path: vfs.Join(f.path, e.Name), entry: *e, stat: *st, parent: f, index: i, expected: e.ID}, *in})
+	case e.Type == object.File && known:
+		e.ID = was.ID
+	case e.Type == object.File:
+		f.unread = append(f.unread, i)
+		if was.Type == object.File && was.Size == e.Size && v.req.Confirm == nil {
+			e.ID = was.ID // what the reader may well find
+		}
+	}
+	if e.Type == object.File {
+		f.newest = max(f.newest, st.Ctime)
+	}
+	linked := e.Leaf() && st.Links > 1 // then its group depends on other folders
+	if linked && !known {
+		v.newLink.Store(true)
+	}
+	f.summary.Volatile = f.summary.Volatile || linked
+	f.asCached = f.asCached && !linked && (known || !e.Leaf()) && *e == was.Entry
+	if f.asCached {
+		count(&f.own, e)
+	}
+}

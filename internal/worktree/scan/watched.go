@@ -1,0 +1,42 @@
+package scan
+
+import (
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/worktree/rules"
+	"github.com/ckpt/ckpt/internal/worktree/statcache"
+)
+
+// passOver reports whether a folder can be taken from the cache with all below it.
+func (v *visitor) passOver(f *folder, in *setting) bool {
+	if v.req.Watch == nil {
+		return false
+	}
+	if v.news = v.req.Watch.Of(f.path); v.news.Blind {
+		f.summary.Volatile, in.watched = true, false
+	}
+	// A folder that the last scan did not hold has no record of that time.
+	in.watched = in.watched && f.expected != object.ID{}
+	if !in.watched || in.scope != nil || f.parent == nil || v.news.Changed {
+		return false
+	}
+	f.cached = v.req.Cache.Summary(f.path)
+	f.passed = f.cached.Tree == f.expected && !f.cached.Volatile && f.cached.Print.Matches(&f.stat)
+	return f.passed
+}
+
+// spared reports whether an entry of a changed folder can be taken from its record.
+func (v *visitor) spared(f *folder, was *statcache.Entry, in *setting) bool {
+	return in.watched && in.scope == nil && !f.cached.Volatile && was.Leaf() && was.Print != statcache.Print{} && v.news.Spared(was.Name)
+}
+
+// sameRules reports whether the rule file that was just read is the one that
+// the folder's record was made with.
+func (v *visitor) sameRules(d vfs.Dir) bool {
+	was, _ := seek(v.cached, rules.FileName)
+	if !has(v.names, rules.FileName) {
+		return was.Type == object.Absent
+	}
+	st, err := d.Lstat(rules.FileName)
+	return err == nil && was.Print.Matches(&st)
+}

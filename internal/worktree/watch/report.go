@@ -1,0 +1,140 @@
+package watch
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ckpt/ckpt/internal/base/wire"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+)
+
+// Report is a watcher's answer to a scan.
+type Report struct {
+	// Token stands for the moment of the answer, in the next question.
+	Token string
+	// Complete says that the watcher has missed nothing since the question's token.
+	Complete bool
+
+	folders map[string]News
+}
+
+// News is what a watcher says of one folder. The zero value says that nothing
+// has changed in it, nor below it.
+type News struct {
+	// Changed says that something has, and Blind that it cannot tell.
+	Changed, Blind bool
+
+	blurred bool
+	// names are folded, since a disk that ignores case reports the spelling that the writer used.
+	names map[string]bool
+	// folders, sorted, are all that the watcher knew in it, if it had an event itself.
+	folders []string
+	own     bool
+}
+
+// Of returns the news of the folder at path.
+func (r *Report) Of(path string) News { return r.folders[path] }
+
+// Spared reports whether a file or symlink of the folder is as it was.
+func (n *News) Spared(name string) bool {
+	return !n.blurred && !n.names[vfs.Fold(name)]
+}
+
+// Knows reports whether the watcher had a subfolder of that name. One that was away
+// at the moment of the answer may be back, and its changes forgotten.
+func (n *News) Knows(name string) bool {
+	_, known := slices.BinarySearch(n.folders, name)
+	return known || !n.own
+}
+
+// appendReport answers a question, and starts the next tick.
+func (t *tree) appendReport(b []byte, since string) []byte {
+	epoch, tick, _ := strings.Cut(since, " ")
+	then, err := strconv.ParseUint(tick, 10, 64)
+	complete := err == nil && epoch == t.epoch
+	b = wire.AppendFlags(wire.AppendString(b, fmt.Sprint(t.epoch, " ", t.clock)), complete)
+	t.clock++
+	for path, f := range t.folders {
+		changed, blind := complete && f.changed > then, f.watch == 0
+		if !changed && !blind {
+			continue
+		}
+		b = wire.AppendFlags(wire.AppendString(b, path), changed, blind, f.blurred > then)
+		for name, at := range f.names {
+			if at > then {
+				b = wire.AppendString(b, name)
+			}
+		}
+		b = wire.AppendString(b, "")
+		for name := range f.children {
+			b = wire.AppendString(b, name)
+		}
+		b = wire.AppendString(b, "")
+	}
+	return b
+}
+
+func readReport(r *wire.Reader) *Report {
+	report := &Report{Token: r.Text(), folders: make(map[string]News)}
+	for r.Flags(&report.Complete); r.More(); {
+		var news News
+		path := r.Text()
+		r.Flags(&news.Changed, &news.Blind, &news.blurred)
+		news.own = true
+		names := readNames(r)
+		news.folders = readNames(r)
+		changed := news.Changed
+		news.Changed = report.folders[path].Changed
+		report.folders[path] = news
+		report.name(path, names...)
+		if changed {
+			report.markChanged(path)
+		}
+	}
+	if r.Err() != nil {
+		return nil
+	}
+	return report
+}
+
+// suspect has the scan look at a file.
+func (r *Report) suspect(path string) {
+	folder, name := vfs.Split(path)
+	r.name(folder, name)
+	r.markChanged(folder)
+}
+
+// name adds to the entries of a folder that may have changed.
+func (r *Report) name(folder string, names ...string) {
+	news := r.folders[folder]
+	if news.names == nil {
+		news.names = make(map[string]bool, len(names))
+	}
+	for _, name := range names {
+		news.names[vfs.Fold(name)] = true
+	}
+	r.folders[folder] = news
+}
+
+// markChanged does so for a folder, and all above it.
+func (r *Report) markChanged(path string) {
+	for {
+		news := r.folders[path]
+		news.Changed = true
+		r.folders[path] = news
+		if path == vfs.Root {
+			return
+		}
+		path, _ = vfs.Split(path)
+	}
+}
+
+func readNames(r *wire.Reader) (names []string) {
+	for name := r.Text(); name != ""; name = r.Text() {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return names
+}
