@@ -15,7 +15,7 @@ import (
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
-	"github.com/ckpt/ckpt/internal/variant"
+	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/resolver"
 	"github.com/ckpt/ckpt/store"
 )
@@ -91,7 +91,7 @@ func (b *builtins) in(ctx context.Context, dir string) (context.Context, target,
 	if err != nil || !b.allows(path) {
 		return ctx, t, errs.New(errForbidden, "%s is outside the directories that may be reached", dir)
 	}
-	ctx = variant.Pin(ctx)
+	ctx = engine.Pin(ctx)
 	if t.Location, err = fsdir.New(b.store).Locate(ctx, path, fsdir.LocateOptions{Exact: true}); err == nil {
 		t.handler, err = b.handlers.Resolve(ctx, t.Handler)
 	}

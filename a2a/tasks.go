@@ -3,7 +3,6 @@ package a2a
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -40,56 +39,47 @@ type taskStore struct {
 // newTaskStore shares tasks between the servers that have the same roots.
 func newTaskStore(f *Facade) *taskStore {
 	roots := slices.Compact(slices.Sorted(slices.Values(f.roots)))
-	return &taskStore{engine: (*engine.Engine)(f.store), server: meta.NewID(), scope: object.Sum([]byte(strings.Join(roots, "\x00"))).String()}
+	return &taskStore{engine: engine.Of(f.store), server: meta.NewID(), scope: object.Sum([]byte(strings.Join(roots, "\x00"))).String()}
 }
 
 func (s *taskStore) token(server ulid.ULID) string {
 	return layout.Store(s.engine.Path()).Token(server)
 }
 
-func putTask(tx *meta.Tx, rec meta.Task, task *proto.Task) error {
-	rec.Version, rec.Updated = rec.Version+1, time.Now().UTC()
-	rec.Ended, rec.State, rec.Context = task.Status.State.Terminal(), string(task.Status.State), task.ContextID
-	body, err := json.Marshal(task)
-	tx.PutTask(rec, body)
-	return err
-}
-
-func decodeTask(tx *meta.Tx, rec meta.Task) (*proto.Task, error) {
-	task := new(proto.Task)
-	return task, json.Unmarshal(tx.TaskBody(rec), task)
+func (s *taskStore) find(records meta.Records, id proto.TaskID) (taskRecord, bool) {
+	return taskTable.Get(records, taskKey(s.scope, string(id)))
 }
 
 func (s *taskStore) Create(ctx context.Context, task *proto.Task) (taskstore.TaskVersion, error) {
-	return 1, s.engine.Update(ctx, func(tx *meta.Tx) error {
-		if _, exists := tx.Task(s.scope, string(task.ID)); exists {
-			return taskstore.ErrTaskAlreadyExists
+	return 1, s.engine.Decide(ctx, func(records meta.Records) ([]meta.Change, error) {
+		if _, exists := s.find(records, task.ID); exists {
+			return nil, taskstore.ErrTaskAlreadyExists
 		}
-		return putTask(tx, meta.Task{Scope: s.scope, ID: string(task.ID), Server: s.server}, task)
+		return nextVersion(taskRecord{Scope: s.scope, ID: string(task.ID), Server: s.server}, task)
 	})
 }
 
 func (s *taskStore) Update(ctx context.Context, req *taskstore.UpdateRequest) (version taskstore.TaskVersion, err error) {
-	err = s.engine.Update(ctx, func(tx *meta.Tx) error {
-		rec, ok := tx.Task(s.scope, string(req.Task.ID))
+	err = s.engine.Decide(ctx, func(records meta.Records) ([]meta.Change, error) {
+		rec, ok := s.find(records, req.Task.ID)
 		switch {
 		case !ok:
-			return proto.ErrTaskNotFound
+			return nil, proto.ErrTaskNotFound
 		case rec.Server != s.server:
-			return errNotOurs
+			return nil, errNotOurs
 		case req.PrevVersion != taskstore.TaskVersionMissing && int64(req.PrevVersion) != rec.Version:
-			return taskstore.ErrConcurrentModification
+			return nil, taskstore.ErrConcurrentModification
 		}
 		version = taskstore.TaskVersion(rec.Version + 1)
-		return putTask(tx, rec, req.Task)
+		return nextVersion(rec, req.Task)
 	})
 	return version, err
 }
 
-func (s *taskStore) record(ctx context.Context, id proto.TaskID) (rec meta.Task, err error) {
-	err = s.engine.View(ctx, func(tx *meta.Tx) error {
+func (s *taskStore) record(ctx context.Context, id proto.TaskID) (rec taskRecord, err error) {
+	err = s.engine.Read(ctx, func(records meta.Records) error {
 		var ok bool
-		if rec, ok = tx.Task(s.scope, string(id)); !ok {
+		if rec, ok = s.find(records, id); !ok {
 			return proto.ErrTaskNotFound
 		}
 		return nil
@@ -98,13 +88,13 @@ func (s *taskStore) record(ctx context.Context, id proto.TaskID) (rec meta.Task,
 }
 
 func (s *taskStore) Get(ctx context.Context, id proto.TaskID) (stored *taskstore.StoredTask, err error) {
-	err = s.engine.View(ctx, func(tx *meta.Tx) error {
-		rec, ok := tx.Task(s.scope, string(id))
+	err = s.engine.Read(ctx, func(records meta.Records) error {
+		rec, ok := s.find(records, id)
 		if !ok {
 			return proto.ErrTaskNotFound
 		}
 		stored = &taskstore.StoredTask{Version: taskstore.TaskVersion(rec.Version)}
-		stored.Task, err = decodeTask(tx, rec)
+		stored.Task, err = decodeTask(records, rec)
 		return err
 	})
 	return stored, err
@@ -117,16 +107,16 @@ func (s *taskStore) List(ctx context.Context, req *proto.ListTasksRequest) (*pro
 	if err != nil || res.PageSize < 1 || res.PageSize > maxPageSize {
 		return nil, fmt.Errorf("the page token is not one of ours, or the page size is not 1 to %d: %w", maxPageSize, proto.ErrInvalidParams)
 	}
-	return res, s.engine.View(ctx, func(tx *meta.Tx) error {
-		found := slices.DeleteFunc(tx.Tasks(), func(rec meta.Task) bool { return !s.matches(rec, req) })
+	return res, s.engine.Read(ctx, func(records meta.Records) error {
+		found := slices.DeleteFunc(allTasks(records), func(rec taskRecord) bool { return !s.matches(rec, req) })
 		res.TotalSize = len(found)
-		found = slices.DeleteFunc(found, func(rec meta.Task) bool { return rec.Updated.UnixNano() >= before })
+		found = slices.DeleteFunc(found, func(rec taskRecord) bool { return rec.Updated.UnixNano() >= before })
 		if len(found) > res.PageSize {
 			found = found[:res.PageSize]
 			res.NextPageToken = strconv.FormatInt(found[len(found)-1].Updated.UnixNano(), 10)
 		}
 		for _, rec := range found {
-			task, err := decodeTask(tx, rec)
+			task, err := decodeTask(records, rec)
 			if err != nil {
 				return err
 			}
@@ -142,7 +132,7 @@ func (s *taskStore) List(ctx context.Context, req *proto.ListTasksRequest) (*pro
 	})
 }
 
-func (s *taskStore) matches(rec meta.Task, req *proto.ListTasksRequest) bool {
+func (s *taskStore) matches(rec taskRecord, req *proto.ListTasksRequest) bool {
 	return rec.Scope == s.scope &&
 		(req.ContextID == "" || req.ContextID == rec.Context) &&
 		(req.Status == proto.TaskStateUnspecified || string(req.Status) == rec.State) &&
@@ -151,9 +141,9 @@ func (s *taskStore) matches(rec meta.Task, req *proto.ListTasksRequest) bool {
 
 // sweep fails the tasks of dead servers, and forgets those that have expired.
 func (s *taskStore) sweep(ctx context.Context) error {
-	var cutOff, expired []meta.Task
-	err := s.engine.View(ctx, func(tx *meta.Tx) error {
-		for i, rec := range tx.Tasks() {
+	var cutOff, expired []taskRecord
+	err := s.engine.Read(ctx, func(records meta.Records) error {
+		for i, rec := range allTasks(records) {
 			if !rec.Ended && !lock.Held(s.token(rec.Server)) {
 				cutOff = append(cutOff, rec)
 			} else if rec.Ended && (i >= tasksKept || time.Since(rec.Updated) > taskLife) {
@@ -165,27 +155,33 @@ func (s *taskStore) sweep(ctx context.Context) error {
 	if err != nil || len(cutOff)+len(expired) == 0 {
 		return err
 	}
-	return s.engine.Update(ctx, func(tx *meta.Tx) error {
+	return s.engine.Decide(ctx, func(records meta.Records) (changes []meta.Change, err error) {
 		for _, rec := range expired {
-			tx.DropTask(rec)
+			changes = append(changes, dropTask(rec))
 		}
 		for _, rec := range cutOff {
-			// It may have ended, and then its server, since it was read.
-			if now, _ := tx.Task(rec.Scope, rec.ID); now.Version != rec.Version {
-				continue
-			}
-			task, err := decodeTask(tx, rec)
+			failure, err := failCutOff(records, rec)
 			if err != nil {
-				tx.DropTask(rec) // a repair has saved its record and not its body
-				continue
+				return nil, err
 			}
-			task.Status = endOf(task, &Error{Operation: "server", Code: Failed, Err: errCutOff}).Status
-			if err := putTask(tx, rec, task); err != nil {
-				return err
-			}
+			changes = append(changes, failure...)
 		}
-		return nil
+		return changes, nil
 	})
+}
+
+// failCutOff returns the changes that end a dead server's task.
+func failCutOff(records meta.Records, rec taskRecord) ([]meta.Change, error) {
+	// It may have ended, and then its server, since it was read.
+	if now, _ := taskTable.Get(records, rec.key()); now.Version != rec.Version {
+		return nil, nil
+	}
+	task, err := decodeTask(records, rec)
+	if err != nil {
+		return []meta.Change{dropTask(rec)}, nil // a repair has saved its record and not its body
+	}
+	task.Status = endOf(task, &Error{Operation: "server", Code: Failed, Err: errCutOff}).Status
+	return nextVersion(rec, task)
 }
 
 var (

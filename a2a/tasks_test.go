@@ -14,9 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ckpt/ckpt/a2a"
 	"github.com/ckpt/ckpt/agent"
-	"github.com/ckpt/ckpt/internal/storage/engine"
-	"github.com/ckpt/ckpt/internal/storage/meta"
 )
 
 func (s *served) list(req proto.ListTasksRequest) *proto.ListTasksResponse {
@@ -125,15 +124,7 @@ func TestFinishedTasksExpireByAgeAndByNumber(t *testing.T) {
 	s.send(request("checkpoint.list", nil))
 	s.stop()
 	plant := func(name string, n int, age time.Duration) {
-		require.NoError(t, (*engine.Engine)(w.store).Update(t.Context(), func(tx *meta.Tx) error {
-			rec := tx.Tasks()[0]
-			body := tx.TaskBody(rec)
-			for i := range n {
-				rec.ID, rec.Context, rec.Updated = fmt.Sprint(name, i), name, time.Now().Add(-age)
-				tx.PutTask(rec, body)
-			}
-			return nil
-		}))
+		require.NoError(t, a2a.PlantTasks(t.Context(), w.store, name, n, time.Now().Add(-age)))
 	}
 	count := func(name string) int { return s.list(proto.ListTasksRequest{ContextID: name}).TotalSize }
 

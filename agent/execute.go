@@ -21,6 +21,7 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/proc"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/storage/runs"
 )
 
 // planRun is the work of one Execution.
@@ -29,7 +30,7 @@ type planRun struct {
 	memory   *Memory
 	steps    []*node
 	events   *eventQueue
-	progress meta.Progress // belongs to the goroutine that runs the top-level steps
+	progress runs.Progress // belongs to the goroutine that runs the top-level steps
 
 	mu    sync.Mutex
 	ended map[*node]bool
@@ -71,7 +72,7 @@ func (p *planRun) report(n *node, log string, err error) {
 }
 
 func (p *planRun) finished(n *node) bool {
-	return slices.ContainsFunc(p.progress.Done, func(done meta.DoneStep) bool { return string(done.Name) == n.name() })
+	return slices.ContainsFunc(p.progress.Done, func(done runs.DoneStep) bool { return string(done.Name) == n.name() })
 }
 
 func (p *planRun) all(ctx context.Context) error {
@@ -91,10 +92,7 @@ func (p *planRun) all(ctx context.Context) error {
 	if p.progress.State = string(PlanDone); err != nil {
 		p.progress.State, p.progress.Error = string(PlanFailed), meta.Text(err.Error())
 	}
-	return errors.Join(err, p.engine.Update(context.WithoutCancel(ctx), func(tx *meta.Tx) error {
-		tx.PutProgress(p.progress)
-		return nil
-	}))
+	return errors.Join(err, p.engine.Commit(context.WithoutCancel(ctx), runs.PutProgress(p.progress)))
 }
 
 func named(n *node, err error) error {
@@ -162,14 +160,14 @@ func (p *planRun) noteRollback(n *node, res *fsdir.RollbackResult) {
 
 // guarded runs a top-level step.
 func (p *planRun) guarded(ctx context.Context, n *node) error {
-	var next meta.Progress
+	var next runs.Progress
 	g := &guard{
 		Runner: p.Runner, plan: p.progress.ID,
 		opts: GuardOptions{Name: fmt.Sprintf("step %s of %s", n.name(), p.progress.Name), Memory: p.memory},
-		finished: func(tx *meta.Tx, checkpoint ulid.ULID) {
+		finished: func(checkpoint ulid.ULID) meta.Change {
 			next = p.progress
-			next.Done = append(slices.Clip(next.Done), meta.DoneStep{Name: meta.Text(n.name()), Checkpoint: checkpoint, Finished: time.Now().UTC()})
-			tx.PutProgress(next)
+			next.Done = append(slices.Clip(next.Done), runs.DoneStep{Name: meta.Text(n.name()), Checkpoint: checkpoint, Finished: time.Now().UTC()})
+			return runs.PutProgress(next)
 		},
 	}
 	var log string

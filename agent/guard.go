@@ -19,6 +19,7 @@ import (
 	"github.com/ckpt/ckpt/internal/storage/layout"
 	"github.com/ckpt/ckpt/internal/storage/lock"
 	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/storage/runs"
 	"github.com/ckpt/ckpt/resolver"
 	"github.com/ckpt/ckpt/store"
 )
@@ -35,7 +36,7 @@ type Runner struct {
 // NewRunner returns a runner that works on each directory with the handler that
 // the directory remembers. handlers must keep their checkpoints in st.
 func NewRunner(st *store.Store, handlers *resolver.Resolver) *Runner {
-	return &Runner{store: st, engine: (*engine.Engine)(st), files: layout.Store(st.Path()), handlers: handlers}
+	return &Runner{store: st, engine: engine.Of(st), files: layout.Store(st.Path()), handlers: handlers}
 }
 
 // locate returns a directory's canonical path, and its handler.
@@ -90,10 +91,10 @@ type guard struct {
 	*Runner
 	opts GuardOptions
 	plan ulid.ULID
-	// finished, if set, is committed with a checkpoint of the step's result.
-	finished func(tx *meta.Tx, checkpoint ulid.ULID)
+	// finished, if set, returns what is committed with the checkpoint of the step's result.
+	finished func(checkpoint ulid.ULID) meta.Change
 
-	record  meta.Run
+	record  runs.Run
 	handler resolver.Handler
 	result  GuardResult
 }
@@ -106,7 +107,7 @@ func (g *guard) run(ctx context.Context, dir string, step func(context.Context) 
 		return err
 	}
 	name := fmt.Sprintf("%.*s", maxNameInMessage, cmp.Or(g.opts.Name, "a guarded step"))
-	g.handler, g.record = handler, meta.Run{ID: meta.NewID(), Dir: meta.Text(dir), Name: meta.Text(name), Plan: g.plan}
+	g.handler, g.record = handler, runs.Run{ID: meta.NewID(), Dir: meta.Text(dir), Name: meta.Text(name), Plan: g.plan}
 	if m := g.opts.Memory; m != nil {
 		if m.engine.Path() != g.store.Path() {
 			return errs.New(errs.ErrInvalid, "the memory %q is kept in another store", m.name)
@@ -120,9 +121,9 @@ func (g *guard) run(ctx context.Context, dir string, step func(context.Context) 
 	defer release()
 
 	g.record.Started = time.Now().UTC()
-	g.result.Before, err = g.checkpoint(ctx, "before "+name, func(tx *meta.Tx, checkpoint ulid.ULID) {
+	g.result.Before, err = g.checkpoint(ctx, "before "+name, func(checkpoint ulid.ULID) []meta.Change {
 		g.record.Checkpoint = checkpoint
-		tx.PutRun(g.record)
+		return []meta.Change{runs.Open(g.record)}
 	})
 	if err != nil {
 		return err
@@ -138,7 +139,7 @@ func (g *guard) run(ctx context.Context, dir string, step func(context.Context) 
 }
 
 // hold takes a run's turn, and the token that shows it to be alive.
-func (r *Runner) hold(ctx context.Context, run meta.Run) (lock.Release, error) {
+func (r *Runner) hold(ctx context.Context, run runs.Run) (lock.Release, error) {
 	endTurn, err := r.takeTurn(ctx, run)
 	if err != nil {
 		return nil, err
@@ -171,38 +172,32 @@ func (r *Runner) token(ctx context.Context, id ulid.ULID) (lock.Release, error) 
 	return nil, errs.New(errs.ErrInUse, "%s is running in another process", id)
 }
 
-// checkpoint saves the directory if it has changed, and commits also with that.
-func (g *guard) checkpoint(ctx context.Context, message string, also func(*meta.Tx, ulid.ULID)) (fsdir.CreateResult, error) {
-	rode := false
-	riding := engine.WithRider(ctx, engine.Rider{WithCheckpoint: func(tx *meta.Tx, id ulid.ULID) {
-		rode = true
-		also(tx, id)
-	}})
-	cp, err := g.handler.Create(riding, string(g.record.Dir), fsdir.CreateOptions{Message: message, Automatic: true, IfChanged: true})
-	if err != nil || rode {
+// checkpoint saves the directory if it has changed, and commits changes in the same batch.
+func (g *guard) checkpoint(ctx context.Context, message string, changes func(checkpoint ulid.ULID) []meta.Change) (fsdir.CreateResult, error) {
+	dir := string(g.record.Dir)
+	extra := &engine.Extra{Dir: dir, WithCheckpoint: func(_, checkpoint ulid.ULID) []meta.Change { return changes(checkpoint) }}
+	opts := fsdir.CreateOptions{Message: message, Automatic: true, IfChanged: true}
+	cp, err := g.handler.Create(engine.WithExtra(ctx, extra), dir, opts)
+	if err != nil || extra.Applied() {
 		return cp, err
 	}
-	// A handler of another make has no place for a rider.
-	return cp, g.engine.Update(ctx, func(tx *meta.Tx) error {
-		also(tx, cp.ID)
-		return nil
-	})
+	// The handler has not passed the context on.
+	return cp, g.engine.Commit(ctx, changes(cp.ID)...)
 }
 
 // end closes the run. A step whose success cannot be recorded has failed, or it
 // would run again on top of its own result.
 func (g *guard) end(ctx context.Context, stepErr error) (err error) {
 	if stepErr == nil && g.finished != nil {
-		_, stepErr = g.checkpoint(ctx, "after "+string(g.record.Name), func(tx *meta.Tx, checkpoint ulid.ULID) {
-			g.finished(tx, checkpoint)
-			tx.KeepRun(g.record.ID)
+		_, stepErr = g.checkpoint(ctx, "after "+string(g.record.Name), func(checkpoint ulid.ULID) []meta.Change {
+			return []meta.Change{g.finished(checkpoint), runs.Keep(g.record.ID)}
 		})
 		if open, err := g.isOpen(ctx, g.record.ID); stepErr == nil || err == nil && !open {
 			return nil // even a commit that failed may have taken effect
 		}
 	}
 	if stepErr == nil || g.opts.Keep {
-		return errors.Join(stepErr, g.closeRun(ctx, g.record, (*meta.Tx).KeepRun))
+		return errors.Join(stepErr, g.engine.Commit(ctx, runs.Keep(g.record.ID)))
 	}
 	if g.result.Rollback, err = g.rollBack(ctx, g.handler, g.record, fsdir.RollbackOptions{Within: g.opts.Within}); err != nil {
 		return fmt.Errorf("%w; and %w: %w", stepErr, ErrNotRolledBack, err)
@@ -211,30 +206,23 @@ func (g *guard) end(ctx context.Context, stepErr error) (err error) {
 }
 
 func (r *Runner) isOpen(ctx context.Context, id ulid.ULID) (bool, error) {
-	open, err := r.runs(ctx)
-	return slices.ContainsFunc(open, func(run meta.Run) bool { return run.ID == id }), err
-}
-
-func (r *Runner) closeRun(ctx context.Context, run meta.Run, how func(*meta.Tx, ulid.ULID)) error {
-	return r.engine.Update(ctx, func(tx *meta.Tx) error {
-		how(tx, run.ID)
-		return nil
-	})
+	open, err := r.openRuns(ctx)
+	return slices.ContainsFunc(open, func(run runs.Run) bool { return run.ID == id }), err
 }
 
 // rollBack stops what a run has left running, and takes back all that it did.
-func (r *Runner) rollBack(ctx context.Context, handler resolver.Handler, run meta.Run, opts fsdir.RollbackOptions) (*fsdir.RollbackResult, error) {
+func (r *Runner) rollBack(ctx context.Context, handler resolver.Handler, run runs.Run, opts fsdir.RollbackOptions) (*fsdir.RollbackResult, error) {
 	if err := proc.KillMarked(ctx, stepsVariable, run.ID.String()); err != nil {
 		return nil, err
 	}
-	riding := engine.WithRider(ctx, engine.Rider{RollsBack: run.ID})
-	res, err := handler.Rollback(riding, string(run.Dir), run.Checkpoint, opts)
+	extra := &engine.Extra{Dir: string(run.Dir), RollsBack: run.ID}
+	res, err := handler.Rollback(engine.WithExtra(ctx, extra), string(run.Dir), run.Checkpoint, opts)
 	if err != nil {
 		return nil, err
 	}
 	open, err := r.isOpen(ctx, run.ID)
 	if open {
-		err = r.closeRun(ctx, run, (*meta.Tx).RollBackRun)
+		err = r.engine.Commit(ctx, runs.RollBack(run.ID))
 	}
 	if err != nil {
 		return &res, err

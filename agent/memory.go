@@ -11,6 +11,7 @@ import (
 	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/storage/runs"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -35,13 +36,13 @@ func NewMemory(st *store.Store, name string) (*Memory, error) {
 	if name == "" || len(name) > maxMemoryName || !utf8.ValidString(name) || strings.Contains(name, "\x00") {
 		return nil, errs.New(errs.ErrInvalid, "memory %.40q: a name is text of 1 to %d bytes", name, maxMemoryName)
 	}
-	return &Memory{engine: (*engine.Engine)(st), name: name}, nil
+	return &Memory{engine: engine.Of(st), name: name}, nil
 }
 
 // Get returns a key's value, and whether it has one.
 func (m *Memory) Get(ctx context.Context, key string) (value []byte, ok bool, err error) {
-	err = m.engine.View(ctx, func(tx *meta.Tx) error {
-		value, ok = tx.Recall(m.name, key)
+	err = m.engine.Read(ctx, func(records meta.Records) error {
+		value, ok = runs.Recall(records, m.name, key)
 		return nil
 	})
 	return value, ok, err
@@ -49,8 +50,8 @@ func (m *Memory) Get(ctx context.Context, key string) (value []byte, ok bool, er
 
 // Keys returns all keys, sorted.
 func (m *Memory) Keys(ctx context.Context) (keys []string, err error) {
-	err = m.engine.View(ctx, func(tx *meta.Tx) error {
-		keys = tx.MemoryKeys(m.name)
+	err = m.engine.Read(ctx, func(records meta.Records) error {
+		keys = runs.MemoryKeys(records, m.name)
 		return nil
 	})
 	return keys, err
@@ -82,8 +83,8 @@ func (m *Memory) Update(ctx context.Context, key string, change func(old []byte,
 			return err
 		}
 		written := false // if so, a commit has failed and must not be taken for another's
-		err = m.write(ctx, key, value, true, func(tx *meta.Tx) error {
-			if now, exists := tx.Recall(m.name, key); exists == existed && bytes.Equal(now, old) {
+		err = m.write(ctx, key, value, true, func(records meta.Records) error {
+			if now, exists := runs.Recall(records, m.name, key); exists == existed && bytes.Equal(now, old) {
 				written = true
 				return nil
 			} else if written {
@@ -97,17 +98,16 @@ func (m *Memory) Update(ctx context.Context, key string, change func(old []byte,
 	}
 }
 
-func (m *Memory) write(ctx context.Context, key string, value []byte, present bool, check func(*meta.Tx) error) error {
+func (m *Memory) write(ctx context.Context, key string, value []byte, present bool, check func(meta.Records) error) error {
 	if key == "" || len(key) > maxKey || len(value) > maxValue {
 		return errs.New(errs.ErrInvalid, "key %.40q: a key has 1 to %d bytes, and a value at most %d", key, maxKey, maxValue)
 	}
-	return m.engine.Update(ctx, func(tx *meta.Tx) error {
+	return m.engine.Decide(ctx, func(records meta.Records) ([]meta.Change, error) {
 		if check != nil {
-			if err := check(tx); err != nil {
-				return err
+			if err := check(records); err != nil {
+				return nil, err
 			}
 		}
-		tx.Memorize(m.name, key, value, present)
-		return nil
+		return []meta.Change{runs.Memorize{Memory: m.name, Key: key, Value: value, Present: present}}, nil
 	})
 }

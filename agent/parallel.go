@@ -187,10 +187,7 @@ func (r *Runner) removeForks(ctx context.Context, plan ulid.ULID) {
 			ids[i] = cp.ID
 		}
 		if err == nil && r.store.Discard(ctx, string(dir.Path), ids...) == nil {
-			_ = r.engine.Update(ctx, func(tx *meta.Tx) error {
-				tx.DropDir(dir)
-				return nil
-			})
+			_ = r.engine.Commit(ctx, meta.DropDir(dir))
 		}
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/platform/proc"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
-	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/storage/runs"
 )
 
 // Interrupted is a guarded step whose process died. Its directory and memory are
@@ -44,12 +44,12 @@ func (r *Runner) Interrupted(ctx context.Context) ([]Interrupted, error) {
 	return all, err
 }
 
-func (r *Runner) deadRuns(ctx context.Context) ([]meta.Run, error) {
-	open, err := r.runs(ctx)
+func (r *Runner) deadRuns(ctx context.Context) ([]runs.Run, error) {
+	open, err := r.openRuns(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var dead []meta.Run
+	var dead []runs.Run
 	for _, run := range open {
 		alive, err := r.alive(run.ID)
 		if err != nil {
@@ -63,9 +63,9 @@ func (r *Runner) deadRuns(ctx context.Context) ([]meta.Run, error) {
 		return nil, nil
 	}
 	// One that ended in between has let go of its token, but also of its record.
-	open, err = r.runs(ctx)
-	return slices.DeleteFunc(dead, func(run meta.Run) bool {
-		return !slices.ContainsFunc(open, func(o meta.Run) bool { return o.ID == run.ID })
+	open, err = r.openRuns(ctx)
+	return slices.DeleteFunc(dead, func(run runs.Run) bool {
+		return !slices.ContainsFunc(open, func(o runs.Run) bool { return o.ID == run.ID })
 	}), err
 }
 
@@ -88,25 +88,25 @@ func (r *Runner) Keep(ctx context.Context, id ulid.ULID) error {
 	return r.keepDead(ctx, run)
 }
 
-func (r *Runner) deadRun(ctx context.Context, id ulid.ULID) (meta.Run, error) {
+func (r *Runner) deadRun(ctx context.Context, id ulid.ULID) (runs.Run, error) {
 	dead, err := r.deadRuns(ctx)
-	if i := slices.IndexFunc(dead, func(run meta.Run) bool { return run.ID == id }); i >= 0 {
+	if i := slices.IndexFunc(dead, func(run runs.Run) bool { return run.ID == id }); i >= 0 {
 		return dead[i], err
 	}
-	return meta.Run{}, cmp.Or(err, errs.New(errs.ErrNotFound, "there is no interrupted step %s", id))
+	return runs.Run{}, cmp.Or(err, errs.New(errs.ErrNotFound, "there is no interrupted step %s", id))
 }
 
-func (r *Runner) keepDead(ctx context.Context, run meta.Run) error {
+func (r *Runner) keepDead(ctx context.Context, run runs.Run) error {
 	release, err := r.token(ctx, run.ID)
 	if err != nil {
 		return err
 	}
 	defer release()
 	_ = os.RemoveAll(r.innerTurns(run.ID))
-	return r.closeRun(ctx, run, (*meta.Tx).KeepRun)
+	return r.engine.Commit(ctx, runs.Keep(run.ID))
 }
 
-func (r *Runner) rollBackDead(ctx context.Context, run meta.Run, leave []string) (res fsdir.RollbackResult, err error) {
+func (r *Runner) rollBackDead(ctx context.Context, run runs.Run, leave []string) (res fsdir.RollbackResult, err error) {
 	if err := r.engine.Writable(); err != nil {
 		return res, err
 	}
@@ -137,7 +137,7 @@ func (r *Runner) rollBackDead(ctx context.Context, run meta.Run, leave []string)
 // wholly taken back. To roll one back later would bring back part of outer's. A
 // plan's step stays, since the plan resumes from its checkpoint. One that cannot
 // be closed now is simply still listed.
-func (r *Runner) settleWithin(ctx context.Context, outer meta.Run) {
+func (r *Runner) settleWithin(ctx context.Context, outer runs.Run) {
 	dead, _ := r.deadRuns(ctx)
 	for _, run := range dead {
 		_, inside := vfs.Within(string(outer.Dir), string(run.Dir))

@@ -13,6 +13,7 @@ import (
 	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/storage/lock"
 	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/storage/runs"
 )
 
 const plansKept = 50
@@ -57,9 +58,8 @@ func (r *Runner) Start(ctx context.Context, dir string, plan Plan) (*Execution, 
 	if err != nil {
 		return nil, err
 	}
-	return r.launch(ctx, meta.NewID(), plan, func(tx *meta.Tx) (meta.Progress, error) {
-		r.forgetOldPlans(tx, meta.Text(dir))
-		return meta.Progress{Dir: meta.Text(dir), Started: time.Now().UTC()}, nil
+	return r.launch(ctx, meta.NewID(), plan, func(meta.Records) (runs.Progress, error) {
+		return runs.Progress{Dir: meta.Text(dir), Started: time.Now().UTC()}, nil
 	})
 }
 
@@ -70,8 +70,8 @@ func (r *Runner) Start(ctx context.Context, dir string, plan Plan) (*Execution, 
 // A step that was cut off is first rolled back, with all that has been done in
 // the directory since, but for the plan's own file.
 func (r *Runner) Resume(ctx context.Context, id ulid.ULID, plan Plan) (*Execution, error) {
-	return r.launch(ctx, id, plan, func(tx *meta.Tx) (meta.Progress, error) {
-		p, ok := tx.Progress(id)
+	return r.launch(ctx, id, plan, func(records meta.Records) (runs.Progress, error) {
+		p, ok := runs.Plan(records, id)
 		if !ok {
 			return p, errs.New(errs.ErrNotFound, "there is no plan %s", id)
 		}
@@ -82,7 +82,7 @@ func (r *Runner) Resume(ctx context.Context, id ulid.ULID, plan Plan) (*Executio
 	})
 }
 
-func (r *Runner) launch(ctx context.Context, id ulid.ULID, plan Plan, record func(*meta.Tx) (meta.Progress, error)) (*Execution, error) {
+func (r *Runner) launch(ctx context.Context, id ulid.ULID, plan Plan, record func(meta.Records) (runs.Progress, error)) (*Execution, error) {
 	steps, err := plan.outline()
 	if err != nil {
 		return nil, err
@@ -95,18 +95,28 @@ func (r *Runner) launch(ctx context.Context, id ulid.ULID, plan Plan, record fun
 		return nil, err
 	}
 	run := &planRun{Runner: r, memory: plan.Memory, steps: steps, events: newEventQueue()}
-	err = r.engine.Update(ctx, func(tx *meta.Tx) error {
-		p, err := record(tx)
-		p.ID, p.Name, p.File = id, meta.Text(cmp.Or(plan.Name, "plan")), meta.Text(plan.File)
-		p.State, p.Error, p.Steps = string(PlanRunning), "", len(p.Done)
+	err = r.engine.Decide(ctx, func(records meta.Records) ([]meta.Change, error) {
+		p, err := record(records)
+		if err != nil {
+			return nil, err
+		}
+		var changes []meta.Change
+		if p.ID.IsZero() { // it is new
+			changes = r.forgetOldPlans(records, p.Dir)
+		}
+		p.ID = id
+		p.Name = meta.Text(cmp.Or(plan.Name, "plan"))
+		p.File = meta.Text(plan.File)
+		p.State = string(PlanRunning)
+		p.Error = ""
+		p.Steps = len(p.Done)
 		run.progress = p
 		for _, step := range steps {
 			if !run.finished(step) {
 				run.progress.Steps++
 			}
 		}
-		tx.PutProgress(run.progress)
-		return err
+		return append(changes, runs.PutProgress(run.progress)), nil
 	})
 	if err != nil {
 		release()
@@ -124,13 +134,14 @@ func (r *Runner) launch(ctx context.Context, id ulid.ULID, plan Plan, record fun
 }
 
 // forgetOldPlans makes room for one more, and spares those with a step still open.
-func (r *Runner) forgetOldPlans(tx *meta.Tx, dir meta.Text) {
-	open := tx.Runs()
-	all := slices.DeleteFunc(tx.AllProgress(), func(p meta.Progress) bool { return p.Dir != dir })
+func (r *Runner) forgetOldPlans(records meta.Records, dir meta.Text) (changes []meta.Change) {
+	open := runs.All(records)
+	all := slices.DeleteFunc(runs.Plans(records), func(p runs.Progress) bool { return p.Dir != dir })
 	for _, p := range all[min(len(all), plansKept-1):] {
-		if !lock.Held(r.files.Token(p.ID)) && !slices.ContainsFunc(open, func(run meta.Run) bool { return run.Plan == p.ID }) {
-			tx.DropProgress(p.ID)
+		if !lock.Held(r.files.Token(p.ID)) && !slices.ContainsFunc(open, func(run runs.Run) bool { return run.Plan == p.ID }) {
+			changes = append(changes, runs.DropPlan(p.ID))
 			_ = os.RemoveAll(r.files.Logs(p.ID))
 		}
 	}
+	return changes
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/storage/runs"
 )
 
 // PlanState says how a plan stands.
@@ -42,7 +43,7 @@ type DoneStep struct {
 	Checkpoint ulid.ULID `json:"checkpoint"`
 }
 
-func (r *Runner) statusOf(p meta.Progress) PlanStatus {
+func (r *Runner) statusOf(p runs.Progress) PlanStatus {
 	status := PlanStatus{
 		ID: p.ID, Dir: string(p.Dir), Name: string(p.Name), File: string(p.File), State: PlanState(p.State),
 		Error: string(p.Error), Started: p.Started, Steps: p.Steps, Done: []DoneStep{}, Logs: r.files.Logs(p.ID),
@@ -63,8 +64,8 @@ func (r *Runner) Plans(ctx context.Context, dir string) (plans []PlanStatus, err
 	}
 	plans = []PlanStatus{}
 	// Within the transaction no plan can record its end and then drop its token.
-	err = r.engine.View(ctx, func(tx *meta.Tx) error {
-		for _, p := range tx.AllProgress() {
+	err = r.engine.Read(ctx, func(records meta.Records) error {
+		for _, p := range runs.Plans(records) {
 			if dir != "" && string(p.Dir) != dir {
 				continue
 			}

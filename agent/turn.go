@@ -14,6 +14,7 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/lock"
 	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/storage/runs"
 )
 
 // stepsVariable lists the guarded steps that a process runs inside, outermost
@@ -43,7 +44,7 @@ func Environ(ctx context.Context) []string {
 
 // claims returns what a run needs to itself, as paths: its directory, and its
 // memory under a name that no directory has.
-func claims(run meta.Run) []string {
+func claims(run runs.Run) []string {
 	if run.Memory == "" {
 		return []string{string(run.Dir)}
 	}
@@ -52,7 +53,7 @@ func claims(run meta.Run) []string {
 
 // takeTurn waits until no other step has what run claims. Where a step that
 // encloses this one has it already, the turn is taken among that step's own.
-func (r *Runner) takeTurn(ctx context.Context, run meta.Run) (lock.Release, error) {
+func (r *Runner) takeTurn(ctx context.Context, run runs.Run) (lock.Release, error) {
 	if err := r.engine.Writable(); err != nil {
 		return nil, err
 	}
@@ -69,12 +70,12 @@ func (r *Runner) takeTurn(ctx context.Context, run meta.Run) (lock.Release, erro
 }
 
 // lastInnerTurn waits for the steps within a run, and keeps out further ones.
-func (r *Runner) lastInnerTurn(ctx context.Context, run meta.Run) (lock.Release, error) {
-	return r.claimAll(ctx, run, []meta.Run{run})
+func (r *Runner) lastInnerTurn(ctx context.Context, run runs.Run) (lock.Release, error) {
+	return r.claimAll(ctx, run, []runs.Run{run})
 }
 
 // claimAll returns a Release even with an error.
-func (r *Runner) claimAll(ctx context.Context, run meta.Run, enclosing []meta.Run) (lock.Release, error) {
+func (r *Runner) claimAll(ctx context.Context, run runs.Run, enclosing []runs.Run) (lock.Release, error) {
 	ctx, stop := progress.Watch(ctx)
 	defer stop()
 	progress.Begin(ctx, "waiting for another step", 0, 0)
@@ -95,7 +96,7 @@ func (r *Runner) claimAll(ctx context.Context, run meta.Run, enclosing []meta.Ru
 	return release, nil
 }
 
-func (r *Runner) claim(ctx context.Context, claim string, enclosing []meta.Run) (lock.Release, error) {
+func (r *Runner) claim(ctx context.Context, claim string, enclosing []runs.Run) (lock.Release, error) {
 	folder, take := r.files.Turns(), lock.Subtree
 	for _, outer := range enclosing {
 		take = lock.SubtreeAhead
@@ -117,16 +118,16 @@ func (r *Runner) innerTurns(run ulid.ULID) string { return r.files.Token(run) + 
 
 // liveSteps returns those of the steps that still run. A daemon may have
 // outlived the step that started it, or the step may be another store's.
-func (r *Runner) liveSteps(ctx context.Context, ids []string) (live []meta.Run, err error) {
+func (r *Runner) liveSteps(ctx context.Context, ids []string) (live []runs.Run, err error) {
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	open, err := r.runs(ctx)
+	open, err := r.openRuns(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for _, id := range ids {
-		i := slices.IndexFunc(open, func(run meta.Run) bool { return run.ID.String() == id })
+		i := slices.IndexFunc(open, func(run runs.Run) bool { return run.ID.String() == id })
 		if i < 0 {
 			continue
 		}
@@ -141,9 +142,9 @@ func (r *Runner) liveSteps(ctx context.Context, ids []string) (live []meta.Run, 
 	return live, nil
 }
 
-func (r *Runner) runs(ctx context.Context) (open []meta.Run, err error) {
-	err = r.engine.View(ctx, func(tx *meta.Tx) error {
-		open = tx.Runs()
+func (r *Runner) openRuns(ctx context.Context) (open []runs.Run, err error) {
+	err = r.engine.Read(ctx, func(records meta.Records) error {
+		open = runs.All(records)
 		return nil
 	})
 	return open, err

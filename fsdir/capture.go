@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"time"
 
 	"github.com/ckpt/ckpt/internal/base/errs"
@@ -31,7 +30,7 @@ type captureOptions struct {
 	rehash bool
 	// watched believes a watcher, if one runs, about the folders that are unchanged.
 	watched bool
-	// strict fails where the variant cannot say what it excludes. Otherwise more is saved.
+	// strict fails where a filter cannot say what it excludes, even if .gitignore files could stand in.
 	strict bool
 }
 
@@ -59,28 +58,23 @@ func (op *operation) capture(ctx context.Context, opts captureOptions) (*capture
 		Cache: c.cache, Forest: op.forest,
 	}
 	vouched := !packLost && c.cache.Vouches(op.stamp())
-	// What git ignores can change with no event in the directory.
-	if opts.watched && op.variant.Excluded == nil {
+	// What a filter excludes can change with no event in the directory.
+	if opts.watched && !op.filtered() {
 		var since string
 		if vouched {
 			since = c.cache.Token()
 		}
 		req.Watch = watch.Ask(ctx, op.session.Layout, op.fs, op.path, since)
 	}
-	if op.variant.Excluded != nil {
-		req.Excluded = func(folder string) ([]string, error) {
-			paths, err := op.variant.Excluded(ctx, filepath.Join(op.path, folder))
-			if opts.strict && folder == vfs.Root {
-				return paths, err
-			}
-			return paths, ctx.Err()
-		}
+	if op.filtered() {
+		req.ExcludedFor = cmp.Or(op.filter.Reason, "its handler leaves it out")
+		req.Excluded = func(folder string) ([]string, error) { return op.excluded(ctx, folder, opts.strict) }
 	}
 	if !opts.force {
 		req.Limits, req.Seen = op.limits, func(path string, file *object.Entry) bool { return op.seen(ctx, path, file) }
 	}
 	if !opts.dry {
-		req.NewSink = func() scan.Sink { return c.writer.NewBatch() }
+		req.NewSink = func() scan.Sink { return c.writer.NewSink() }
 		if !vouched {
 			req.Confirm = func(files []*object.Entry) ([]bool, error) { return op.session.HoldsFiles(ctx, files) }
 		}
@@ -175,7 +169,7 @@ func (c *capture) describe(u *meta.Update, kind store.Kind, message string, chan
 	git := githead.Read(c.op.fs, c.op.path)
 	rec := meta.Checkpoint{
 		ID: meta.NewID(), Dir: u.Dir.ID, Number: u.Dir.Last, Parent: u.Dir.Head, Created: time.Now().UTC(),
-		Kind: string(kind), Handler: c.op.variant.Name, Message: meta.Text(message), Root: meta.RootOf(&c.Root), Partial: c.partial,
+		Kind: string(kind), Handler: c.op.name, Message: meta.Text(message), Root: meta.RootOf(&c.Root), Partial: c.partial,
 		Counts: c.Counts, Branch: meta.Text(git.Branch), Commit: meta.Text(git.Commit),
 	}
 	rec.Counts.Changed = changed
@@ -193,11 +187,15 @@ func (c *capture) describe(u *meta.Update, kind store.Kind, message string, chan
 
 // commit makes the capture's objects durable, with an update if there is one.
 // Only then may the stat cache name them.
-func (c *capture) commit(ctx context.Context, u *meta.Update, also func(*meta.Tx)) error {
+func (c *capture) commit(ctx context.Context, u *meta.Update, changes ...meta.Change) error {
+	batch := meta.BatchOf(changes...)
+	if u != nil {
+		batch.Updates = []*meta.Update{u}
+	}
 	progress.Begin(ctx, "syncing", 0, 0)
 	revision := make(chan *statcache.Revision, 1)
 	go func() { revision <- c.Revision() }() // while the commit waits for the disk
-	err := c.writer.Commit(ctx, u, also)
+	err := c.writer.Commit(ctx, batch)
 	next := <-revision
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/storage/runs"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
 	"github.com/ckpt/ckpt/internal/worktree/rules"
 	"github.com/ckpt/ckpt/internal/worktree/scope"
@@ -34,7 +35,7 @@ type change struct {
 func (op *operation) newChange(action string, target ulid.ULID, keepTimes bool) *change {
 	return &change{operation: op, current: new(object.Entry), intent: meta.Intent{
 		ID: meta.NewID(), Path: meta.Text(op.path), Action: action, Phase: meta.Staging, Target: target, KeepTimes: keepTimes,
-		Handler: op.variant.Name,
+		Handler: op.name,
 	}}
 }
 
@@ -135,27 +136,27 @@ func (c *change) closeIdle(ctx context.Context) error {
 	if c.present == nil || c.intent.Action == forkAction {
 		return nil
 	}
-	moves := c.intent.Result == "" && c.dir.Head != c.intent.Target
-	if !moves && c.intent.Run.IsZero() {
-		return c.present.commit(ctx, nil, nil)
+	changes := c.closeRun()
+	if c.intent.Result == "" && c.dir.Head != c.intent.Target {
+		c.dir.Head = c.intent.Target
+		changes = append(changes, meta.MoveHead(c.dir))
 	}
-	return c.present.commit(ctx, nil, func(tx *meta.Tx) {
-		if moves {
-			c.dir.Head = c.intent.Target
-			tx.PutDir(c.dir)
-		}
-		tx.RollBackRun(c.intent.Run)
-	})
+	return c.present.commit(ctx, nil, changes...)
 }
 
-// open commits the safety checkpoint and the intent in one transaction.
-func (c *change) open(ctx context.Context) error {
-	record := func(tx *meta.Tx) {
-		tx.PutIntent(c.intent)
-		tx.PutPlan(c.intent.ID, c.plan.Steps.Encode())
+// closeRun returns the changes that end the guarded step that this rolls back, if any.
+func (c *change) closeRun() []meta.Change {
+	if c.intent.Run.IsZero() {
+		return nil
 	}
+	return []meta.Change{runs.RollBack(c.intent.Run)}
+}
+
+// open commits the safety checkpoint and the intent in one batch.
+func (c *change) open(ctx context.Context) error {
+	steps := meta.PutPlan{Intent: c.intent.ID, Steps: c.plan.Steps.Encode()}
 	if c.present == nil || c.intent.Action == forkAction {
-		return c.commitIntent(ctx, record)
+		return c.commitIntent(ctx, meta.PutIntent(c.intent), steps)
 	}
 	changed, _, err := c.present.sinceHead(ctx)
 	if err != nil {
@@ -163,7 +164,7 @@ func (c *change) open(ctx context.Context) error {
 	}
 	update := c.dir.Next()
 	c.intent.Safety = c.present.describe(update, store.Safety, "before "+c.purpose, changed).ID
-	return c.present.commit(ctx, update, record)
+	return c.present.commit(ctx, update, meta.PutIntent(c.intent), steps)
 }
 
 func (c *change) result() RollbackResult {

@@ -63,8 +63,8 @@ type CompareOptions struct {
 	// Paths limits the comparison. They are absolute, or relative to the directory.
 	Paths []string
 	// Patch is given the changes in git's patch format, which knows no folders or
-	// owners, and of a mode only whether it is executable. The directory is
-	// locked meanwhile, so it should not be slow.
+	// owners, and of a mode only whether it is executable. The store is
+	// held meanwhile, so it should not be slow.
 	Patch io.Writer
 	// LeftOut asks for all that the later state leaves out.
 	LeftOut bool
@@ -85,7 +85,11 @@ type CompareResult struct {
 // A new modification time alone is no change.
 func (h *Handler) Compare(ctx context.Context, dir string, from ulid.ULID, opts CompareOptions) (CompareResult, error) {
 	res := CompareResult{Changes: []Change{}}
-	_, err := h.on(ctx, dir, reading, func(ctx context.Context, op *operation) error {
+	mode := recalling
+	if opts.To.IsZero() {
+		mode = reading
+	}
+	_, err := h.on(ctx, dir, mode, func(ctx context.Context, op *operation) error {
 		err := op.compare(ctx, from, opts, &res)
 		res.Warnings = op.warnings
 		return err

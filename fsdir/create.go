@@ -83,25 +83,28 @@ func (op *operation) create(ctx context.Context, opts CreateOptions) (id ulid.UL
 	}
 
 	update := op.dir.Next()
-	update.Dir.Handler = op.variant.Name
-	var ride func(*meta.Tx)
-	if rider := engine.RiderOf(ctx); rider.WithCheckpoint != nil {
-		ride = func(tx *meta.Tx) { rider.WithCheckpoint(tx, update.Dir.Head) }
-	}
-	switch {
-	case differs || !opts.IfChanged || op.dir.Handler != op.variant.Name:
+	update.Dir.Handler = op.name
+	isNew := differs || !opts.IfChanged || op.dir.Handler != op.name
+	if isNew {
 		kind := store.Manual
 		if opts.Automatic {
 			kind = store.Automatic
 		}
 		now.describe(update, kind, opts.Message, changed).Labels = opts.Labels
-	case len(opts.Tags) == 0 && op.dir.MissingSince.IsZero():
-		return op.head.ID, now.commit(ctx, nil, ride)
 	}
 	if err := op.tagHead(ctx, update, opts); err != nil {
 		return id, err
 	}
-	return update.Dir.Head, now.commit(ctx, update, ride)
+	head := update.Dir.Head
+	if !isNew && len(opts.Tags) == 0 && op.dir.MissingSince.IsZero() {
+		update = nil // the history stays as it is
+	}
+	extra := engine.ExtraFor(ctx, op.path)
+	if err := now.commit(ctx, update, extra.Changes(op.dir.ID, head)...); err != nil {
+		return id, err
+	}
+	extra.MarkApplied()
+	return head, nil
 }
 
 func (op *operation) tagHead(ctx context.Context, u *meta.Update, opts CreateOptions) error {

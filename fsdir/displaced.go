@@ -12,6 +12,7 @@ import (
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/engine"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
 	"github.com/ckpt/ckpt/internal/worktree/scan"
 )
@@ -42,7 +43,7 @@ func (c *change) secureDisplaced(ctx context.Context, root vfs.Dir) error {
 		for i := range jobs {
 			err := c.readBack(ctx, joiner, &steps[i].Old)
 			if errors.Is(err, errs.ErrDamaged) {
-				rotted[i], err = err, c.storeAfresh(ctx, root, steps[i], writer.NewBatch())
+				rotted[i], err = err, c.storeAfresh(ctx, root, steps[i], writer.NewSink())
 			}
 			if err != nil {
 				return err
@@ -57,7 +58,7 @@ func (c *change) secureDisplaced(ctx context.Context, root vfs.Dir) error {
 	if first := cmp.Or(rotted...); first != nil {
 		c.warn("%v; what this rollback replaces was saved afresh", first)
 	}
-	return writer.Commit(ctx, nil, nil)
+	return writer.Commit(ctx, meta.Batch{})
 }
 
 func (c *change) readBack(ctx context.Context, joiner *object.Joiner, e *object.Entry) error {
@@ -70,20 +71,20 @@ func (c *change) readBack(ctx context.Context, joiner *object.Joiner, e *object.
 
 // storeAfresh does not compare what it reads with the plan. A file that has
 // changed meanwhile will not be displaced at all.
-func (c *change) storeAfresh(ctx context.Context, root vfs.Dir, step *plan.Step, batch *engine.Batch) error {
+func (c *change) storeAfresh(ctx context.Context, root vfs.Dir, step *plan.Step, sink *engine.Sink) error {
 	if step.Old.Type == object.Folder {
 		tree, err := c.forest.Children(ctx, &step.Old)
 		if err != nil {
 			return err
 		}
-		_, err = tree.Encode(new([]byte), batch.PutAfresh)
+		_, err = tree.Encode(new([]byte), sink.PutAfresh)
 		return err
 	}
 	cursor := vfs.NewCursor(root)
 	defer cursor.Close()
 	parent, name, err := cursor.Parent(step.Path)
 	if err == nil {
-		reader := scan.Reader{Put: batch.PutAfresh}
+		reader := scan.Reader{Put: sink.PutAfresh}
 		_, err = reader.Observe(ctx, parent, name, object.ID{})
 	}
 	return err

@@ -78,7 +78,7 @@ func (c *change) withJob(fn func(root vfs.Dir, job *apply.Job) error) error {
 
 func (c *change) mark(ctx context.Context, phase meta.Phase) error {
 	c.intent.Phase = phase
-	return c.commitIntent(ctx, func(tx *meta.Tx) { tx.PutIntent(c.intent) })
+	return c.commitIntent(ctx, meta.PutIntent(c.intent))
 }
 
 // unrecorded is true of a fork from a read-only store. It replaces nothing, so it
@@ -86,11 +86,11 @@ func (c *change) mark(ctx context.Context, phase meta.Phase) error {
 func (c *change) unrecorded() bool { return c.intent.Action == forkAction && c.session.ReadOnly() }
 
 // commitIntent commits a change of the intent.
-func (c *change) commitIntent(ctx context.Context, change func(*meta.Tx)) error {
+func (c *change) commitIntent(ctx context.Context, changes ...meta.Change) error {
 	if c.unrecorded() {
 		return nil
 	}
-	return c.session.Update(ctx, nil, change)
+	return c.session.Commit(ctx, meta.BatchOf(changes...))
 }
 
 // apply is the part with no way back: it moves staged content into place, and
@@ -103,59 +103,58 @@ func (c *change) apply(ctx context.Context, job *apply.Job) error {
 		return err
 	}
 	outcome := job.Outcome()
-	made := outcome.Steps
-	c.plan.Steps = made
+	c.plan.Steps = outcome.Steps
 	c.plan.Left = append(c.plan.Left, outcome.Left...)
 	if staging := outcome.Staging; staging != nil {
 		c.warn("%s could not be removed: %s; it holds nothing that is not saved, and the next rollback tries again", text.Name(staging.Path), staging.Reason)
 	}
 
-	logged := func(tx *meta.Tx) {
-		tx.RollBackRun(c.intent.Run)
-		if c.intent.Action == forkAction || made.Idle() {
-			tx.DropIntent(c.intent)
-			return
-		}
-		if len(outcome.Left) > 0 {
-			tx.PutPlan(c.intent.ID, made.Encode())
-		}
-		tx.LogIntent(c.dir.ID, c.intent)
-	}
+	closing := c.closeIntent(len(outcome.Left) > 0)
 	switch {
 	case c.intent.Action == forkAction:
-		return c.commitIntent(ctx, logged)
+		return c.commitIntent(ctx, closing...)
 	case c.intent.Result != "":
-		return c.checkpointResult(ctx, logged)
+		return c.checkpointResult(ctx, closing)
 	}
 	c.dir.Head = c.intent.Target
-	return c.session.Update(ctx, nil, func(tx *meta.Tx) {
-		tx.PutDir(c.dir)
-		logged(tx)
-	})
+	return c.commitIntent(ctx, append(closing, meta.MoveHead(c.dir))...)
+}
+
+// closeIntent returns the changes that close the intent, and keep its plan if there
+// is anything to undo.
+func (c *change) closeIntent(planChanged bool) []meta.Change {
+	changes := c.closeRun()
+	if c.intent.Action == forkAction || c.plan.Steps.Idle() {
+		return append(changes, meta.DropIntent(c.intent))
+	}
+	if planChanged {
+		changes = append(changes, meta.PutPlan{Intent: c.intent.ID, Steps: c.plan.Steps.Encode()})
+	}
+	return append(changes, meta.LogIntent{Dir: c.dir.ID, Intent: c.intent})
 }
 
 // checkpointResult makes the head an automatic checkpoint of the directory. If
 // that is past the limits or the room that is left, or only another handler knows
 // what belongs in it, the paths that were changed have to do.
-func (c *change) checkpointResult(ctx context.Context, also func(*meta.Tx)) error {
+func (c *change) checkpointResult(ctx context.Context, closing []meta.Change) error {
 	var leave []string
 	for _, path := range c.intent.Leave {
 		leave = append(leave, string(path))
 	}
 	err := errs.New(ErrTooLarge, "it was finished by another handler than %s", c.intent.Handler)
-	if c.intent.Handler == c.variant.Name {
-		err = c.saveResult(ctx, captureOptions{scope: scope.New(nil, leave), force: c.force}, also)
+	if c.intent.Handler == c.name {
+		err = c.saveResult(ctx, captureOptions{scope: scope.New(nil, leave), force: c.force}, closing)
 	}
 	if !errors.Is(err, ErrTooLarge) && !engine.DiskFull(err) {
 		return err
 	}
 	c.warn("the checkpoint of the result holds only the changed paths: %v", err)
 	return c.session.WithReserve(func(bool) error {
-		return c.saveResult(ctx, captureOptions{scope: c.plan.Steps.Scope(), force: true}, also)
+		return c.saveResult(ctx, captureOptions{scope: c.plan.Steps.Scope(), force: true}, closing)
 	})
 }
 
-func (c *change) saveResult(ctx context.Context, opts captureOptions, also func(*meta.Tx)) error {
+func (c *change) saveResult(ctx context.Context, opts captureOptions, closing []meta.Change) error {
 	// A commit that has failed may have taken effect all the same.
 	err := c.session.DB.View(ctx, func(tx *meta.Tx) error {
 		c.dir, _ = tx.DirAt(c.path)
@@ -175,7 +174,7 @@ func (c *change) saveResult(ctx context.Context, opts captureOptions, also func(
 	}
 	update := c.dir.Next()
 	after.describe(update, store.Automatic, string(c.intent.Result), changed)
-	return after.commit(ctx, update, also)
+	return after.commit(ctx, update, closing...)
 }
 
 // drop gives up an intent that has not begun to apply, or whose directory is gone.
@@ -194,5 +193,5 @@ func (c *change) drop(ctx context.Context) error {
 			return err
 		}
 	}
-	return c.commitIntent(ctx, func(tx *meta.Tx) { tx.DropIntent(c.intent) })
+	return c.commitIntent(ctx, meta.DropIntent(c.intent))
 }

@@ -21,7 +21,6 @@ import (
 	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/engine"
-	"github.com/ckpt/ckpt/internal/variant"
 	"github.com/ckpt/ckpt/internal/worktree/scan"
 	"github.com/ckpt/ckpt/store"
 )
@@ -39,6 +38,8 @@ type Handler struct {
 	engine *engine.Engine
 	fs     afero.Fs
 	limits scan.Limits
+	name   string
+	filter *Filter // nil if there is none
 }
 
 // Option changes how a [Handler] works.
@@ -54,12 +55,18 @@ func WithLimits(entries, newBytes int64) Option {
 	return func(h *Handler) { h.limits = scan.Limits{Entries: entries, NewBytes: newBytes} }
 }
 
+// WithName has checkpoints record this name in place of [Name], and their
+// directory remember it. Register the handler under the same name with a resolver.
+// A name is 1 to 128 bytes of text.
+func WithName(name string) Option { return func(h *Handler) { h.name = name } }
+
 // New returns a handler that keeps its checkpoints in st.
 func New(st *store.Store, opts ...Option) *Handler {
 	h := &Handler{
 		store:  st,
-		engine: (*engine.Engine)(st),
+		engine: engine.Of(st),
 		fs:     afero.NewOsFs(),
+		name:   Name,
 		limits: scan.Limits{Entries: scan.MaxEntries, NewBytes: 20 << 30},
 	}
 	for _, opt := range opts {
@@ -88,7 +95,7 @@ func (h *Handler) identify(dir string) (string, error) {
 
 // checkPinned fails if dir must be free of symlinks, and is not, or was not when it was found.
 func (h *Handler) checkPinned(ctx context.Context, dir, found string) error {
-	if !variant.Pinned(ctx) || vfs.FreeOfSymlinks(h.fs, dir) && vfs.SameFolder(h.fs, dir, found) {
+	if !engine.Pinned(ctx) || vfs.FreeOfSymlinks(h.fs, dir) && vfs.SameFolder(h.fs, dir, found) {
 		return nil
 	}
 	return errs.New(errs.ErrInvalid, "%s has become a symlink", dir)

@@ -60,14 +60,14 @@ func (h *Handler) Import(ctx context.Context, dir string, r io.Reader, opts Impo
 	if opts.Force {
 		limits = scan.Limits{}
 	}
-	batch := intake.NewBatch()
-	tree, err := archive.Read(ctx, begun, h.emptyRoot(path), limits, putInto(ctx, batch))
+	sink := intake.NewSink()
+	tree, err := archive.Read(ctx, begun, h.emptyRoot(path), limits, putInto(ctx, sink))
 	if err != nil {
 		return cp, fmt.Errorf("the archive is refused: %w", err)
 	}
 
 	err = intake.Finish(ctx, func(ctx context.Context, session *engine.Session, writer *engine.Writer) error {
-		snapshot, err := sealArchive(ctx, session, batch, tree)
+		snapshot, err := sealArchive(ctx, session, sink, tree)
 		if err != nil {
 			return err
 		}
@@ -75,12 +75,12 @@ func (h *Handler) Import(ctx context.Context, dir string, r io.Reader, opts Impo
 		if err != nil {
 			return err
 		}
-		return h.locked(ctx, session, path, func(op *operation) error {
+		return h.enter(ctx, session, path, writing, func(op *operation) error {
 			c := &capture{Snapshot: snapshot, op: op, writer: writer}
 			update := op.dir.Next()
 			rec := c.describe(update, store.Manual, opts.Message, c.Counts.Files+c.Counts.Symlinks)
 			rec.Parent, rec.Branch, rec.Commit, update.Dir.Head = ulid.ULID{}, "", "", op.dir.Head
-			if err := writer.Commit(ctx, update, nil); err != nil {
+			if err := writer.Commit(ctx, meta.Batch{Updates: []*meta.Update{update}}); err != nil {
 				return err
 			}
 			cp, err = h.store.Get(context.WithoutCancel(ctx), rec.ID)
@@ -99,14 +99,14 @@ func (h *Handler) emptyRoot(path string) object.Entry {
 	return root
 }
 
-func putInto(ctx context.Context, batch *engine.Batch) object.Put {
-	return func(id object.ID, data []byte) error { return cmp.Or(ctx.Err(), batch.Put(ctx, id, data)) }
+func putInto(ctx context.Context, sink *engine.Sink) object.Put {
+	return func(id object.ID, data []byte) error { return cmp.Or(ctx.Err(), sink.Put(ctx, id, data)) }
 }
 
-// sealArchive stores the folders of an archive whose files are in the batch.
-func sealArchive(ctx context.Context, session *engine.Session, batch *engine.Batch, tree *archive.Tree) (*scan.Snapshot, error) {
+// sealArchive stores the folders of an archive whose files are in the sink.
+func sealArchive(ctx context.Context, session *engine.Session, sink *engine.Sink, tree *archive.Tree) (*scan.Snapshot, error) {
 	forest := object.NewForest(session)
-	root, err := tree.Seal(forest, putInto(ctx, batch))
+	root, err := tree.Seal(forest, putInto(ctx, sink))
 	if err != nil {
 		return nil, err
 	}
@@ -114,5 +114,5 @@ func sealArchive(ctx context.Context, session *engine.Session, batch *engine.Bat
 	if err != nil {
 		return nil, err
 	}
-	return snapshot, batch.Flush(ctx)
+	return snapshot, sink.Flush(ctx)
 }

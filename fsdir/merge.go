@@ -8,7 +8,6 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/ckpt/ckpt/internal/storage/meta"
-	"github.com/ckpt/ckpt/internal/variant"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
 )
 
@@ -52,7 +51,7 @@ func (op *operation) planMerge(ctx context.Context, branches []Branch, opts Merg
 	c.purpose, c.within, c.force = cmp.Or(opts.Message, "merge"), opts.Within, opts.Force
 	c.intent.Result = meta.Text("after " + c.purpose)
 
-	merger := &plan.Merger{Forest: op.forest, Loader: op.session, ObeyGit: op.variant.Name == variant.Git}
+	merger := &plan.Merger{Forest: op.forest, Loader: op.session, ObeyGit: op.followsGitignore(op.name)}
 	for _, branch := range branches {
 		from, err := op.record(ctx, branch.From)
 		if err != nil {

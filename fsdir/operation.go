@@ -11,7 +11,6 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
-	"github.com/ckpt/ckpt/internal/variant"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -21,7 +20,6 @@ type operation struct {
 	session *engine.Session
 	forest  *object.Forest
 	path    string
-	variant variant.Variant
 
 	dir        meta.Dir
 	head       *meta.Checkpoint // nil if there is none
@@ -36,7 +34,9 @@ type operation struct {
 type access uint8
 
 const (
-	reading access = iota
+	// recalling reads only the directory's checkpoints, and so needs no lock on it.
+	recalling access = iota
+	reading
 	writing
 	// filling is writing to an empty directory, which a read-only store allows.
 	filling
@@ -45,6 +45,9 @@ const (
 // on runs fn with the directory locked. Unless it only reads, every unfinished
 // rollback that overlaps it is settled first. Those are returned even with an error.
 func (h *Handler) on(ctx context.Context, dir string, mode access, fn func(context.Context, *operation) error) (recovered []RollbackResult, err error) {
+	if err := meta.CheckHandler(h.name); err != nil {
+		return nil, err
+	}
 	canonical, err := h.identify(dir)
 	if err != nil {
 		return nil, err
@@ -59,8 +62,8 @@ func (h *Handler) on(ctx context.Context, dir string, mode access, fn func(conte
 		}
 		for {
 			var blocking string
-			err := h.locked(ctx, session, path, func(op *operation) error {
-				if len(op.intents) > 0 && mode != reading {
+			err := h.enter(ctx, session, path, mode, func(op *operation) error {
+				if len(op.intents) > 0 && mode >= writing {
 					blocking = string(op.intents[0].Path)
 					return session.DB.Writable()
 				}
@@ -87,25 +90,34 @@ func (h *Handler) on(ctx context.Context, dir string, mode access, fn func(conte
 	return recovered, err
 }
 
-func (h *Handler) locked(ctx context.Context, session *engine.Session, path string, fn func(*operation) error) error {
-	release, err := session.LockDir(ctx, path)
-	if err != nil {
-		return err
-	}
-	defer release()
-	op := &operation{Handler: h, session: session, forest: object.NewForest(session), path: path, variant: variant.Of(ctx)}
-	err = session.DB.View(ctx, func(tx *meta.Tx) error {
-		op.dir, _ = tx.DirAt(path)
-		if head, ok := tx.Checkpoint(op.dir.Head); ok {
-			op.head = &head
+// enter runs fn on the directory at a path that the store knows it by.
+func (h *Handler) enter(ctx context.Context, session *engine.Session, path string, mode access, fn func(*operation) error) error {
+	if mode != recalling {
+		release, err := session.LockDir(ctx, path)
+		if err != nil {
+			return err
 		}
-		op.generation, op.intents = tx.Generation(), h.unfinished(tx, path)
-		return nil
-	})
+		defer release()
+	}
+	op, err := h.newOperation(ctx, session, path)
 	if err != nil {
 		return err
 	}
 	return fn(op)
+}
+
+func (h *Handler) newOperation(ctx context.Context, session *engine.Session, path string) (*operation, error) {
+	op := &operation{Handler: h, session: session, forest: object.NewForest(session), path: path}
+	err := session.DB.View(ctx, func(tx *meta.Tx) error {
+		op.dir, _ = tx.DirAt(path)
+		if head, ok := tx.Checkpoint(op.dir.Head); ok {
+			op.head = &head
+		}
+		op.generation = tx.Generation()
+		op.intents = h.unfinished(tx, path)
+		return nil
+	})
+	return op, err
 }
 
 // unfinished returns the open intents that overlap path. One of another

@@ -23,7 +23,7 @@ func (h *Handler) Recover(ctx context.Context, dir string) ([]RollbackResult, er
 // settle closes the open intent of the directory at path, if it still has one.
 // With the directory's lock in hand, an open intent is always a dead one.
 func (h *Handler) settle(ctx context.Context, session *engine.Session, path string, dry bool) (results []RollbackResult, err error) {
-	err = h.locked(ctx, session, path, func(op *operation) error {
+	err = h.enter(ctx, session, path, writing, func(op *operation) error {
 		for _, intent := range op.intents {
 			if string(intent.Path) != path {
 				continue

@@ -13,7 +13,6 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
-	"github.com/ckpt/ckpt/internal/variant"
 	"github.com/ckpt/ckpt/internal/worktree/githead"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
 	"github.com/ckpt/ckpt/internal/worktree/scan"
@@ -100,7 +99,7 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 
 	c := op.newChange("rollback", target.ID, opts.KeepTimes)
 	c.purpose, c.within, c.force = fmt.Sprintf("rollback to %d", target.Number), opts.Within, opts.Force
-	c.intent.Run = engine.RiderOf(ctx).RollsBack
+	c.intent.Run = engine.ExtraFor(ctx, op.path).RollsBack
 	if len(only) > 0 {
 		c.purpose = fmt.Sprintf("rollback of %s to %d", some(only), target.Number)
 	}
@@ -129,7 +128,7 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 	}
 	req := c.request()
 	req.Target, req.Scope, req.ObeyRules = root, in, true
-	req.ObeyGit = target.Handler == variant.Git
+	req.ObeyGit = op.followsGitignore(target.Handler)
 	if c.plan, err = plan.Build(ctx, req); err != nil {
 		return c, fmt.Errorf("read checkpoint %d: %w", target.Number, err)
 	}

@@ -58,7 +58,7 @@ func (w *watched) start() {
 }
 
 func (f *fixture) recordOf(cp fsdir.CreateResult) (rec meta.Checkpoint) {
-	require.NoError(f.t, (*engine.Engine)(f.st).View(f.t.Context(), func(tx *meta.Tx) (err error) {
+	require.NoError(f.t, engine.Of(f.st).View(f.t.Context(), func(tx *meta.Tx) (err error) {
 		rec, err = tx.Require(cp.ID)
 		return err
 	}))

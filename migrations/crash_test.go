@@ -38,10 +38,7 @@ func rewriteEverything(ctx context.Context, files layout.Store, packs afero.Fs) 
 			return err
 		}
 	}
-	return meta.New(files, packs).Update(ctx, func(tx *meta.Tx) error {
-		tx.SetPolicy(meta.Policy{KeepLast: 7})
-		return nil
-	})
+	return meta.New(files, packs).Commit(ctx, meta.BatchOf(meta.SetPolicy{KeepLast: 7}))
 }
 
 func TestMigrationSurvivesAFaultAtEveryStep(t *testing.T) {

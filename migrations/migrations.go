@@ -86,10 +86,7 @@ func advance(ctx context.Context, store layout.Store, packs afero.Fs, from int) 
 	if err := steps[from-1](ctx, store, packs); err != nil {
 		return err
 	}
-	err := meta.New(store, packs).Update(ctx, func(tx *meta.Tx) error {
-		tx.SetFormat(from + 1)
-		return nil
-	})
+	err := meta.New(store, packs).Commit(ctx, meta.BatchOf(meta.SetFormat(from+1)))
 	if err != nil {
 		return err
 	}

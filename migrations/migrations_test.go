@@ -190,7 +190,7 @@ func TestCutOffStepRunsAgainAndKeepsItsFirstBackup(t *testing.T) {
 			s := newOldStore(t)
 			var firstRuns, secondRuns int
 			migrations.AddSteps(t, func() error { firstRuns++; return nil }, func() error {
-				require.NoError(t, s.db().Update(t.Context(), func(tx *meta.Tx) error { tx.NewGeneration(); return nil }))
+				require.NoError(t, s.db().Commit(t.Context(), meta.BatchOf(meta.NewGeneration{})))
 				if secondRuns++; secondRuns > 1 {
 					return nil
 				}

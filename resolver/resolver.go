@@ -22,8 +22,8 @@ import (
 // Handler makes and restores the checkpoints of a kind of directory. Its methods
 // are documented at [fsdir.Handler], and must be safe for concurrent use.
 //
-// Only the built-in handlers write to a store, so one of your own wraps one of
-// them, and it is that one's name which a directory remembers.
+// One of your own is an [fsdir.Handler] made with [fsdir.WithName] and perhaps
+// [fsdir.WithFilter], or wraps one. That name is what a directory remembers.
 type Handler interface {
 	Create(ctx context.Context, dir string, opts fsdir.CreateOptions) (fsdir.CreateResult, error)
 	Rollback(ctx context.Context, dir string, id ulid.ULID, opts fsdir.RollbackOptions) (fsdir.RollbackResult, error)

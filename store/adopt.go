@@ -18,12 +18,7 @@ import (
 // database may also be an older copy, so one that is whole is never thrown away.
 // It moves no head, and keeps its number and tags where they are free.
 func (inv *inventory) adopt(ctx context.Context, strays []*meta.Update) ([]*meta.Update, error) {
-	settled := make(map[ulid.ULID]bool)
-	for _, h := range inv.histories {
-		for _, cp := range h.checkpoints {
-			settled[cp.ID] = true
-		}
-	}
+	settled := inv.checkpointIDs()
 	for _, id := range inv.discarded {
 		settled[id] = true
 	}

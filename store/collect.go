@@ -110,18 +110,16 @@ func (c *collection) run(ctx context.Context, session *engine.Session) (err erro
 	// Any pack may hold the only record of a checkpoint, so all are restated
 	// before one goes. The stat caches must stop vouching if any object goes,
 	// but not for objects that only move: that would cost every directory a full scan.
-	drops := len(unknown) > 0 || c.hasGarbage()
-	err = c.replace(ctx, dead, c.snapshot(), func(tx *meta.Tx) {
-		if drops {
-			tx.NewGeneration()
+	batch := meta.Batch{Restated: c.snapshot(), Changes: []meta.Change{meta.ForgetDiscards{}}}
+	if len(unknown) > 0 || c.hasGarbage() {
+		batch.Changes = append(batch.Changes, meta.NewGeneration{})
+	}
+	for id, marked := range c.marked {
+		if marked {
+			batch.Changes = append(batch.Changes, meta.MarkDamaged{Checkpoint: id, Lacking: lackingObjects(lacks[id])})
 		}
-		tx.ForgetDiscards()
-		for id, marked := range c.marked {
-			if marked {
-				tx.MarkDamaged(id, lackingObjects(lacks[id]))
-			}
-		}
-	})
+	}
+	err = c.replace(ctx, dead, batch)
 	if err != nil && len(dead) < found {
 		return c.unlessFull("only large packs that nothing uses were removed; run this again when there is more room", err)
 	}
@@ -181,15 +179,7 @@ func (c *collection) adoptUnknownPacks(ctx context.Context) (garbage []meta.Pack
 	}
 	w := c.session.NewWriter()
 	defer w.Close()
-	err = w.CommitRecords(ctx, updates, func(tx *meta.Tx) {
-		for _, p := range unknown {
-			tx.PutPack(p)
-		}
-		tx.Index(added)
-		for _, u := range updates {
-			tx.Apply(u)
-		}
-	})
+	err = w.Commit(ctx, meta.Batch{Updates: updates, Changes: append(meta.PutPacks(unknown), meta.Index(added))})
 	if err == nil {
 		c.res.Adopted += len(updates)
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
-	"github.com/ckpt/ckpt/internal/variant"
+	"github.com/ckpt/ckpt/internal/storage/runs"
 )
 
 // Dir is a directory that has checkpoints.
@@ -55,7 +55,7 @@ func (s *Store) Dirs(ctx context.Context) ([]Dir, error) {
 // identify returns the path by which the store knows dir. A history under that
 // very spelling comes first: its folder may be a symlink by now, or on another filesystem.
 func (s *Store) identify(ctx context.Context, dir string) (string, error) {
-	if dir == "" || variant.Pinned(ctx) {
+	if dir == "" || engine.Pinned(ctx) {
 		return dir, nil
 	}
 	disk := afero.NewOsFs()
@@ -97,7 +97,7 @@ func (s *Store) MoveDir(ctx context.Context, from, to string) (moved []string, e
 		if err := session.DB.View(ctx, func(tx *meta.Tx) error { return m.plan(tx, from, to) }); err != nil {
 			return err
 		}
-		if err := session.UpdateAll(ctx, slices.Concat(m.retired, m.updates), m.vacate); err != nil {
+		if err := session.Commit(ctx, meta.Batch{Updates: slices.Concat(m.retired, m.updates), Changes: m.follow}); err != nil {
 			return err
 		}
 		for _, u := range m.updates {
@@ -120,7 +120,7 @@ func (s *Store) identifyNew(ctx context.Context, from, to string) (string, error
 
 type move struct {
 	updates []*meta.Update
-	old     []meta.Text // the paths before
+	follow  []meta.Change // for the records that name a directory by its path
 	// Empty histories give way. They stay on record without a path, because
 	// packs still have their old records.
 	retired []*meta.Update
@@ -147,19 +147,11 @@ func (m *move) plan(tx *meta.Tx, from, to string) error {
 			other.Path = ""
 			m.retired = append(m.retired, other.Next())
 		}
-		m.updates, m.old = append(m.updates, u), append(m.old, dir.Path)
+		m.updates = append(m.updates, u)
+		m.follow = append(m.follow, meta.MoveIntent{From: dir.Path, To: u.Dir.Path}, runs.Move{From: dir.Path, To: u.Dir.Path})
 	}
 	if len(m.updates) == 0 {
 		return errs.New(errs.ErrNotFound, "the store knows no directory at or below %s", from)
 	}
 	return nil
-}
-
-func (m *move) vacate(tx *meta.Tx) {
-	for i, old := range m.old {
-		tx.Vacate(old)
-		tx.Vacate(m.updates[i].Dir.Path)
-		tx.MoveIntent(old, m.updates[i].Dir.Path)
-		tx.MoveWork(old, m.updates[i].Dir.Path)
-	}
 }

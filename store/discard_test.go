@@ -76,13 +76,10 @@ func TestNumbersAreNeverReused(t *testing.T) {
 func TestDiscardRefusesWhatAnUnfinishedRollbackNeeds(t *testing.T) {
 	f := newFixture(t)
 	target, safety, free := f.create("target"), f.create("safety"), f.create("free")
-	require.NoError(t, meta.New(f.files, afero.NewOsFs()).Update(t.Context(), func(tx *meta.Tx) error {
-		tx.PutIntent(meta.Intent{
-			ID: meta.NewID(), Path: meta.Text(f.dir.Path), Action: "rollback", Phase: meta.Applying,
-			Target: target.ID, Safety: safety.ID,
-		})
-		return nil
-	}))
+	require.NoError(t, meta.New(f.files, afero.NewOsFs()).Commit(t.Context(), meta.BatchOf(meta.PutIntent{
+		ID: meta.NewID(), Path: meta.Text(f.dir.Path), Action: "rollback", Phase: meta.Applying,
+		Target: target.ID, Safety: safety.ID,
+	})))
 
 	require.ErrorIs(t, f.st.Discard(t.Context(), f.dir.Path, target.ID), store.ErrInUse)
 	require.ErrorIs(t, f.st.Discard(t.Context(), f.dir.Path, safety.ID), store.ErrInUse)

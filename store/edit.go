@@ -8,6 +8,7 @@ import (
 	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/storage/runs"
 )
 
 // edit commits the update of a directory's history that fill works out.
@@ -31,7 +32,7 @@ func (s *Store) edit(ctx context.Context, dir string, fill func(*meta.Tx, *meta.
 		if err != nil {
 			return err
 		}
-		return session.Update(ctx, update, nil)
+		return session.Commit(ctx, meta.Batch{Updates: []*meta.Update{update}})
 	})
 }
 
@@ -86,9 +87,25 @@ func (s *Store) Discard(ctx context.Context, dir string, ids ...ulid.ULID) error
 	return s.edit(ctx, dir, func(tx *meta.Tx, u *meta.Update) error { return planDiscard(tx, u, ids) })
 }
 
+// pinnedCheckpoints returns those that unfinished operations need.
+func pinnedCheckpoints(tx *meta.Tx) map[ulid.ULID]bool {
+	pinned := make(map[ulid.ULID]bool)
+	for _, in := range tx.Intents() {
+		pinned[in.Target] = true
+		pinned[in.Safety] = true
+		for _, id := range in.Sources {
+			pinned[id] = true
+		}
+	}
+	for _, run := range runs.All(tx.Records()) {
+		pinned[run.Checkpoint] = true
+	}
+	return pinned
+}
+
 // planDiscard fills in the update that discards ids.
 func planDiscard(tx *meta.Tx, u *meta.Update, ids []ulid.ULID) error {
-	pinned, tags := tx.Pinned(), tx.Tags(u.Dir.ID)
+	pinned, tags := pinnedCheckpoints(tx), tx.Tags(u.Dir.ID)
 	doomed := make(map[ulid.ULID]bool, len(ids))
 	for _, id := range ids {
 		rec, err := own(tx, u.Dir, id)

@@ -17,7 +17,7 @@ import (
 
 func (f fixture) generation() (generation ulid.ULID) {
 	f.t.Helper()
-	err := (*engine.Engine)(f.st).View(f.t.Context(), func(tx *meta.Tx) error {
+	err := engine.Of(f.st).View(f.t.Context(), func(tx *meta.Tx) error {
 		generation = tx.Generation()
 		return nil
 	})

@@ -105,6 +105,16 @@ func (inv *inventory) count() (checkpoints int) {
 	return checkpoints
 }
 
+func (inv *inventory) checkpointIDs() map[ulid.ULID]bool {
+	ids := make(map[ulid.ULID]bool)
+	for _, h := range inv.histories {
+		for _, cp := range h.checkpoints {
+			ids[cp.ID] = true
+		}
+	}
+	return ids
+}
+
 func (inv *inventory) snapshot() []*meta.Update {
 	var updates []*meta.Update
 	for _, h := range inv.histories {

@@ -16,6 +16,7 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/storage/prompts"
 )
 
 const (
@@ -165,13 +166,13 @@ func (p *prune) readSettings(tx *meta.Tx) {
 	} else if ok && !p.opts.Save {
 		p.Policy = Policy(saved)
 	}
-	p.pinned = tx.Pinned()
+	p.pinned = pinnedCheckpoints(tx)
 	for _, dir := range tx.Dirs() {
 		if logged, ok := tx.Logged(dir.ID); ok {
 			p.pinned[logged.Safety] = true
 		}
-		if prompts := tx.Prompts(dir.ID); len(prompts) > 0 && p.opts.Automatic && !p.isMissing(dir) {
-			p.pinned[prompts[0]] = true // the turn that may be under way
+		if marked := prompts.Of(tx.Records(), dir.ID); len(marked) > 0 && p.opts.Automatic && !p.isMissing(dir) {
+			p.pinned[marked[0]] = true // the turn that may be under way
 		}
 	}
 }
@@ -284,10 +285,9 @@ func (p *prune) plan(ctx context.Context, session *engine.Session) (updates []*m
 }
 
 func (p *prune) commit(ctx context.Context, session *engine.Session, updates []*meta.Update) error {
-	return session.UpdateAll(ctx, updates, func(tx *meta.Tx) {
-		if p.opts.Save {
-			tx.SetPolicy(meta.Policy(p.Policy))
-		}
-		tx.SetPaused(false)
-	})
+	changes := []meta.Change{meta.SetPaused(false)}
+	if p.opts.Save {
+		changes = append(changes, meta.SetPolicy(p.Policy))
+	}
+	return session.Commit(ctx, meta.Batch{Updates: updates, Changes: changes})
 }

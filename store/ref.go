@@ -12,6 +12,7 @@ import (
 	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/storage/prompts"
 )
 
 // Resolve returns the checkpoint of dir that ref names. A REF is a number, an
@@ -57,11 +58,11 @@ func (s *Store) Resolve(ctx context.Context, dir, ref string) (cp Checkpoint, er
 const promptRef = "@prompt"
 
 func resolvePrompt(tx *meta.Tx, dir meta.Dir, back uint64) (meta.Checkpoint, error) {
-	prompts := tx.Prompts(dir.ID)
-	if back >= uint64(len(prompts)) {
-		return meta.Checkpoint{}, errs.New(errs.ErrNotFound, "hooks have marked %s in %s", text.Count(len(prompts), "prompt"), dir.Path)
+	marked := prompts.Of(tx.Records(), dir.ID)
+	if back >= uint64(len(marked)) {
+		return meta.Checkpoint{}, errs.New(errs.ErrNotFound, "hooks have marked %s in %s", text.Count(len(marked), "prompt"), dir.Path)
 	}
-	rec, ok := tx.Checkpoint(prompts[back])
+	rec, ok := tx.Checkpoint(marked[back])
 	if !ok {
 		return rec, errs.New(errs.ErrNotFound, "the checkpoint of that prompt was discarded")
 	}

@@ -75,7 +75,10 @@ func (c *collection) makeRoom(ctx context.Context, dead []*victim) (left []*vict
 		}
 		if len(p.Items) == 0 {
 			left = append(left, v)
-		} else if err := c.replace(ctx, []*victim{v}, p.updates, (*meta.Tx).NewGeneration); err != nil {
+			continue
+		}
+		batch := meta.Batch{Restated: p.updates, Changes: []meta.Change{meta.NewGeneration{}}}
+		if err := c.replace(ctx, []*victim{v}, batch); err != nil {
 			return nil, err
 		}
 	}
@@ -89,7 +92,7 @@ func (c *collection) repack(ctx context.Context, victims []*victim) error {
 		for ; !c.frugal && n < len(victims) && size < engine.PackTarget; n++ {
 			size += victims[n].live
 		}
-		if err := c.replace(ctx, victims[:n], nil, func(*meta.Tx) {}); err != nil {
+		if err := c.replace(ctx, victims[:n], meta.Batch{}); err != nil {
 			return c.unlessFull("packs that are partly in use were not rewritten; run this again when there is more room", err)
 		}
 		phase.Add(int64(n), size)
@@ -102,7 +105,7 @@ func (c *collection) repack(ctx context.Context, victims []*victim) error {
 // transaction that points to the copies also dooms the victims, and only then
 // are they unlinked. They stay listed until that is durable, so that a pack
 // which a crash brings back is never taken for an unknown one.
-func (c *collection) replace(ctx context.Context, victims []*victim, records []*meta.Update, also func(*meta.Tx)) error {
+func (c *collection) replace(ctx context.Context, victims []*victim, batch meta.Batch) error {
 	w := c.session.NewWriter()
 	defer w.Close()
 	var packs []meta.Pack
@@ -120,24 +123,18 @@ func (c *collection) replace(ctx context.Context, victims []*victim, records []*
 			}
 		}
 	}
-	err := w.CommitRecords(ctx, records, func(tx *meta.Tx) {
-		for _, p := range packs {
-			tx.PutPack(p)
-		}
-		also(tx)
-	})
-	if err == nil {
-		err = c.unlink(packs)
-	}
-	if err != nil || len(packs) == 0 {
+	batch.Changes = append(meta.PutPacks(packs), batch.Changes...)
+	if err := w.Commit(ctx, batch); err != nil || len(packs) == 0 {
 		return err
 	}
-	return c.session.DB.Update(ctx, func(tx *meta.Tx) error {
-		for _, p := range packs {
-			tx.DropPack(p.ID)
-		}
-		return nil
-	})
+	if err := c.unlink(packs); err != nil {
+		return err
+	}
+	var drops []meta.Change
+	for _, p := range packs {
+		drops = append(drops, meta.DropPack(p.ID))
+	}
+	return c.session.DB.Commit(ctx, meta.BatchOf(drops...))
 }
 
 func (c *collection) unlink(packs []meta.Pack) error {

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/oklog/ulid/v2"
+
 	"github.com/ckpt/ckpt/internal/base/progress"
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/content/object"
@@ -241,25 +243,18 @@ func (r *repair) replaceDatabase(ctx context.Context) error {
 			return err
 		}
 	}
-	return r.session.DB.Create(func(tx *meta.Tx) error {
-		tx.SetFormat(r.format())
-		tx.NewGeneration()
-		tx.SetPaused(true)
-		for _, p := range inv.sortedPacks() {
-			tx.PutPack(p)
-		}
-		tx.Index(indexedOf(inv.index))
-		for _, u := range inv.snapshot() {
-			tx.Apply(u)
-		}
-		for id, lacks := range lacks {
-			tx.MarkDamaged(id, lackingObjects(lacks))
-		}
-		for _, in := range r.salvaged.CarryOver(tx) {
-			r.Lost = append(r.Lost, fmt.Sprintf("the unfinished %s of %s, which must be run again", in.Action, in.Path))
-		}
-		return nil
-	})
+	changes := []meta.Change{meta.SetFormat(r.format()), meta.NewGeneration{}, meta.SetPaused(true)}
+	changes = append(changes, meta.PutPacks(inv.sortedPacks())...)
+	changes = append(changes, meta.Index(indexedOf(inv.index)))
+	for id, lacks := range lacks {
+		changes = append(changes, meta.MarkDamaged{Checkpoint: id, Lacking: lackingObjects(lacks)})
+	}
+	held := inv.checkpointIDs()
+	carried, lost := r.salvaged.CarryOver(func(id ulid.ULID) bool { return held[id] })
+	for _, in := range lost {
+		r.Lost = append(r.Lost, fmt.Sprintf("the unfinished %s of %s, which must be run again", in.Action, in.Path))
+	}
+	return r.session.DB.Create(meta.Batch{Updates: inv.snapshot(), Changes: append(changes, carried...)})
 }
 
 // format is the store's own where that is known, so that its migrations still run.

@@ -166,10 +166,8 @@ func TestRepairRefusesANewerStoreWhicheverCopyOfTheVersionIsLeft(t *testing.T) {
 	for _, lost := range []string{"format", "meta.db"} {
 		f := newFixture(t)
 		f.create("one")
-		require.NoError(t, meta.New(f.files, afero.NewOsFs()).Update(t.Context(), func(tx *meta.Tx) error {
-			tx.SetFormat(newer)
-			return f.files.WriteFormat(newer)
-		}))
+		require.NoError(t, meta.New(f.files, afero.NewOsFs()).Commit(t.Context(), meta.BatchOf(meta.SetFormat(newer))))
+		require.NoError(t, f.files.WriteFormat(newer))
 		f.storeDir().Remove(lost)
 		before := f.storeDir().Tree()
 

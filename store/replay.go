@@ -98,7 +98,7 @@ func replayDir(updates []replayed) (_ replayedHistory, overruled []*meta.Update)
 	}
 	base := snapshotVersion(records)
 	h := replayedHistory{history: &history{tags: make(map[string]ulid.ULID)}}
-	live := make(map[ulid.ULID]meta.Checkpoint)
+	ledger := replayLedger{history: h.history, live: make(map[ulid.ULID]meta.Checkpoint)}
 	for i, u := range updates {
 		switch version := u.Dir.Version; {
 		case version < base || version == base && !u.restates():
@@ -108,26 +108,29 @@ func replayDir(updates []replayed) (_ replayedHistory, overruled []*meta.Update)
 			overruled = append(overruled, &meta.Update{Dir: u.Dir, Add: u.Add, Written: u.Written})
 			continue
 		}
-		h.dir, h.salvaged = u.Dir, h.salvaged || u.salvaged
+		u.Replay(ledger)
+		h.salvaged = h.salvaged || u.salvaged
 		if u.Written.After(h.written) {
 			h.written = u.Written
-		}
-		for _, cp := range u.Add {
-			live[cp.ID] = cp
-		}
-		for _, id := range u.Discard {
-			delete(live, id)
 		}
 		if len(u.Discard) > 0 { // it may name a checkpoint that was overruled
 			overruled = append(overruled, &meta.Update{Dir: u.Dir, Discard: u.Discard})
 		}
-		for _, name := range u.Untag {
-			delete(h.tags, name)
-		}
-		maps.Copy(h.tags, u.Tag)
 	}
-	return h, append(overruled, h.settle(live)...)
+	return h, append(overruled, h.settle(ledger.live)...)
 }
+
+// replayLedger is one history in memory, as a meta.Ledger.
+type replayLedger struct {
+	*history
+	live map[ulid.ULID]meta.Checkpoint
+}
+
+func (l replayLedger) SetDir(dir meta.Dir)                        { l.dir = dir }
+func (l replayLedger) Add(cp meta.Checkpoint)                     { l.live[cp.ID] = cp }
+func (l replayLedger) Discard(id ulid.ULID)                       { delete(l.live, id) }
+func (l replayLedger) Untag(_ ulid.ULID, name string)             { delete(l.tags, name) }
+func (l replayLedger) Tag(_ ulid.ULID, name string, id ulid.ULID) { l.tags[name] = id }
 
 // settle makes the history consistent where lost records have left gaps. Of two
 // checkpoints with one number, the earlier is returned as a stray.

@@ -39,10 +39,8 @@ func newLargeRotting(t *testing.T) rotting {
 	f := newFixture(t)
 	growBranches(f)
 	r := newRotting(f)
-	require.NoError(t, meta.New(f.files, afero.NewOsFs()).Update(t.Context(), func(tx *meta.Tx) error {
-		tx.PutPlan(meta.NewID(), make([]byte, 4<<20))
-		return nil
-	}))
+	large := meta.PutPlan{Intent: meta.NewID(), Steps: make([]byte, 4<<20)}
+	require.NoError(t, meta.New(f.files, afero.NewOsFs()).Commit(t.Context(), meta.BatchOf(large)))
 	r.pristine = f.copyOfStore()
 	return r
 }

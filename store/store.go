@@ -17,13 +17,17 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/ckpt/ckpt/internal/storage/engine"
+	"github.com/ckpt/ckpt/migrations"
 )
 
 // Store is an open store, from [Open]. It has no exported fields, and is safe for
 // concurrent use.
-type Store engine.Engine
+type Store struct{ handle }
 
-func (s *Store) engine() *engine.Engine { return (*engine.Engine)(s) }
+// handle is embedded under this name so that it is no exported field.
+type handle = engine.Handle
+
+func (s *Store) engine() *engine.Engine { return engine.Of(s) }
 
 // Option changes how [Open] works.
 type Option func(*options)
@@ -43,8 +47,12 @@ func Open(dir string, opts ...Option) (*Store, error) {
 	for _, opt := range opts {
 		opt(&o)
 	}
-	e, err := engine.Open(context.Background(), dir, o.fs)
-	return (*Store)(e), err
+	formats := engine.Formats{Current: migrations.Current, Version: migrations.Version, Upgrade: migrations.Run}
+	e, err := engine.Open(context.Background(), dir, o.fs, formats)
+	if err != nil {
+		return nil, err
+	}
+	return &Store{engine.NewHandle(e)}, nil
 }
 
 // Path returns the store's folder.

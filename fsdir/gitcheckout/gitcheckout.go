@@ -12,7 +12,6 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/ckpt/ckpt/fsdir"
-	"github.com/ckpt/ckpt/internal/variant"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -24,36 +23,35 @@ const Name = "git-checkout"
 type Handler struct{ dirs *fsdir.Handler }
 
 // New returns a handler that keeps its checkpoints in st.
-func New(st *store.Store) *Handler { return &Handler{fsdir.New(st)} }
-
-func asGit(ctx context.Context) context.Context {
-	return variant.With(ctx, variant.Variant{Name: Name, Excluded: ignored})
+func New(st *store.Store) *Handler {
+	filter := fsdir.Filter{Excluded: ignored, Reason: "git ignores it", Gitignore: true}
+	return &Handler{fsdir.New(st, fsdir.WithName(Name), fsdir.WithFilter(filter))}
 }
 
 // Create is [fsdir.Handler.Create]. It fails with [store.ErrInvalid] if git does
 // not take dir for a checkout.
 func (h *Handler) Create(ctx context.Context, dir string, opts fsdir.CreateOptions) (fsdir.CreateResult, error) {
-	return h.dirs.Create(asGit(ctx), dir, opts)
+	return h.dirs.Create(ctx, dir, opts)
 }
 
 // Rollback is [fsdir.Handler.Rollback]. It works even if .git is gone.
 func (h *Handler) Rollback(ctx context.Context, dir string, id ulid.ULID, opts fsdir.RollbackOptions) (fsdir.RollbackResult, error) {
-	return h.dirs.Rollback(asGit(ctx), dir, id, opts)
+	return h.dirs.Rollback(ctx, dir, id, opts)
 }
 
 // Undo is [fsdir.Handler.Undo].
 func (h *Handler) Undo(ctx context.Context, dir string, opts fsdir.UndoOptions) (fsdir.RollbackResult, error) {
-	return h.dirs.Undo(asGit(ctx), dir, opts)
+	return h.dirs.Undo(ctx, dir, opts)
 }
 
 // Merge is [fsdir.Handler.Merge]. It passes over new paths that .gitignore files match.
 func (h *Handler) Merge(ctx context.Context, dir string, branches []fsdir.Branch, opts fsdir.MergeOptions) (fsdir.RollbackResult, error) {
-	return h.dirs.Merge(asGit(ctx), dir, branches, opts)
+	return h.dirs.Merge(ctx, dir, branches, opts)
 }
 
 // Compare is [fsdir.Handler.Compare].
 func (h *Handler) Compare(ctx context.Context, dir string, from ulid.ULID, opts fsdir.CompareOptions) (fsdir.CompareResult, error) {
-	return h.dirs.Compare(asGit(ctx), dir, from, opts)
+	return h.dirs.Compare(ctx, dir, from, opts)
 }
 
 // Fork is [fsdir.Handler.Fork]. The copy is no git checkout.

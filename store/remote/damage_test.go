@@ -203,7 +203,7 @@ func TestForgedRecordTagOrIndexIsRefused(t *testing.T) {
 
 // forge commits records that no scan has made.
 func (m *machine) forge(fill func(put func([]byte) object.ID, u *meta.Update)) {
-	require.NoError(m.t, (*engine.Engine)(m.st).Do(m.t.Context(), func(ctx context.Context, s *engine.Session) error {
+	require.NoError(m.t, engine.Of(m.st).Do(m.t.Context(), func(ctx context.Context, s *engine.Session) error {
 		w := s.NewWriter()
 		defer w.Close()
 		var u *meta.Update
@@ -213,10 +213,10 @@ func (m *machine) forge(fill func(put func([]byte) object.ID, u *meta.Update)) {
 			return nil
 		}))
 		fill(func(data []byte) object.ID {
-			require.NoError(m.t, w.NewBatch().PutAfresh(object.Sum(data), data))
+			require.NoError(m.t, w.NewSink().PutAfresh(object.Sum(data), data))
 			return object.Sum(data)
 		}, u)
-		return w.Commit(ctx, u, nil)
+		return w.Commit(ctx, meta.Batch{Updates: []*meta.Update{u}})
 	}))
 }
 
@@ -230,7 +230,7 @@ func addCheckpoint(u *meta.Update, tree object.ID) saved {
 // manyLike adds n checkpoints with the content of cp, at the cost of one.
 func (m *machine) manyLike(cp saved, n int) (all []saved) {
 	var like meta.Checkpoint
-	require.NoError(m.t, (*engine.Engine)(m.st).View(m.t.Context(), func(tx *meta.Tx) (err error) {
+	require.NoError(m.t, engine.Of(m.st).View(m.t.Context(), func(tx *meta.Tx) (err error) {
 		like, err = tx.Require(cp.ID)
 		return err
 	}))

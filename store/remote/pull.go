@@ -114,7 +114,7 @@ func (p *pull) run(ctx context.Context) error {
 	if err := p.choose(ctx); err != nil {
 		return err
 	}
-	intake, err := (*engine.Engine)(p.store).NewIntake()
+	intake, err := engine.Of(p.store).NewIntake()
 	if err != nil {
 		return err
 	}
@@ -211,14 +211,7 @@ func (p *pull) commit(ctx context.Context, s *engine.Session, writer *engine.Wri
 	if err := s.DB.View(ctx, func(tx *meta.Tx) (err error) { updates, err = p.plan(tx); return err }); err != nil {
 		return err
 	}
-	if len(updates) == 0 {
-		return writer.Commit(ctx, nil, nil)
-	}
-	return writer.CommitRecords(ctx, updates, func(tx *meta.Tx) {
-		for _, u := range updates {
-			tx.Apply(u)
-		}
-	})
+	return writer.Commit(ctx, meta.Batch{Updates: updates})
 }
 
 // recognizeDirs has checkpoints join the history that their directory has by another path.

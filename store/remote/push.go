@@ -57,7 +57,7 @@ type PushResult struct {
 func (r *Remote) Push(ctx context.Context, st *store.Store, opts PushOptions) (PushResult, error) {
 	ctx, stop := progress.Watch(ctx)
 	defer stop()
-	p := &push{Remote: r, PushOptions: opts, engine: (*engine.Engine)(st)}
+	p := &push{Remote: r, PushOptions: opts, engine: engine.Of(st)}
 	p.res = PushResult{Checkpoints: []store.Checkpoint{}, Encrypted: len(r.keys.recipients) > 0}
 	if err := p.run(ctx); err != nil {
 		return PushResult{}, r.failed("push to", err)

@@ -13,7 +13,6 @@ import (
 
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/storage/meta"
-	"github.com/ckpt/ckpt/internal/variant"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -90,7 +89,7 @@ func (rec *record) plausible(f file) bool {
 	return cp.ID == f.id && nameKey(rec.Key).realm() == f.realm &&
 		filepath.IsAbs(dir) && filepath.Clean(dir) == dir && len(dir) <= 4096 && !strings.Contains(dir, "\x00") &&
 		slices.Contains([]store.Kind{store.Manual, store.Automatic, store.Safety}, store.Kind(cp.Kind)) &&
-		slices.Contains([]string{variant.Plain, variant.Git}, cp.Handler) &&
+		meta.CheckHandler(cp.Handler) == nil &&
 		min(n.Files, n.Folders, n.Symlinks, n.Changed, n.Excluded, n.Skipped) >= 0 && n.Bytes >= 0 &&
 		cp.Root.Perm <= 0o7777 && meta.CheckDescription(string(cp.Message), cp.Labels) == nil
 }

@@ -4,12 +4,13 @@ package parallel
 import (
 	"context"
 	"iter"
+	"math"
 	"runtime"
+	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/ckpt/ckpt/internal/platform/sys"
 )
 
 // Width is the number of workers to use. It is capped because each holds a
@@ -19,8 +20,15 @@ func Width() int { return Affordable(min(runtime.GOMAXPROCS(0), 8)) }
 // Affordable returns how many of the wanted workers the process has descriptors for.
 func Affordable(workers int) int {
 	const descriptorsEach = 32 // with a share of those that the rest of the program needs
-	return max(min(workers, sys.DescriptorLimit()/descriptorsEach), 1)
+	return max(min(workers, DescriptorLimit()/descriptorsEach), 1)
 }
+
+// DescriptorLimit returns how many files this process may have open.
+var DescriptorLimit = sync.OnceValue(func() int {
+	limit := syscall.Rlimit{Cur: math.MaxInt32}
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
+	return int(min(limit.Cur, math.MaxInt32))
+})
 
 // Run starts workers that share the numbers from 0 to n-1, in rising order. A
 // worker sets up its own state and ranges over jobs, which ends early when

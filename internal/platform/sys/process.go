@@ -1,18 +1,8 @@
 package sys
 
 import (
-	"math"
-	"sync"
-
 	"golang.org/x/sys/unix"
 )
-
-// DescriptorLimit returns how many files this process may have open.
-var DescriptorLimit = sync.OnceValue(func() int {
-	limit := unix.Rlimit{Cur: math.MaxInt32}
-	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
-	return int(min(limit.Cur, math.MaxInt32))
-})
 
 // InForeground reports whether this process has a terminal, and gets the signals
 // that are typed on it.

@@ -19,20 +19,27 @@ import (
 	"github.com/ckpt/ckpt/internal/storage/layout"
 	"github.com/ckpt/ckpt/internal/storage/lock"
 	"github.com/ckpt/ckpt/internal/storage/meta"
-	"github.com/ckpt/ckpt/migrations"
 )
 
 // Engine is an open store. It holds no file, lock or fact between operations,
 // which is why any number of them see one truth.
 type Engine struct {
-	layout layout.Store
-	fs     *guardedFs // of the packs and caches
-	closed atomic.Bool
+	layout  layout.Store
+	fs      *guardedFs // of the packs and caches
+	formats Formats
+	closed  atomic.Bool
+}
+
+// Formats is what the engine needs of package migrations, which lies above it.
+type Formats struct {
+	Current func() int
+	Version func(dir string) (int, error)
+	Upgrade func(ctx context.Context, dir string, packs afero.Fs) error
 }
 
 // Open makes the store in dir if there is none, and upgrades an older one. It
 // accepts a damaged store, which has to be open to be examined.
-func Open(ctx context.Context, dir string, fsys afero.Fs) (*Engine, error) {
+func Open(ctx context.Context, dir string, fsys afero.Fs, formats Formats) (*Engine, error) {
 	if dir == "" {
 		return nil, errs.New(errs.ErrInvalid, "the store's path is empty")
 	}
@@ -40,19 +47,20 @@ func Open(ctx context.Context, dir string, fsys afero.Fs) (*Engine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the store %s: %w", dir, err)
 	}
-	fsys = vfs.ForOwner(fsys)
-	e := &Engine{layout: layout.Store(path), fs: &guardedFs{Fs: fsys}}
-	if _, err = migrations.Version(path); errors.Is(err, fs.ErrNotExist) || errors.Is(err, errs.ErrDamaged) {
+	e := &Engine{layout: layout.Store(path), fs: &guardedFs{Fs: vfs.ForOwner(fsys)}, formats: formats}
+	version, err := formats.Version(path)
+	if version > formats.Current() {
+		return nil, err
+	}
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errs.ErrDamaged) {
 		if e.layout.Foreign() {
 			return nil, errs.New(errs.ErrInvalid, "%s is not a store, and is not empty", dir)
 		}
 		err = e.create(ctx)
+		version, _ = formats.Version(path)
 	}
-	if version, _ := migrations.Version(path); err == nil && version > 0 {
-		err = migrations.Run(ctx, path, fsys)
-	}
-	if _, newer := errors.AsType[*migrations.NewerError](err); newer {
-		return nil, err
+	if err == nil && version > 0 {
+		err = formats.Upgrade(ctx, path, e.fs.Fs)
 	}
 	if err != nil && !errors.Is(err, errs.ErrDamaged) {
 		return nil, fmt.Errorf("open the store %s: %w", dir, err)
@@ -73,18 +81,14 @@ func (e *Engine) create(ctx context.Context) error {
 	if e.made() {
 		return nil
 	}
-	db, version := meta.New(e.layout, e.fs), migrations.Current()
+	db, version := meta.New(e.layout, e.fs), e.formats.Current()
 	if _, err = os.Stat(e.layout.Database()); err == nil {
 		err = db.View(ctx, func(tx *meta.Tx) error {
 			version = tx.Format()
 			return nil
 		})
 	} else {
-		err = db.Create(func(tx *meta.Tx) error {
-			tx.SetFormat(version)
-			tx.NewGeneration()
-			return nil
-		})
+		err = db.Create(meta.BatchOf(meta.SetFormat(version), meta.NewGeneration{}))
 	}
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"github.com/ckpt/ckpt/internal/base/progress"
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/storage/lock"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 )
 
 // Intake brings objects into the store from a source that may stall, such as a
@@ -44,8 +45,8 @@ func (e *Engine) NewIntake() (*Intake, error) {
 // Close removes what was not committed, and lets go of the pins.
 func (in *Intake) Close() { in.writer.Close() }
 
-// NewBatch returns a batch, which the caller must flush.
-func (in *Intake) NewBatch() *Batch { return &Batch{w: in.writer, holds: in.Holds} }
+// NewBatch returns a sink, which the caller must flush.
+func (in *Intake) NewSink() *Sink { return &Sink{w: in.writer, holds: in.Holds} }
 
 // AddFrame writes an object that is already coded.
 func (in *Intake) AddFrame(id object.ID, frame []byte) error {
@@ -61,7 +62,7 @@ func (in *Intake) hold(ctx context.Context, op func(context.Context) error) erro
 	if in.failure != nil {
 		return in.failure
 	}
-	if ctx.Value(sessionKey{in.engine}) == nil {
+	if _, held := in.engine.heldSession(ctx); !held {
 		release, err := in.engine.lock(ctx, lock.Shared)
 		if err != nil {
 			return err
@@ -71,7 +72,7 @@ func (in *Intake) hold(ctx context.Context, op func(context.Context) error) erro
 		if err := in.session.CheckFormat(); err != nil {
 			return err
 		}
-		ctx = context.WithValue(ctx, sessionKey{in.engine}, in.session)
+		ctx = in.engine.withSession(ctx, in.session)
 	}
 	in.failure = op(ctx)
 	if in.failure != nil {
@@ -138,7 +139,7 @@ func (in *Intake) Save(ctx context.Context) error {
 		if err := in.pin(ids); err != nil {
 			return err
 		}
-		return in.writer.Commit(ctx, nil, nil)
+		return in.writer.Commit(ctx, meta.Batch{})
 	})
 }
 

@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/base/parallel"
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/content/pack"
-	"github.com/ckpt/ckpt/internal/platform/sys"
 	"github.com/ckpt/ckpt/internal/storage/layout"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 )
@@ -27,8 +27,8 @@ const (
 )
 
 // How many packs a reader keeps open, within what the process may have.
-func maxOpenPacks() int     { return min(64, sys.DescriptorLimit()/8) }
-func maxDetachedPacks() int { return min(2048, sys.DescriptorLimit()/2) }
+func maxOpenPacks() int     { return min(64, parallel.DescriptorLimit()/8) }
+func maxDetachedPacks() int { return min(2048, parallel.DescriptorLimit()/2) }
 
 // Reader reads objects, and checks each against its ID. It is an object.Loader.
 type Reader struct {

@@ -12,14 +12,17 @@ import (
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/testkit"
+	"github.com/ckpt/ckpt/migrations"
 )
+
+var formats = engine.Formats{Current: migrations.Current, Version: migrations.Version, Upgrade: migrations.Run}
 
 func TestReadOnlySessionWritesNothingEvenOnceItCould(t *testing.T) {
 	if !testkit.Unprivileged(t) {
 		return
 	}
 	d := testkit.TempDir(t)
-	e, err := engine.Open(t.Context(), d.Path, afero.NewOsFs())
+	e, err := engine.Open(t.Context(), d.Path, afero.NewOsFs(), formats)
 	require.NoError(t, err)
 	d.Remove("locks")
 	d.Chmod(".", 0o500)
@@ -33,7 +36,7 @@ func TestReadOnlySessionWritesNothingEvenOnceItCould(t *testing.T) {
 
 		d.Chmod(".", 0o700)
 		require.True(t, s.ReadOnly())
-		require.ErrorIs(t, s.DB.Update(ctx, nothing), fs.ErrPermission)
+		require.ErrorIs(t, s.DB.Commit(ctx, meta.Batch{}), fs.ErrPermission)
 		require.ErrorIs(t, s.Fs.Mkdir(d.At("packs"), 0o700), fs.ErrPermission)
 		require.ErrorIs(t, s.Fs.Remove(d.At("reserve")), fs.ErrPermission)
 		require.ErrorIs(t, s.Fs.Rename(d.At("reserve"), d.At("other")), fs.ErrPermission)
@@ -45,7 +48,7 @@ func TestReadOnlySessionWritesNothingEvenOnceItCould(t *testing.T) {
 
 	err = e.Do(t.Context(), func(ctx context.Context, s *engine.Session) error {
 		require.False(t, s.ReadOnly())
-		return s.DB.Update(ctx, nothing)
+		return s.DB.Commit(ctx, meta.Batch{})
 	})
 	require.NoError(t, err)
 }

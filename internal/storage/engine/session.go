@@ -14,7 +14,6 @@ import (
 	"github.com/ckpt/ckpt/internal/storage/layout"
 	"github.com/ckpt/ckpt/internal/storage/lock"
 	"github.com/ckpt/ckpt/internal/storage/meta"
-	"github.com/ckpt/ckpt/migrations"
 )
 
 // Session is one operation's hold on the store. While it lasts, no object is
@@ -25,15 +24,14 @@ type Session struct {
 	Fs     afero.Fs
 	DB     meta.DB
 	*Reader
+
+	formats Formats
 }
 
-type sessionKey struct{ engine *Engine }
-
 // Do runs op in a session that shares the store. Under the context that op is
-// given, Do joins that session: taking the lock twice would deadlock as soon as
-// someone waited for it in between.
+// given, Do joins that session.
 func (e *Engine) Do(ctx context.Context, op func(context.Context, *Session) error) error {
-	if s, ok := ctx.Value(sessionKey{e}).(*Session); ok {
+	if s, held := e.heldSession(ctx); held {
 		return op(ctx, s)
 	}
 	return e.run(ctx, lock.Shared, func(ctx context.Context, s *Session) error {
@@ -89,11 +87,20 @@ func (e *Engine) View(ctx context.Context, fn func(*meta.Tx) error) error {
 	return e.Do(ctx, func(ctx context.Context, s *Session) error { return s.DB.View(ctx, fn) })
 }
 
-// Update runs fn in a session of one writing transaction, which it may repeat
-// on a full disk.
-func (e *Engine) Update(ctx context.Context, fn func(*meta.Tx) error) error {
+// Read is View for the owner of a bucket.
+func (e *Engine) Read(ctx context.Context, fn func(meta.Records) error) error {
+	return e.View(ctx, func(tx *meta.Tx) error { return fn(tx.Records()) })
+}
+
+// Commit makes changes in a session of their own.
+func (e *Engine) Commit(ctx context.Context, changes ...meta.Change) error {
+	return e.Decide(ctx, func(meta.Records) ([]meta.Change, error) { return changes, nil })
+}
+
+// Decide is meta.DB.Decide in a session of its own. On a full disk it asks twice.
+func (e *Engine) Decide(ctx context.Context, decide func(meta.Records) ([]meta.Change, error)) error {
 	return e.Do(ctx, func(ctx context.Context, s *Session) error {
-		return s.WithReserve(func(bool) error { return s.DB.Update(ctx, fn) })
+		return s.WithReserve(func(bool) error { return s.DB.Decide(ctx, decide) })
 	})
 }
 
@@ -111,22 +118,22 @@ func (e *Engine) run(ctx context.Context, mode lock.Mode, op func(context.Contex
 	defer release()
 	s := e.newSession()
 	defer s.ClosePacks()
-	return op(context.WithValue(ctx, sessionKey{e}, s), s)
+	return op(e.withSession(ctx, s), s)
 }
 
 func (e *Engine) newSession() *Session {
 	db := meta.New(e.layout, e.fs)
-	return &Session{Layout: e.layout, Fs: e.fs, DB: db, Reader: newReader(e.layout, e.fs, db)}
+	return &Session{Layout: e.layout, Fs: e.fs, DB: db, Reader: newReader(e.layout, e.fs, db), formats: e.formats}
 }
 
 // CheckFormat fails unless the store still has the current format: another
 // ckpt may have upgraded it since it was opened.
 func (s *Session) CheckFormat() error {
-	version, err := migrations.Version(string(s.Layout))
+	version, err := s.formats.Version(string(s.Layout))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return errs.Damaged("%s is missing", s.Layout.Format())
-	case err == nil && version != migrations.Current():
+	case err == nil && version != s.formats.Current():
 		return errs.Damaged("format %d could not be upgraded when the store was opened", version)
 	}
 	return err
@@ -135,5 +142,19 @@ func (s *Session) CheckFormat() error {
 // LockDir waits until nobody works on the directory at a canonical path, on an
 // ancestor of it, or on a descendant.
 func (s *Session) LockDir(ctx context.Context, path string) (lock.Release, error) {
+	if s.holdsDir(ctx, path) {
+		return func() {}, nil
+	}
 	return lock.Subtree(ctx, s.Layout.DirLocks(), path)
+}
+
+// HoldDir runs fn with a directory locked. Under the context that fn is given,
+// one call at a time may lock that very directory again.
+func (s *Session) HoldDir(ctx context.Context, path string, fn func(context.Context) error) error {
+	release, err := s.LockDir(ctx, path)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return fn(s.withDir(ctx, path))
 }

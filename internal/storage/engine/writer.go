@@ -25,11 +25,11 @@ import (
 // PackTarget is the size at which a pack is closed and the next one begun.
 const PackTarget = 64 << 20
 
-// Writer gathers new objects into packs, and commits them. Batches may feed it
+// Writer gathers new objects into packs, and commits them. Sinks may feed it
 // from many goroutines.
 type Writer struct {
 	// Distrust has each object that the store claims to hold read back, and
-	// stored afresh if it has rotted. Set it before the first batch.
+	// stored afresh if it has rotted. Set it before the first sink.
 	Distrust bool
 	// Healed counts those objects.
 	Healed atomic.Int64
@@ -121,48 +121,25 @@ func (w *Writer) endPack(records [][]byte) error {
 	return err
 }
 
-// Commit makes the objects and the update durable and visible, together with
-// what also does. Either of the two may be nil.
-func (w *Writer) Commit(ctx context.Context, update *meta.Update, also func(*meta.Tx)) error {
+// Commit makes the objects and the batch durable and visible. The order is the
+// store's one invariant: packs are synced, named, and their names synced, before
+// the transaction that points to them.
+func (w *Writer) Commit(ctx context.Context, batch meta.Batch) error {
 	w.sweepOnce() // also if there turns out to be nothing to write
-	var records []*meta.Update
-	if update != nil {
-		records = append(records, update)
-	}
-	if update == nil && len(w.packs) == 0 && also == nil {
+	if batch.Empty() && len(w.packs) == 0 {
 		return nil
 	}
-	return w.CommitRecords(ctx, records, func(tx *meta.Tx) {
-		if update != nil {
-			tx.Apply(update)
-		}
-		if also != nil {
-			also(tx)
-		}
-	})
-}
-
-// CommitRecords ends the last pack with records, and commits the objects with
-// change. The order is the store's one invariant: packs are synced, named, and
-// their names synced, before the transaction that points to them.
-func (w *Writer) CommitRecords(ctx context.Context, records []*meta.Update, change func(*meta.Tx)) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	packs, items, err := w.Publish(records)
+	packs, items, err := w.Publish(slices.Concat(batch.Updates, batch.Restated))
 	if err != nil {
 		return err
 	}
 	w.s.forget(items)
+	batch.Changes = slices.Concat(meta.PutPacks(packs), []meta.Change{meta.Index(items)}, batch.Changes)
 	// With the packs in place, it is no longer worth stopping.
-	return w.s.DB.WithRoomFor(len(items)).Update(context.WithoutCancel(ctx), func(tx *meta.Tx) error {
-		for _, p := range packs {
-			tx.PutPack(p)
-		}
-		tx.Index(items)
-		change(tx)
-		return nil
-	})
+	return w.s.DB.WithRoomFor(len(items)).Commit(context.WithoutCancel(ctx), batch)
 }
 
 // Publish is the half of a commit that comes before the transaction. Afterwards
@@ -226,26 +203,12 @@ func (w *Writer) Close() {
 	w.file, w.packs, w.alive = nil, nil, nil
 }
 
-// Update commits an update that brings no objects. It is small, and may be the
-// way to free some space, so on a full disk it draws on the reserve.
-func (s *Session) Update(ctx context.Context, update *meta.Update, also func(*meta.Tx)) error {
+// Commit is for a batch that brings no objects. It is small, and may be the way to
+// free some space, so on a full disk it draws on the reserve.
+func (s *Session) Commit(ctx context.Context, batch meta.Batch) error {
 	return s.WithReserve(func(bool) error {
 		w := s.NewWriter()
 		defer w.Close()
-		return w.Commit(ctx, update, also)
-	})
-}
-
-// UpdateAll is Update for many directories at once. first precedes the updates.
-func (s *Session) UpdateAll(ctx context.Context, updates []*meta.Update, first func(*meta.Tx)) error {
-	return s.WithReserve(func(bool) error {
-		w := s.NewWriter()
-		defer w.Close()
-		return w.CommitRecords(ctx, updates, func(tx *meta.Tx) {
-			first(tx)
-			for _, u := range updates {
-				tx.Apply(u)
-			}
-		})
+		return w.Commit(ctx, batch)
 	})
 }

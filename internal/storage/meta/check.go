@@ -34,7 +34,7 @@ func (db DB) Checked(ctx context.Context, fn func(*Tx) error) error {
 	})
 }
 
-func (tx *Tx) checkBucket(b bucket) {
+func (tx *Tx) checkBucket(b Bucket) {
 	seeker := tx.open(b).Cursor()
 	for key := range tx.scan(b, nil) {
 		// A branch key that has rotted hides records only from a search.
@@ -44,7 +44,7 @@ func (tx *Tx) checkBucket(b bucket) {
 	}
 }
 
-func (tx *Tx) count(b bucket) (n int) {
+func (tx *Tx) count(b Bucket) (n int) {
 	for range tx.scan(b, nil) {
 		n++
 	}
@@ -84,7 +84,7 @@ func (tx *Tx) checkReferences() {
 // index entries that keep accepts. The caller holds the store exclusively.
 func (db DB) Compact(ctx context.Context, keep func(Indexed) bool) error {
 	return db.View(ctx, func(from *Tx) error {
-		return db.Create(func(to *Tx) error {
+		return db.create(func(to *Tx) error {
 			for _, b := range buckets {
 				// Keys come in order, so pages could be full; but then the next
 				// inserts would split nearly all of them.
@@ -102,7 +102,7 @@ func (db DB) Compact(ctx context.Context, keep func(Indexed) bool) error {
 					items = append(items, item)
 				}
 			}
-			to.Index(items)
+			to.apply(BatchOf(Index(items)))
 			return from.err
 		})
 	})

@@ -17,10 +17,10 @@ func TestCheckedFindsSoundRecordsThatDisagree(t *testing.T) {
 			db.update(func(tx *meta.Tx) {
 				in := meta.Intent{ID: meta.NewID(), Path: u.Dir.Path}
 				u.Dir.Last = 2
-				tx.NewGeneration()
-				tx.Apply(u)
-				tx.PutIntent(in)
-				tx.PutPlan(in.ID, []byte("plan"))
+				tx.Make(meta.NewGeneration{})
+				tx.Make(u)
+				tx.Make(meta.PutIntent(in))
+				tx.Make(meta.PutPlan{Intent: in.ID, Steps: []byte("plan")})
 			})
 			require.NoError(t, db.Checked(t.Context(), func(*meta.Tx) error { return nil }))
 

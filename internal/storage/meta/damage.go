@@ -13,18 +13,24 @@ const maxLacking = 256
 
 // MarkDamaged records the objects that a checkpoint lacks. With none, it clears
 // the mark.
-func (tx *Tx) MarkDamaged(id ulid.ULID, lacking []object.ID) {
-	if len(lacking) == 0 {
-		tx.delete(damaged, id[:])
+type MarkDamaged struct {
+	Checkpoint ulid.ULID
+	Lacking    []object.ID
+}
+
+// Apply implements Change.
+func (c MarkDamaged) Apply(e Editor) {
+	if len(c.Lacking) == 0 {
+		e.Delete(damaged, c.Checkpoint[:])
 		return
 	}
 	var value []byte
-	if len(lacking) <= maxLacking {
-		for _, lost := range lacking {
+	if len(c.Lacking) <= maxLacking {
+		for _, lost := range c.Lacking {
 			value = append(value, lost[:]...)
 		}
 	}
-	tx.put(damaged, id.Bytes(), value)
+	e.Put(damaged, c.Checkpoint.Bytes(), value)
 }
 
 // MarkedDamaged reports whether a checkpoint has a mark.

@@ -78,9 +78,16 @@ func (db DB) WithRoomFor(n int) DB {
 	return db
 }
 
-// Create puts a new database, filled by fill, in place of any that exists. It
+// Create puts a new database with one batch in place of any that exists. It
 // appears whole or not at all. The caller holds the store exclusively.
-func (db DB) Create(fill func(*Tx) error) error {
+func (db DB) Create(b Batch) error {
+	return db.create(func(tx *Tx) error {
+		tx.apply(b)
+		return nil
+	})
+}
+
+func (db DB) create(fill func(*Tx) error) error {
 	temp := db.store.Database() + vfs.TempSuffix
 	if err := os.Remove(temp); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -104,9 +111,29 @@ func (db DB) View(ctx context.Context, fn func(*Tx) error) error {
 	return db.run(ctx, lock.Shared, fn)
 }
 
-// Update runs fn in a transaction, and commits it durably if fn succeeds. An
-// error from the commit itself means "unknown": the changes may be visible.
-func (db DB) Update(ctx context.Context, fn func(*Tx) error) error {
+// Commit applies a batch durably. An error means "unknown": it may be visible.
+// Updates must be in a pack first, so they go through an engine.Writer.
+func (db DB) Commit(ctx context.Context, b Batch) error {
+	return db.write(ctx, func(tx *Tx) error {
+		tx.apply(b)
+		return nil
+	})
+}
+
+// Decide commits the changes that decide returns, unless that fails. Nobody else
+// commits between what it reads and those.
+func (db DB) Decide(ctx context.Context, decide func(Records) ([]Change, error)) error {
+	return db.write(ctx, func(tx *Tx) error {
+		changes, err := decide(tx.Records())
+		if err != nil {
+			return err
+		}
+		tx.apply(BatchOf(changes...))
+		return nil
+	})
+}
+
+func (db DB) write(ctx context.Context, fn func(*Tx) error) error {
 	return db.run(ctx, lock.Exclusive, fn)
 }
 

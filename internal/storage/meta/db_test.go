@@ -29,7 +29,7 @@ func newDatabase(t *testing.T) database {
 	files := layout.Store(testkit.TempDir(t).Path)
 	require.NoError(t, os.Mkdir(files.Locks(), 0o700))
 	db := database{meta.New(files, afero.NewOsFs()), t, files}
-	require.NoError(t, db.Create(infallible(func(tx *meta.Tx) { tx.SetFormat(1) })))
+	require.NoError(t, db.CreateWith(infallible(func(tx *meta.Tx) { tx.Make(meta.SetFormat(1)) })))
 	return db
 }
 
@@ -42,7 +42,7 @@ func infallible(fn func(*meta.Tx)) func(*meta.Tx) error {
 
 func (db database) update(fn func(*meta.Tx)) {
 	db.t.Helper()
-	require.NoError(db.t, db.Update(db.t.Context(), infallible(fn)))
+	require.NoError(db.t, db.Transact(db.t.Context(), infallible(fn)))
 }
 
 func (db database) view(fn func(*meta.Tx)) {
@@ -68,13 +68,13 @@ func (db database) tamper(fn func(*bolt.Tx) error) {
 func TestFailedUpdateOrCreateLeavesTheDatabaseAsItWas(t *testing.T) {
 	db := newDatabase(t)
 	fail := func(tx *meta.Tx) error {
-		tx.SetFormat(2)
+		tx.Make(meta.SetFormat(2))
 		return errTest
 	}
 
-	require.ErrorIs(t, db.Update(t.Context(), fail), errTest)
-	require.ErrorIs(t, db.Create(fail), errTest)
-	require.Error(t, db.View(t.Context(), infallible(func(tx *meta.Tx) { tx.SetFormat(2) })))
+	require.ErrorIs(t, db.Transact(t.Context(), fail), errTest)
+	require.ErrorIs(t, db.CreateWith(fail), errTest)
+	require.Error(t, db.View(t.Context(), infallible(func(tx *meta.Tx) { tx.Make(meta.SetFormat(2)) })))
 
 	require.Equal(t, 1, db.format())
 	require.NoFileExists(t, db.files.Database()+".tmp")
@@ -87,7 +87,7 @@ func (lateFailure) WrapCommit(commit func() error) error { return errors.Join(co
 
 func TestErrorFromACommitIsReportedEvenIfItTookEffect(t *testing.T) {
 	db := newDatabase(t)
-	err := meta.New(db.files, lateFailure{}).Update(t.Context(), infallible(func(tx *meta.Tx) { tx.SetFormat(2) }))
+	err := meta.New(db.files, lateFailure{}).Transact(t.Context(), infallible(func(tx *meta.Tx) { tx.Make(meta.SetFormat(2)) }))
 
 	require.ErrorIs(t, err, errTest)
 	require.Equal(t, 2, db.format())
@@ -123,8 +123,8 @@ func TestDamageFailsTheTransactionWhateverItsFunctionReturns(t *testing.T) {
 				c.read(tx)
 				return errs.ErrNotFound
 			}), errs.ErrDamaged)
-			require.ErrorIs(t, db.Update(t.Context(), infallible(func(tx *meta.Tx) {
-				tx.SetFormat(2)
+			require.ErrorIs(t, db.Transact(t.Context(), infallible(func(tx *meta.Tx) {
+				tx.Make(meta.SetFormat(2))
 				c.read(tx)
 			})), errs.ErrDamaged)
 			require.Equal(t, 1, db.format())

@@ -97,13 +97,12 @@ func (tx *Tx) Tags(dir ulid.ULID) map[ulid.ULID][]string {
 	return names
 }
 
-// PutDir writes a directory's record.
-func (tx *Tx) PutDir(dir Dir) {
-	if _, ok := tx.get(paths, []byte(dir.Path)); !ok && dir.Path != "" {
-		putJSON(tx, paths, []byte(dir.Path), dir.ID)
-	}
-	putJSON(tx, dirs, dir.ID.Bytes(), dir)
-}
+// MoveHead writes a directory's record after a rollback. Unlike an Update, it is no
+// part of the history that a repair replays.
+type MoveHead Dir
+
+// Apply implements Change.
+func (c MoveHead) Apply(e Editor) { ledger{e.tx}.SetDir(Dir(c)) }
 
 // Discarded returns the checkpoints that were discarded since ForgetDiscards. A
 // pack that the database does not know may still have their records.
@@ -115,49 +114,23 @@ func (tx *Tx) Discarded() (all []ulid.ULID) {
 }
 
 // ForgetDiscards is for when the database knows every pack.
-func (tx *Tx) ForgetDiscards() {
-	for _, id := range tx.Discarded() {
-		tx.delete(discarded, id[:])
+type ForgetDiscards struct{}
+
+// Apply implements Change.
+func (ForgetDiscards) Apply(e Editor) {
+	for _, id := range e.tx.Discarded() {
+		e.Delete(discarded, id[:])
 	}
 }
-
-// Vacate frees a path for another directory. The record that it led to stays.
-func (tx *Tx) Vacate(path Text) { tx.delete(paths, []byte(path)) }
 
 // DropDir forgets a directory that has no checkpoints.
-func (tx *Tx) DropDir(dir Dir) {
-	tx.Vacate(dir.Path)
-	tx.delete(dirs, dir.ID[:])
-	tx.DropLogged(dir.ID)
-}
+type DropDir Dir
 
-// Apply makes an update.
-func (tx *Tx) Apply(u *Update) {
-	tx.PutDir(u.Dir)
-	for _, cp := range u.Add {
-		key := numberKey(cp.Dir, cp.Number)
-		putJSON(tx, checkpoints, key, cp)
-		tx.put(ids, idKey(cp.ID), slices.Clone(key))
-	}
-	for _, id := range u.Discard {
-		if cp, ok := tx.Checkpoint(id); ok {
-			tx.delete(checkpoints, numberKey(cp.Dir, cp.Number))
-			tx.delete(ids, idKey(id))
-			tx.delete(damaged, id[:])
-		}
-		tx.put(discarded, id.Bytes(), nil)
-	}
-	if len(u.Discard) > 0 {
-		if logged, ok := tx.Logged(u.Dir.ID); ok && slices.Contains(u.Discard, logged.Safety) {
-			tx.DropLogged(u.Dir.ID)
-		}
-	}
-	for _, name := range u.Untag {
-		tx.delete(tags, tagKey(u.Dir.ID, name))
-	}
-	for name, id := range u.Tag {
-		putJSON(tx, tags, tagKey(u.Dir.ID, name), id)
-	}
+// Apply implements Change.
+func (c DropDir) Apply(e Editor) {
+	e.Delete(paths, []byte(c.Path))
+	e.Delete(dirs, c.ID[:])
+	e.tx.dropLogged(c.ID)
 }
 
 // Require is Checkpoint with an error for one that does not exist.

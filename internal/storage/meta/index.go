@@ -78,7 +78,11 @@ func (tx *Tx) decodeLocation(value []byte) (at Location, ok bool) {
 const bulk = 4096
 
 // Index records where objects lie, in place of any earlier copies.
-func (tx *Tx) Index(items []Indexed) {
+type Index []Indexed
+
+// Apply implements Change.
+func (items Index) Apply(e Editor) {
+	tx := e.tx
 	// bbolt splits pages only at commit, so unsorted inserts take quadratic time.
 	slices.SortStableFunc(items, func(a, b Indexed) int { return a.ID.Compare(b.ID) })
 	if len(items) >= bulk {
@@ -93,15 +97,31 @@ func (tx *Tx) Index(items []Indexed) {
 }
 
 // PutPack records a pack.
-func (tx *Tx) PutPack(p Pack) {
-	tx.listed[p.ID] = !p.Doomed
-	tx.put(packs, p.ID.Bytes(), wire.AppendFlags(binary.AppendVarint(nil, p.Size), p.Doomed))
+type PutPack Pack
+
+// Apply implements Change.
+func (c PutPack) Apply(e Editor) {
+	e.tx.listed[c.ID] = !c.Doomed
+	value := binary.AppendVarint(nil, c.Size)
+	e.Put(packs, c.ID.Bytes(), wire.AppendFlags(value, c.Doomed))
+}
+
+// PutPacks returns a PutPack for each.
+func PutPacks(all []Pack) []Change {
+	changes := make([]Change, len(all))
+	for i, p := range all {
+		changes[i] = PutPack(p)
+	}
+	return changes
 }
 
 // DropPack forgets a pack whose file is gone.
-func (tx *Tx) DropPack(id ulid.ULID) {
-	tx.listed[id] = false
-	tx.delete(packs, id[:])
+type DropPack ulid.ULID
+
+// Apply implements Change.
+func (c DropPack) Apply(e Editor) {
+	e.tx.listed[ulid.ULID(c)] = false
+	e.Delete(packs, c[:])
 }
 
 func decodePack(id ulid.ULID, value []byte) Pack {

@@ -9,41 +9,11 @@ import (
 // Intents returns every open intent, ancestors before descendants.
 func (tx *Tx) Intents() []Intent { return allJSON[Intent](tx, intents) }
 
-// Pinned returns the checkpoints that unfinished operations need.
-func (tx *Tx) Pinned() map[ulid.ULID]bool {
-	pinned := make(map[ulid.ULID]bool)
-	for _, in := range tx.Intents() {
-		pinned[in.Target], pinned[in.Safety] = true, true
-		for _, id := range in.Sources {
-			pinned[id] = true
-		}
-	}
-	for _, run := range tx.Runs() {
-		pinned[run.Checkpoint] = true
-	}
-	return pinned
-}
-
 // Intent returns the open intent of the directory at path.
 func (tx *Tx) Intent(path Text) (Intent, bool) { return getJSON[Intent](tx, intents, []byte(path)) }
 
-// PutIntent opens an intent, or records its next phase.
-func (tx *Tx) PutIntent(in Intent) { putJSON(tx, intents, []byte(in.Path), in) }
-
-// DropIntent closes an intent and forgets its plan.
-func (tx *Tx) DropIntent(in Intent) {
-	tx.delete(intents, []byte(in.Path))
-	tx.delete(plans, in.ID[:])
-}
-
-// MoveIntent gives the open intent of one path, if there is one, to another.
-func (tx *Tx) MoveIntent(from, to Text) {
-	if in, ok := tx.Intent(from); ok {
-		tx.delete(intents, []byte(from))
-		in.Path = to
-		tx.PutIntent(in)
-	}
-}
+// Logged returns the intent that the next undo reverses.
+func (tx *Tx) Logged(dir ulid.ULID) (Intent, bool) { return getJSON[Intent](tx, undos, dir[:]) }
 
 // Plan returns the encoded plan of an open or logged intent.
 func (tx *Tx) Plan(id ulid.ULID) []byte {
@@ -54,23 +24,62 @@ func (tx *Tx) Plan(id ulid.ULID) []byte {
 	return slices.Clone(plan)
 }
 
-// PutPlan takes plan over.
-func (tx *Tx) PutPlan(id ulid.ULID, plan []byte) { tx.put(plans, id.Bytes(), plan) }
+// PutIntent opens an intent, or records its next phase.
+type PutIntent Intent
 
-// LogIntent closes an intent and keeps it, with its plan, for the next undo.
-func (tx *Tx) LogIntent(dir ulid.ULID, in Intent) {
-	if earlier, _ := tx.Logged(dir); earlier.ID != in.ID { // else a failed commit took effect
-		tx.DropLogged(dir)
-	}
-	tx.delete(intents, []byte(in.Path))
-	putJSON(tx, undos, dir.Bytes(), in)
+// Apply implements Change.
+func (c PutIntent) Apply(e Editor) { putJSON(e.tx, intents, []byte(c.Path), Intent(c)) }
+
+// PutPlan records the encoded steps of an intent.
+type PutPlan struct {
+	Intent ulid.ULID
+	Steps  []byte
 }
 
-// Logged returns the intent that the next undo reverses.
-func (tx *Tx) Logged(dir ulid.ULID) (Intent, bool) { return getJSON[Intent](tx, undos, dir[:]) }
+// Apply implements Change.
+func (c PutPlan) Apply(e Editor) { e.Put(plans, c.Intent.Bytes(), c.Steps) }
 
-// DropLogged leaves a directory with nothing to undo.
-func (tx *Tx) DropLogged(dir ulid.ULID) {
+// DropIntent closes an intent and forgets its plan.
+type DropIntent Intent
+
+// Apply implements Change.
+func (c DropIntent) Apply(e Editor) {
+	e.Delete(intents, []byte(c.Path))
+	e.Delete(plans, c.ID[:])
+}
+
+// MoveIntent gives the open intent of one path, if there is one, to another.
+type MoveIntent struct{ From, To Text }
+
+// Apply implements Change.
+func (c MoveIntent) Apply(e Editor) {
+	intent, open := e.tx.Intent(c.From)
+	if !open {
+		return
+	}
+	e.Delete(intents, []byte(c.From))
+	intent.Path = c.To
+	PutIntent(intent).Apply(e)
+}
+
+// LogIntent closes an intent and keeps it, with its plan, for the next undo.
+type LogIntent struct {
+	Dir    ulid.ULID
+	Intent Intent
+}
+
+// Apply implements Change.
+func (c LogIntent) Apply(e Editor) {
+	// It is the same one if a commit that failed has taken effect.
+	if earlier, _ := e.tx.Logged(c.Dir); earlier.ID != c.Intent.ID {
+		e.tx.dropLogged(c.Dir)
+	}
+	e.Delete(intents, []byte(c.Intent.Path))
+	putJSON(e.tx, undos, c.Dir.Bytes(), c.Intent)
+}
+
+// dropLogged leaves a directory with nothing to undo.
+func (tx *Tx) dropLogged(dir ulid.ULID) {
 	if in, ok := tx.Logged(dir); ok {
 		tx.delete(undos, dir[:])
 		tx.delete(plans, in.ID[:])

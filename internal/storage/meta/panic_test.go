@@ -23,7 +23,7 @@ func TestBugInATransactionIsNotDamageAndReleasesTheLocks(t *testing.T) {
 		"a plain panic":           func(*meta.Tx) { panic("oops") },
 		"an index":                func(tx *meta.Tx) { _ = tx.Dirs()[0] },
 		"in the standard library": func(*meta.Tx) { _ = strings.Repeat("x", len(os.Args)*-1) },
-		"a nil argument":          func(tx *meta.Tx) { tx.Apply(nil) },
+		"a nil argument":          func(tx *meta.Tx) { tx.Make(nil) },
 		"in a loop over records": func(tx *meta.Tx) {
 			for range tx.Packs() {
 				panic("oops")
@@ -32,14 +32,14 @@ func TestBugInATransactionIsNotDamageAndReleasesTheLocks(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			db := newDatabase(t)
-			db.update(func(tx *meta.Tx) { tx.PutPack(meta.Pack{ID: meta.NewID()}) })
+			db.update(func(tx *meta.Tx) { tx.Make(meta.PutPack(meta.Pack{ID: meta.NewID()})) })
 			writing := infallible(func(tx *meta.Tx) {
-				tx.SetFormat(2)
-				tx.PutPack(meta.Pack{ID: meta.NewID()})
+				tx.Make(meta.SetFormat(2))
+				tx.Make(meta.PutPack(meta.Pack{ID: meta.NewID()}))
 				bug(tx)
 			})
 
-			for _, err := range []error{db.View(t.Context(), infallible(bug)), db.Update(t.Context(), writing), db.Create(writing)} {
+			for _, err := range []error{db.View(t.Context(), infallible(bug)), db.Transact(t.Context(), writing), db.CreateWith(writing)} {
 				require.NotErrorIs(t, err, errs.ErrDamaged)
 				require.ErrorIs(t, err, panics.ErrPanic)
 				require.ErrorContains(t, err, "a bug in ckpt: panic in internal/storage/meta")

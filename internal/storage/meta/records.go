@@ -103,32 +103,6 @@ type Omission struct {
 	Skipped bool   `json:"skipped,omitempty"`
 }
 
-// Update is one change to a directory's history. It is applied to the database,
-// and a copy ends a pack so that a lost database can be built again.
-type Update struct {
-	Dir     Dir                  `json:"dir"` // as it is afterwards
-	Add     []Checkpoint         `json:"add,omitempty"`
-	Discard []ulid.ULID          `json:"discard,omitempty"`
-	Tag     map[string]ulid.ULID `json:"tag,omitempty"`
-	Untag   []string             `json:"untag,omitempty"`
-	// Parts marks one of that many updates that together, as a snapshot, restate
-	// the whole history at this version. They make all earlier ones needless.
-	Parts int `json:"parts,omitempty"`
-	Part  int `json:"part,omitempty"`
-	// Written orders two updates of one version, of which the first never
-	// reached the database.
-	Written time.Time `json:"written"`
-}
-
-// Snapshot reports whether u is part of a snapshot.
-func (u *Update) Snapshot() bool { return u.Parts > 0 }
-
-// Next starts the update that follows d's last.
-func (d Dir) Next() *Update {
-	d.Version, d.MissingSince = d.Version+1, time.Time{}
-	return &Update{Dir: d}
-}
-
 // Phase is how far an open rollback has come.
 type Phase string
 

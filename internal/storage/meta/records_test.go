@@ -25,7 +25,7 @@ func TestHistoryIsOneDirectorysCheckpointsNewestFirst(t *testing.T) {
 	updates := []*meta.Update{history(1, 3), history(2, 0), history(3, 300), history(4, 2), history(5, 0)}
 	db.update(func(tx *meta.Tx) {
 		for _, u := range updates {
-			tx.Apply(u)
+			tx.Make(u)
 		}
 	})
 
@@ -40,13 +40,13 @@ func TestHistoryIsOneDirectorysCheckpointsNewestFirst(t *testing.T) {
 func TestDiscardingWholePagesKeepsTheRest(t *testing.T) {
 	db := newDatabase(t)
 	u := history(1, 300)
-	db.update(func(tx *meta.Tx) { tx.Apply(u) })
+	db.update(func(tx *meta.Tx) { tx.Make(u) })
 	next := u.Dir.Next()
 	for _, cp := range u.Add[1:] {
 		next.Discard = append(next.Discard, cp.ID)
 	}
 
-	db.update(func(tx *meta.Tx) { tx.Apply(next) })
+	db.update(func(tx *meta.Tx) { tx.Make(next) })
 
 	db.view(func(tx *meta.Tx) { require.Equal(t, u.Add[:1], slices.Collect(tx.History(u.Dir.ID))) })
 }
@@ -57,7 +57,7 @@ func TestEndingLikeFindsEveryCheckpointWithThatShortID(t *testing.T) {
 	for i, id := range []string{"01ARZ3NDEKTSV4RRFFQ69G5FAV", "01BRZ3NDEKTSV4RRFGQ69G5FAV", "01ARZ3NDEKTSV4RRFFR69G5FAV"} {
 		u.Add[i].ID = ulid.MustParse(id)
 	}
-	db.update(func(tx *meta.Tx) { tx.Apply(u) })
+	db.update(func(tx *meta.Tx) { tx.Make(u) })
 
 	db.view(func(tx *meta.Tx) { require.Equal(t, u.Add[:2], tx.EndingLike(u.Add[0].ID)) })
 }
@@ -67,9 +67,9 @@ func TestIndexKeepsTheLatestCopyOfAnObject(t *testing.T) {
 	older, newer := meta.Pack{ID: ulid.ULID{1}, Size: 10}, meta.Pack{ID: ulid.ULID{2}, Size: 1 << 40}
 	latest := meta.Location{Pack: newer.ID, Offset: 1 << 33, Length: 9}
 	db.update(func(tx *meta.Tx) {
-		tx.PutPack(newer)
-		tx.PutPack(older)
-		tx.Index([]meta.Indexed{{ID: object.ID{2}, Location: meta.Location{Pack: older.ID}}, {ID: object.ID{1}}, {ID: object.ID{2}, Location: latest}})
+		tx.Make(meta.PutPack(newer))
+		tx.Make(meta.PutPack(older))
+		tx.Make(meta.Index{{ID: object.ID{2}, Location: meta.Location{Pack: older.ID}}, {ID: object.ID{1}}, {ID: object.ID{2}, Location: latest}})
 	})
 
 	db.view(func(tx *meta.Tx) {
@@ -89,11 +89,11 @@ func TestIndexEntryCountsOnlyWhileItsPackIsListed(t *testing.T) {
 		change func(*meta.Tx)
 		want   []meta.Indexed
 	}{
-		{"unlisted", func(tx *meta.Tx) { tx.Index([]meta.Indexed{item}) }, nil},
-		{"listed", func(tx *meta.Tx) { tx.PutPack(meta.Pack{ID: item.Pack}) }, []meta.Indexed{item}},
-		{"doomed", func(tx *meta.Tx) { tx.PutPack(meta.Pack{ID: item.Pack, Doomed: true}) }, nil},
-		{"listed again", func(tx *meta.Tx) { tx.PutPack(meta.Pack{ID: item.Pack}) }, []meta.Indexed{item}},
-		{"dropped", func(tx *meta.Tx) { tx.DropPack(item.Pack) }, nil},
+		{"unlisted", func(tx *meta.Tx) { tx.Make(meta.Index{item}) }, nil},
+		{"listed", func(tx *meta.Tx) { tx.Make(meta.PutPack(meta.Pack{ID: item.Pack})) }, []meta.Indexed{item}},
+		{"doomed", func(tx *meta.Tx) { tx.Make(meta.PutPack(meta.Pack{ID: item.Pack, Doomed: true})) }, nil},
+		{"listed again", func(tx *meta.Tx) { tx.Make(meta.PutPack(meta.Pack{ID: item.Pack})) }, []meta.Indexed{item}},
+		{"dropped", func(tx *meta.Tx) { tx.Make(meta.DropPack(item.Pack)) }, nil},
 	} {
 		check := func(tx *meta.Tx) {
 			_, found := tx.Locate(item.ID)
@@ -114,21 +114,21 @@ func TestLoggedIntentLastsAsLongAsItsSafetyCheckpoint(t *testing.T) {
 	u := history(1, 2)
 	in := meta.Intent{ID: meta.NewID(), Path: u.Dir.Path, Target: u.Add[0].ID, Safety: u.Add[1].ID}
 	db.update(func(tx *meta.Tx) {
-		tx.Apply(u)
-		tx.PutIntent(in)
-		tx.PutPlan(in.ID, []byte("plan"))
+		tx.Make(u)
+		tx.Make(meta.PutIntent(in))
+		tx.Make(meta.PutPlan{Intent: in.ID, Steps: []byte("plan")})
 		require.Equal(t, []meta.Intent{in}, tx.Intents())
-		tx.LogIntent(u.Dir.ID, in)
+		tx.Make(meta.LogIntent{Dir: u.Dir.ID, Intent: in})
 		require.Empty(t, tx.Intents())
 	})
 
 	db.update(func(tx *meta.Tx) {
-		tx.Apply(&meta.Update{Dir: u.Dir, Discard: []ulid.ULID{in.Target}})
+		tx.Make(&meta.Update{Dir: u.Dir, Discard: []ulid.ULID{in.Target}})
 		logged, _ := tx.Logged(u.Dir.ID)
 		require.Equal(t, in, logged)
 		require.Equal(t, "plan", string(tx.Plan(in.ID)))
 
-		tx.Apply(&meta.Update{Dir: u.Dir, Discard: []ulid.ULID{in.Safety}})
+		tx.Make(&meta.Update{Dir: u.Dir, Discard: []ulid.ULID{in.Safety}})
 		_, found := tx.Logged(u.Dir.ID)
 		require.False(t, found)
 	})

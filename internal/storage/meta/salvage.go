@@ -19,13 +19,13 @@ import (
 // Salvaged is the sound records of a database that may be damaged, less the
 // index, which packs can give again.
 type Salvaged struct {
-	records map[bucket]map[string][]byte
+	records map[Bucket]map[string][]byte
 	stale   bool
 }
 
 // Salvage reads what it can. A missing database has nothing.
 func (db DB) Salvage() (s *Salvaged, err error) {
-	s = &Salvaged{records: make(map[bucket]map[string][]byte)}
+	s = &Salvaged{records: make(map[Bucket]map[string][]byte)}
 	for _, b := range buckets {
 		s.records[b] = make(map[string][]byte)
 	}
@@ -51,7 +51,7 @@ func (db DB) Salvage() (s *Salvaged, err error) {
 	return s, boltfile.Map(file, func(f *boltfile.File) error {
 		s.stale = f.Stale
 		f.Salvage(func(name string, key, sealed []byte) {
-			b := bucket(name)
+			b := Bucket(name)
 			if value, ok := wire.Unseal(key, sealed); ok && b != objects && s.records[b] != nil {
 				s.records[b][string(key)] = slices.Clone(value)
 			}
@@ -60,7 +60,7 @@ func (db DB) Salvage() (s *Salvaged, err error) {
 	})
 }
 
-func salvagedJSON[V any](s *Salvaged, b bucket) map[string]V {
+func salvagedJSON[V any](s *Salvaged, b Bucket) map[string]V {
 	values := make(map[string]V)
 	for key, value := range s.records[b] {
 		var v V
@@ -96,30 +96,21 @@ func (s *Salvaged) Histories() []*Update {
 	return all
 }
 
-// CarryOver copies to a new database, which has its histories already, what no
-// pack has a copy of. It returns the open intents that are beyond saving.
-func (s *Salvaged) CarryOver(tx *Tx) (lost []Intent) {
+// CarryOver returns the changes that give a new database what no pack has a copy
+// of, and the open intents that are beyond saving. held tells its checkpoints.
+func (s *Salvaged) CarryOver(held func(ulid.ULID) bool) (changes []Change, lost []Intent) {
 	if policy, ok := salvagedJSON[Policy](s, settings)[policyKey]; ok {
-		tx.SetPolicy(policy)
+		changes = append(changes, SetPolicy(policy))
 	}
-	for _, b := range []bucket{memory, runs, remembered, progress, tasks, taskBodies, prompts} {
+	for _, b := range ownedBuckets {
 		for _, key := range slices.Sorted(maps.Keys(s.records[b])) {
-			tx.put(b, []byte(key), s.records[b][key])
+			changes = append(changes, putRecord{b, []byte(key), s.records[b][key]})
 		}
 	}
-	exists := func(id ulid.ULID) bool {
-		_, ok := tx.Checkpoint(id)
-		return ok || id.IsZero()
-	}
-	withPlan := func(in Intent) bool {
-		plan, ok := s.records[plans][string(in.ID[:])]
-		if ok {
-			tx.PutPlan(in.ID, plan)
-		}
-		return ok
-	}
+	exists := func(id ulid.ULID) bool { return id.IsZero() || held(id) }
 	for _, in := range salvagedJSON[Intent](s, intents) {
-		if !exists(in.Target) || !exists(in.Safety) || !withPlan(in) {
+		plan, hasPlan := s.records[plans][string(in.ID[:])]
+		if !exists(in.Target) || !exists(in.Safety) || !hasPlan {
 			lost = append(lost, in)
 			continue
 		}
@@ -127,12 +118,21 @@ func (s *Salvaged) CarryOver(tx *Tx) (lost []Intent) {
 			// The lost commit may be the one after which files began to change.
 			in.Phase = Applying
 		}
-		tx.PutIntent(in)
+		changes = append(changes, PutPlan{in.ID, plan}, PutIntent(in))
 	}
 	for dir, in := range salvagedJSON[Intent](s, undos) {
-		if exists(in.Safety) && withPlan(in) {
-			putJSON(tx, undos, []byte(dir), in)
+		plan, hasPlan := s.records[plans][string(in.ID[:])]
+		if exists(in.Safety) && hasPlan {
+			changes = append(changes, PutPlan{in.ID, plan}, putRecord{undos, []byte(dir), s.records[undos][dir]})
 		}
 	}
-	return lost
+	return changes, lost
 }
+
+// putRecord writes a salvaged record as it is.
+type putRecord struct {
+	bucket     Bucket
+	key, value []byte
+}
+
+func (c putRecord) Apply(e Editor) { e.Put(c.bucket, c.key, c.value) }

@@ -17,7 +17,10 @@ const (
 func (tx *Tx) Format() int { return mustGetJSON[int](tx, settings, []byte(formatKey)) }
 
 // SetFormat writes what Format returns.
-func (tx *Tx) SetFormat(version int) { putJSON(tx, settings, []byte(formatKey), version) }
+type SetFormat int
+
+// Apply implements Change.
+func (c SetFormat) Apply(e Editor) { putJSON(e.tx, settings, []byte(formatKey), int(c)) }
 
 // Generation changes whenever the store may have lost an object. It is random,
 // so it also tells stores apart, and survives no loss of the database.
@@ -26,7 +29,10 @@ func (tx *Tx) Generation() ulid.ULID {
 }
 
 // NewGeneration starts the next generation.
-func (tx *Tx) NewGeneration() { putJSON(tx, settings, []byte(generationKey), NewID()) }
+type NewGeneration struct{}
+
+// Apply implements Change.
+func (NewGeneration) Apply(e Editor) { putJSON(e.tx, settings, []byte(generationKey), NewID()) }
 
 // Policy is the stored form of store.Policy.
 type Policy struct {
@@ -40,7 +46,10 @@ type Policy struct {
 func (tx *Tx) Policy() (Policy, bool) { return getJSON[Policy](tx, settings, []byte(policyKey)) }
 
 // SetPolicy writes what Policy returns.
-func (tx *Tx) SetPolicy(p Policy) { putJSON(tx, settings, []byte(policyKey), p) }
+type SetPolicy Policy
+
+// Apply implements Change.
+func (c SetPolicy) Apply(e Editor) { putJSON(e.tx, settings, []byte(policyKey), Policy(c)) }
 
 // Paused reports whether a repair has stopped automatic pruning.
 func (tx *Tx) Paused() bool {
@@ -49,4 +58,7 @@ func (tx *Tx) Paused() bool {
 }
 
 // SetPaused writes what Paused returns.
-func (tx *Tx) SetPaused(paused bool) { putJSON(tx, settings, []byte(pausedKey), paused) }
+type SetPaused bool
+
+// Apply implements Change.
+func (c SetPaused) Apply(e Editor) { putJSON(e.tx, settings, []byte(pausedKey), bool(c)) }

@@ -13,38 +13,31 @@ import (
 	"github.com/ckpt/ckpt/internal/content/object"
 )
 
-type bucket string
+// Bucket is a part of the database with one kind of record.
+type Bucket string
 
 // The buckets. docs/format.md gives their keys and values.
 const (
-	settings    bucket = "settings"
-	dirs        bucket = "dirs"
-	paths       bucket = "paths"
-	checkpoints bucket = "checkpoints"
-	ids         bucket = "ids"
-	tags        bucket = "tags"
-	discarded   bucket = "discarded"
-	damaged     bucket = "damaged"
-	objects     bucket = "objects"
-	packs       bucket = "packs"
-	intents     bucket = "intents"
-	undos       bucket = "undos"
-	plans       bucket = "plans"
-	memory      bucket = "memory"
-	runs        bucket = "runs"
-	remembered  bucket = "remembered"
-	prompts     bucket = "prompts"
-	tasks       bucket = "tasks"
-	taskBodies  bucket = "task-bodies"
-	progress    bucket = "progress"
+	settings    Bucket = "settings"
+	dirs        Bucket = "dirs"
+	paths       Bucket = "paths"
+	checkpoints Bucket = "checkpoints"
+	ids         Bucket = "ids"
+	tags        Bucket = "tags"
+	discarded   Bucket = "discarded"
+	damaged     Bucket = "damaged"
+	objects     Bucket = "objects"
+	packs       Bucket = "packs"
+	intents     Bucket = "intents"
+	undos       Bucket = "undos"
+	plans       Bucket = "plans"
 )
 
-var buckets = []bucket{
+var buckets = append([]Bucket{
 	settings, dirs, paths, checkpoints, ids, tags, discarded, damaged, objects, packs, intents, undos, plans,
-	memory, runs, remembered, progress, tasks, taskBodies, prompts,
-}
+}, ownedBuckets...)
 
-// Tx is a transaction. Its methods return no errors: the first damage that one
+// Tx is a transaction, to read from: all writes come as a Batch. Its methods return no errors: the first damage that one
 // meets fails the whole transaction, whatever its function goes on to return.
 type Tx struct {
 	tx  *bolt.Tx
@@ -59,13 +52,13 @@ func (tx *Tx) fail(err error) {
 	}
 }
 
-func (tx *Tx) corrupt(b bucket) {
+func (tx *Tx) corrupt(b Bucket) {
 	tx.fail(errs.Damaged("the database has a corrupt record among its %s", b))
 }
 
 // open returns nil only for a corrupt file. The panic that follows is contained,
 // and is reported as this damage.
-func (tx *Tx) open(b bucket) *bolt.Bucket {
+func (tx *Tx) open(b Bucket) *bolt.Bucket {
 	found := tx.tx.Bucket([]byte(b))
 	if found == nil {
 		tx.fail(errs.Damaged("the database has lost its %s", b))
@@ -74,7 +67,7 @@ func (tx *Tx) open(b bucket) *bolt.Bucket {
 }
 
 // unseal checks a record at a cursor, and reports false past either end.
-func (tx *Tx) unseal(b bucket, key, sealed []byte) ([]byte, bool) {
+func (tx *Tx) unseal(b Bucket, key, sealed []byte) ([]byte, bool) {
 	if key == nil {
 		return nil, false
 	}
@@ -88,7 +81,7 @@ func (tx *Tx) unseal(b bucket, key, sealed []byte) ([]byte, bool) {
 
 // fits reports whether a record has the sizes that its readers rely on. A page
 // number that has rotted can lead to the sound records of another bucket.
-func (b bucket) fits(key, value []byte) bool {
+func (b Bucket) fits(key, value []byte) bool {
 	switch b {
 	case objects:
 		return len(key) == len(object.ID{})
@@ -101,7 +94,7 @@ func (b bucket) fits(key, value []byte) bool {
 }
 
 // get returns a value that is valid until the transaction ends.
-func (tx *Tx) get(b bucket, key []byte) ([]byte, bool) {
+func (tx *Tx) get(b Bucket, key []byte) ([]byte, bool) {
 	cursor := tx.open(b).Cursor()
 	found, sealed := cursor.Seek(key)
 	value, ok := tx.unseal(b, found, sealed)
@@ -119,7 +112,7 @@ func (tx *Tx) get(b bucket, key []byte) ([]byte, bool) {
 }
 
 // scan yields the records whose keys start with prefix, in order.
-func (tx *Tx) scan(b bucket, prefix []byte) iter.Seq2[[]byte, []byte] {
+func (tx *Tx) scan(b Bucket, prefix []byte) iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
 		tx.get(b, prefix) // checks the record before the first
 		cursor := tx.open(b).Cursor()
@@ -133,13 +126,13 @@ func (tx *Tx) scan(b bucket, prefix []byte) iter.Seq2[[]byte, []byte] {
 }
 
 // put takes value over.
-func (tx *Tx) put(b bucket, key, value []byte) {
+func (tx *Tx) put(b Bucket, key, value []byte) {
 	tx.fail(tx.open(b).Put(key, wire.Seal(key, value)))
 }
 
-func (tx *Tx) delete(b bucket, key []byte) { tx.fail(tx.open(b).Delete(key)) }
+func (tx *Tx) delete(b Bucket, key []byte) { tx.fail(tx.open(b).Delete(key)) }
 
-func getJSON[V any](tx *Tx, b bucket, key []byte) (v V, ok bool) {
+func getJSON[V any](tx *Tx, b Bucket, key []byte) (v V, ok bool) {
 	if value, ok := tx.get(b, key); ok {
 		return decodeJSON[V](tx, b, value), true
 	}
@@ -147,7 +140,7 @@ func getJSON[V any](tx *Tx, b bucket, key []byte) (v V, ok bool) {
 }
 
 // mustGetJSON reads a record that another one points to.
-func mustGetJSON[V any](tx *Tx, b bucket, key []byte) V {
+func mustGetJSON[V any](tx *Tx, b Bucket, key []byte) V {
 	v, ok := getJSON[V](tx, b, key)
 	if !ok {
 		tx.corrupt(b)
@@ -155,7 +148,7 @@ func mustGetJSON[V any](tx *Tx, b bucket, key []byte) V {
 	return v
 }
 
-func allJSON[V any](tx *Tx, b bucket) []V {
+func allJSON[V any](tx *Tx, b Bucket) []V {
 	var all []V
 	for _, value := range tx.scan(b, nil) {
 		all = append(all, decodeJSON[V](tx, b, value))
@@ -163,14 +156,14 @@ func allJSON[V any](tx *Tx, b bucket) []V {
 	return all
 }
 
-func decodeJSON[V any](tx *Tx, b bucket, value []byte) (v V) {
+func decodeJSON[V any](tx *Tx, b Bucket, value []byte) (v V) {
 	if json.Unmarshal(value, &v) != nil {
 		tx.corrupt(b)
 	}
 	return v
 }
 
-func putJSON[V any](tx *Tx, b bucket, key []byte, v V) {
+func putJSON[V any](tx *Tx, b Bucket, key []byte, v V) {
 	value, err := json.Marshal(v)
 	tx.fail(err)
 	tx.put(b, key, value)

@@ -38,6 +38,15 @@ func CheckDescription(message string, labels map[string]string) error {
 	return nil
 }
 
+// CheckHandler refuses a name that a directory could not remember.
+func CheckHandler(name string) error {
+	const maxHandler = 128
+	if name == "" || len(name) > maxHandler || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
+		return errs.New(errs.ErrInvalid, "handler %.40q: a name is 1 to %d bytes of text", name, maxHandler)
+	}
+	return nil
+}
+
 // CheckTag refuses a name that a REF would read as something else.
 func CheckTag(name string) error {
 	var rule string

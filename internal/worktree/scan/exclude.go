@@ -50,7 +50,7 @@ func (w *walker) askExcluded(folder string) (map[string]bool, error) {
 	paths, err := w.req.Excluded(folder)
 	ignored := make(map[string]bool, len(paths))
 	for _, path := range paths {
-		ignored[vfs.Join(folder, path)] = true
+		ignored[filepath.Join(folder, path)] = true
 	}
 	return ignored, err
 }
@@ -89,7 +89,7 @@ func (w *walker) examine(d vfs.Dir, folder, name string, e *object.Entry, st *sy
 	}
 	reason, detail := in.rules.Exclude(folder, e.Name, e.Type == object.Folder)
 	if reason == 0 && len(in.ignored) > 0 && in.ignored[vfs.Join(folder, e.Name)] {
-		reason, detail = object.Ignored, "git ignores it"
+		reason, detail = object.Ignored, w.req.ExcludedFor
 	}
 	if in.all && reason != object.Repository {
 		reason = 0

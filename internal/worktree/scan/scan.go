@@ -51,8 +51,9 @@ type Request struct {
 	Need func(path string) (Need, error)
 
 	// Excluded, if set, is asked about the top folder and each repository in it.
-	// It returns the paths that git ignores, relative to that folder.
-	Excluded func(folder string) ([]string, error)
+	// It returns the paths to leave out, relative to that folder, and ExcludedFor says why.
+	Excluded    func(folder string) ([]string, error)
+	ExcludedFor string
 
 	Cache *statcache.Cache
 	// Watch is what a watcher has seen since the cache's token. The store must hold

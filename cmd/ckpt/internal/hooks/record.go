@@ -19,6 +19,7 @@ import (
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/lock"
 	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/storage/prompts"
 	"github.com/ckpt/ckpt/internal/worktree/githead"
 	"github.com/ckpt/ckpt/resolver"
 	"github.com/ckpt/ckpt/store"
@@ -63,13 +64,14 @@ func (r *Recorder) Record(ctx context.Context, c Call) {
 	state := read[dirState](notes.path(at.Dir, "state"))
 	opts := state.describe(c, time.Now())
 	// The agent may come to a directory, such as a worktree, in mid-turn.
+	mark := &engine.Extra{Dir: at.Dir}
 	if prompted := notes.turnOf(c); c.Moment == Prompt || prompted.After(state.Marked) {
-		ctx = engine.WithRider(ctx, engine.Rider{WithCheckpoint: func(tx *meta.Tx, id ulid.ULID) {
-			tx.MarkPrompt(id)
-			state.Marked = time.Now()
-		}})
+		mark.WithCheckpoint = markPrompt
 	}
-	messages, err := r.checkpoint(ctx, at, opts)
+	messages, err := r.checkpoint(engine.WithExtra(ctx, mark), at, opts)
+	if mark.Applied() {
+		state.Marked = time.Now()
+	}
 	if notes.fired(c.Agent, at.Dir, err); err != nil {
 		messages = append(messages, Failure(err))
 	}
@@ -84,6 +86,10 @@ func (r *Recorder) Record(ctx context.Context, c Call) {
 		state.Untold = untold[max(len(untold)-maxUntold, 0):]
 		write(notes.path(at.Dir, "state"), state)
 	}
+}
+
+func markPrompt(dir, checkpoint ulid.ULID) []meta.Change {
+	return []meta.Change{prompts.Mark{Dir: dir, Checkpoint: checkpoint}}
 }
 
 // Failure tells the user of an error that has cost a checkpoint.

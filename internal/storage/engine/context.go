@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/internal/storage/meta"
+)
+
+// A call may reach fsdir through a user's handler, whose methods have no place for
+// what ckpt's own callers must hand down. This file has all that travels in the
+// context for that reason: what the caller holds, a pin, and extra changes. Anything
+// that says what a call is to do is an option instead.
+
+type (
+	sessionKey struct{ engine *Engine }
+	heldDirKey struct {
+		session *Session
+		path    string
+	}
+	pinnedKey struct{}
+	extraKey  struct{}
+)
+
+// withSession returns a context under which Do joins the session. To take the
+// store's lock twice would deadlock as soon as someone waited for it in between.
+func (e *Engine) withSession(ctx context.Context, s *Session) context.Context {
+	return context.WithValue(ctx, sessionKey{e}, s)
+}
+
+func (e *Engine) heldSession(ctx context.Context) (*Session, bool) {
+	s, held := ctx.Value(sessionKey{e}).(*Session)
+	return s, held
+}
+
+// withDir returns a context under which LockDir finds that directory locked already.
+func (s *Session) withDir(ctx context.Context, path string) context.Context {
+	return context.WithValue(ctx, heldDirKey{s, path}, true)
+}
+
+func (s *Session) holdsDir(ctx context.Context, path string) bool {
+	return ctx.Value(heldDirKey{s, path}) != nil
+}
+
+// Pin returns a context under which a directory's path must be free of symlinks.
+// A caller that has checked a path can then be sure that no symlink put in its way
+// since leads the work elsewhere.
+func Pin(ctx context.Context) context.Context { return context.WithValue(ctx, pinnedKey{}, true) }
+
+// Pinned reports whether ctx comes from Pin.
+func Pinned(ctx context.Context) bool { return ctx.Value(pinnedKey{}) != nil }
+
+// Extra is a caller's own business, to be committed in one batch with a handler's
+// work on one directory. It applies once, however many calls a wrapper makes.
+type Extra struct {
+	// Dir is the directory's path, as the store knows it.
+	Dir string
+	// WithCheckpoint returns the changes that go with a Create, given the IDs of the
+	// directory and of the checkpoint. It must have no other effect.
+	WithCheckpoint func(dir, checkpoint ulid.ULID) []meta.Change
+	// RollsBack is the guarded step that a Rollback closes.
+	RollsBack ulid.ULID
+
+	applied atomic.Bool
+}
+
+// WithExtra returns the context for one call to a handler.
+func WithExtra(ctx context.Context, x *Extra) context.Context {
+	return context.WithValue(ctx, extraKey{}, x)
+}
+
+// ExtraFor returns what is still to be committed for a directory, which may be
+// nothing. The caller holds the directory's lock until it has called MarkApplied.
+func ExtraFor(ctx context.Context, dir string) *Extra {
+	x, found := ctx.Value(extraKey{}).(*Extra)
+	if !found || x.Dir != dir || x.Applied() {
+		return new(Extra)
+	}
+	return x
+}
+
+// Changes returns those that go with a checkpoint.
+func (x *Extra) Changes(dir, checkpoint ulid.ULID) []meta.Change {
+	if x.WithCheckpoint == nil {
+		return nil
+	}
+	return x.WithCheckpoint(dir, checkpoint)
+}
+
+// MarkApplied says that Changes have been committed.
+func (x *Extra) MarkApplied() { x.applied.Store(x.WithCheckpoint != nil) }
+
+// Applied reports whether Changes have been committed.
+func (x *Extra) Applied() bool { return x.applied.Load() }
