@@ -92,6 +92,7 @@ func (c *change) request() *plan.Request {
 			}
 			return content
 		},
+		Fixed:  c.storePaths(),
 		Exists: func(path string) bool { return vfs.Exists(c.fs, filepath.Join(c.path, path)) },
 	}
 }

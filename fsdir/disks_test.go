@@ -3,6 +3,7 @@ package fsdir_test
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,7 +12,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ckpt/ckpt/internal/testkit"
 	"github.com/ckpt/ckpt/internal/testkit/oddfs"
 )
 
@@ -47,7 +47,12 @@ func testsIn(t *testing.T, files []string) (names []string) {
 // Both the directories and the stores lie on the model. The halves of those tests
 // that run in memory have nothing to add.
 func TestRollbackCasesAndRandomWorkHoldOnEveryDisk(t *testing.T) {
+	t.Parallel()
 	names := testsIn(t, caseFiles)
+	if os.Getenv(plainVariable) == "" {
+		runPlain(t)
+		return
+	}
 	self, err := os.Executable()
 	require.NoError(t, err)
 	for _, disk := range oddfs.All {
@@ -55,9 +60,6 @@ func TestRollbackCasesAndRandomWorkHoldOnEveryDisk(t *testing.T) {
 			t.Parallel()
 			mount := disk.Mount(t)
 			cmd := exec.CommandContext(t.Context(), self, "-test.v", "-test.run=^("+strings.Join(names, "|")+")$", "-test.skip=/^memory$")
-			if dir := os.Getenv(testkit.CoverEnv); dir != "" && testing.CoverMode() != "" {
-				cmd.Args = append(cmd.Args, "-test.gocoverdir="+dir)
-			}
 			cmd.Env = append(os.Environ(), "TMPDIR="+mount.Path, "GOTMPDIR=", diskVariable+"="+disk.Name)
 			out, err := cmd.CombinedOutput()
 			require.NoError(t, err, "%s", out)
@@ -65,5 +67,23 @@ func TestRollbackCasesAndRandomWorkHoldOnEveryDisk(t *testing.T) {
 				require.Contains(t, string(out), "--- PASS: "+name+" ")
 			}
 		})
+	}
+}
+
+const plainVariable = "CKPT_TEST_PLAIN"
+
+// runPlain runs the calling test in a binary without the race detector, under which
+// FUSE is several times as slow. The same cases run with it on the real disk.
+func runPlain(t *testing.T) {
+	oddfs.NeedRoot(t)
+	binary := filepath.Join(t.TempDir(), "test")
+	out, err := exec.CommandContext(t.Context(), "go", "test", "-c", "-race=false", "-cover=false", "-o", binary, ".").CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	cmd := exec.CommandContext(t.Context(), binary, "-test.v", "-test.run=^"+t.Name()+"$")
+	cmd.Env = append(os.Environ(), plainVariable+"=1")
+	out, err = cmd.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	for _, disk := range oddfs.All {
+		require.Contains(t, string(out), "--- PASS: "+t.Name()+"/"+disk.Name)
 	}
 }

@@ -51,19 +51,33 @@ func (h *Handler) Locate(ctx context.Context, folder string, opts LocateOptions)
 		candidates = append(candidates, path)
 	}
 	var at Location
-	err = h.engine.View(ctx, func(tx *meta.Tx) error {
-		dir := h.nearest(tx, candidates)
-		at = Location{Dir: string(dir.Path), Handler: cmp.Or(dir.Handler, Name)}
-		at.Repository = h.isRepository(at.Dir)
-		at.Unfinished = len(h.unfinished(tx, at.Dir)) > 0
-		return nil
+	err = h.engine.Do(ctx, func(ctx context.Context, session *engine.Session) error {
+		for {
+			var path, known string
+			err := session.DB.View(ctx, func(tx *meta.Tx) error {
+				var dir meta.Dir
+				path, dir = h.nearest(tx, candidates)
+				known = string(dir.Path)
+				at = Location{Dir: known, Handler: cmp.Or(dir.Handler, Name), Repository: h.isRepository(known)}
+				at.Unfinished = len(h.unfinished(tx, known)) > 0
+				return nil
+			})
+			if err != nil || path == known {
+				return err
+			}
+			// This may move the history to path, and then all is read again.
+			path, err = session.Recognize(ctx, h.fs, path)
+			if err != nil || path == known {
+				return err
+			}
+		}
 	})
 	return at, err
 }
 
-// nearest returns the first of paths that has had a checkpoint made of it, or
-// else the first repository, or else the first of all.
-func (h *Handler) nearest(tx *meta.Tx, paths []string) meta.Dir {
+// nearest returns the first of paths that has had a checkpoint made of it, or else
+// the first repository, or else the first of all. Its record may have another path.
+func (h *Handler) nearest(tx *meta.Tx, paths []string) (string, meta.Dir) {
 	others := sync.OnceValue(tx.Dirs)
 	dirs := make([]meta.Dir, len(paths))
 	for i, path := range paths {
@@ -75,11 +89,12 @@ func (h *Handler) nearest(tx *meta.Tx, paths []string) meta.Dir {
 		}
 		// A pull names paths that nobody here has chosen.
 		if dir.Handler != "" || !dir.Head.IsZero() {
-			return dir
+			return path, dir
 		}
 		dirs[i] = dir
 	}
-	return dirs[max(slices.IndexFunc(paths, h.isRepository), 0)]
+	i := max(slices.IndexFunc(paths, h.isRepository), 0)
+	return paths[i], dirs[i]
 }
 
 func (h *Handler) isRepository(path string) bool {

@@ -177,3 +177,46 @@ func TestRewritesEachKeepTheirOwnBytesOnARealDiskOfWholeSeconds(t *testing.T) {
 	}
 	f.roundTrip(func() { f.Write("a", testkit.Noise(1, 10)) })
 }
+
+func TestHistoryThatBeganAtABindMountOutlivesIt(t *testing.T) {
+	f := onDisk(t)
+	f.Write("a", "good")
+	var first fsdir.CreateResult
+	t.Run("while it is mounted", func(t *testing.T) {
+		bound := &fixture{Dir: oddfs.Bind(t, f.Sub("..")).Sub("dir"), t: t, st: f.st, h: f.h}
+		first = bound.save()
+		at, err := f.h.Locate(t.Context(), f.Path, fsdir.LocateOptions{})
+		require.NoError(t, err)
+		require.Equal(t, f.Path, at.Dir)
+		require.Equal(t, f.Path, bound.save().Dir)
+	})
+	require.Len(t, f.list(), 2)
+	f.Write("a", "bad")
+	f.back(first)
+	require.Equal(t, "good", f.Read("a"))
+	_, err := f.st.Verify(t.Context(), store.VerifyOptions{})
+	require.NoError(t, err)
+}
+
+func TestWatchedScanSeesAWriterThatCameThroughABindMount(t *testing.T) {
+	w := newWatched(t)
+	bound := &fixture{Dir: oddfs.Bind(t, w.Dir), t: t}
+	w.same()
+	w.same()
+	writeByAIO(t, bound.openFile("a/b/c/file", os.O_WRONLY), "0123456789")
+	require.Equal(t, "0123456789", w.saved(w.save(), "a/b/c/file"))
+}
+
+func TestRestoredFolderInheritsItsParentsDefaultACL(t *testing.T) {
+	// Version 2, and then rwx for the owner, and r-x for the group and for others.
+	const name, acl = "system.posix_acl_default", "\x02\x00\x00\x00" +
+		"\x01\x00\x07\x00\xff\xff\xff\xff" + "\x04\x00\x05\x00\xff\xff\xff\xff" + "\x20\x00\x05\x00\xff\xff\xff\xff"
+	f := onImage(t)
+	f.Mkdir("shared")
+	require.NoError(t, syscall.Setxattr(f.At("shared"), name, []byte(acl), 0))
+	f.Mkdir("shared/sub/deep")
+	f.roundTrip(func() { f.Remove("shared/sub") })
+	size, err := syscall.Getxattr(f.At("shared/sub/deep"), name, nil)
+	require.NoError(t, err)
+	require.Equal(t, len(acl), size)
+}

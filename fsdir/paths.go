@@ -67,12 +67,13 @@ func (op *operation) leaving(given []string) ([]string, error) {
 			op.warn("%s is to be left, but is not on the disk", text.Name(path))
 		}
 	}
-	return op.withSpellings(paths...), nil
+	return paths, nil
 }
 
 // checkNamed refuses a path for which the rollback could only do nothing.
 func (op *operation) checkNamed(ctx context.Context, path string, current *object.Entry, target *meta.Checkpoint) (err error) {
-	for _, spelling := range op.withSpellings(path) {
+	spellings, err := op.asSaved(ctx, target.Root.Entry(), path)
+	for _, spelling := range spellings {
 		err = op.checkSpelling(ctx, spelling, current, target)
 		if !errors.Is(err, errs.ErrNotFound) {
 			break
@@ -97,4 +98,52 @@ func (op *operation) checkSpelling(ctx context.Context, path string, current *ob
 		return errs.New(errs.ErrNotFound, "%s leads through a symlink; name the path that it leads to", text.Name(path))
 	}
 	return errs.New(errs.ErrNotFound, "%s is neither in checkpoint %d nor on the disk", text.Name(path), target.Number)
+}
+
+// storePaths returns where the store and its packs lie inside the directory, if they do.
+func (op *operation) storePaths() (paths []string) {
+	packs, _ := vfs.Canonical(op.fs, op.session.Layout.Packs())
+	for _, path := range []string{op.store.Path(), packs} {
+		if rel, inside := vfs.Inside(op.fs, op.path, path); inside {
+			paths = append(paths, rel)
+		}
+	}
+	return paths
+}
+
+// asSaved adds to paths a checkpoint's spelling of each, if the disk ignores the
+// difference. The disk itself cannot tell that of a file which is gone.
+func (op *operation) asSaved(ctx context.Context, root *object.Entry, paths ...string) ([]string, error) {
+	all := slices.Clone(paths)
+	for _, path := range paths {
+		saved, err := op.spellingIn(ctx, root, path)
+		// The sound paths of a damaged checkpoint can still be had by name.
+		if err != nil && !errors.Is(err, errs.ErrDamaged) {
+			return nil, err
+		}
+		if err == nil && saved != path && vfs.Blind(op.fs, op.path) {
+			all = append(all, saved)
+		}
+	}
+	return op.withSpellings(all...), nil
+}
+
+// spellingIn returns a path with each name as a tree has it, apart from case and form.
+func (op *operation) spellingIn(ctx context.Context, e *object.Entry, path string) (string, error) {
+	spelled := vfs.Root
+	for name := range strings.SplitSeq(path, "/") {
+		tree, err := op.forest.Children(ctx, e)
+		if err != nil {
+			return "", err
+		}
+		e = tree.Find(name)
+		if e.Type == object.Absent {
+			folded := vfs.Fold(name)
+			if i := slices.IndexFunc(tree, func(other object.Entry) bool { return vfs.Fold(other.Name) == folded }); i >= 0 {
+				e = &tree[i]
+			}
+		}
+		spelled = vfs.Join(spelled, e.Name)
+	}
+	return spelled, nil
 }

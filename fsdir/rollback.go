@@ -90,6 +90,11 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 	if err != nil {
 		return nil, err
 	}
+	root := target.Root.Entry()
+	leave, err = op.asSaved(ctx, root, leave...)
+	if err != nil {
+		return nil, err
+	}
 	if slices.Contains(leave, vfs.Root) {
 		return nil, errs.New(errs.ErrInvalid, "to leave the whole directory is to roll nothing back")
 	}
@@ -110,7 +115,11 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 		c.intent.Leave = append(c.intent.Leave, meta.Text(path))
 	}
 
-	root, in := target.Root.Entry(), scope.New(op.withSpellings(only...), leave)
+	named, err := op.asSaved(ctx, root, only...)
+	if err != nil {
+		return nil, err
+	}
+	in := scope.New(named, leave)
 	err = c.capture(ctx, captureOptions{scope: in, dry: opts.DryRun, force: opts.Force, need: func(path string) (scan.Need, error) {
 		wanted, err := op.forest.Find(ctx, root, path)
 		if err != nil {

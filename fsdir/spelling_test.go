@@ -222,3 +222,30 @@ func TestCheckpointCannotReachIntoGitByAnotherSpelling(t *testing.T) {
 		require.Equal(t, before, f.Tree())
 	})
 }
+
+func TestPathsThatAreGoneMayBeSpelledInAnyWay(t *testing.T) {
+	onBlindDisks(t, func(t *testing.T, f *fixture) {
+		f.Write("Notes.txt", "1")
+		f.Write("Docs/a", "1")
+		f.Write("Docs/b", "1")
+		cp := f.save()
+		f.Remove("Notes.txt")
+		f.Remove("Docs")
+		f.back(cp, "docs/A")
+		require.Len(t, f.Tree(), 3)
+		f.rollback(cp, fsdir.RollbackOptions{Leave: []string{"notes.txt"}})
+		require.True(t, f.Exists("Docs/b"))
+		require.False(t, f.Exists("Notes.txt"))
+	})
+}
+
+func TestFolderThatHoldsTheStoreKeepsItsSpelling(t *testing.T) {
+	f := onModel(t, oddfs.Mac)
+	f.Write("tools/a", "good")
+	f.open(f.At("tools/store"), afero.NewOsFs())
+	cp := f.save()
+	f.respell("tools", "Tools")
+	f.Write("Tools/a", "bad")
+	require.Equal(t, []string{"tools"}, pathsOf(f.rollback(cp, fsdir.RollbackOptions{}).Left))
+	require.Equal(t, "-rw-r--r-- good", f.Tree()["Tools/a"])
+}

@@ -148,8 +148,10 @@ func TestScanIsFullWheneverTheWatcherMayHaveMissedSomething(t *testing.T) {
 		{"another watcher", func() { w.stop(); w.start() }},
 		{"a link in a new folder", func() { w.Mkdir("../new"); w.link("a/file", "../new/link"); w.rename("../new", "new") }},
 		{"a link", func() { w.link("file", "d/link") }},
-		{"a collection", func() {
-			require.NoError(t, w.h.Discard(t.Context(), w.Path, w.list()[len(w.list())-1].ID))
+		{"a collection that frees something", func() {
+			other := &fixture{Dir: w.Sub("../other"), t: t, h: w.h}
+			other.Write("garbage", "only here")
+			require.NoError(t, w.h.Discard(t.Context(), other.Path, other.save().ID))
 			_, err := w.st.Collect(t.Context())
 			require.NoError(t, err)
 		}},

@@ -10,7 +10,6 @@ import (
 
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/testkit"
-	"github.com/ckpt/ckpt/internal/testkit/faultfs"
 	"github.com/ckpt/ckpt/internal/testkit/oddfs"
 )
 
@@ -70,43 +69,6 @@ func TestFileRewrittenUnderOneStatIsNotSavedTorn(t *testing.T) {
 	cp := f.save()
 	disk.Before = nil
 	require.True(t, rewritten == f.saved(cp, "a"))
-}
-
-func TestFileThatNeverHoldsStillAddsNothingToTheStore(t *testing.T) {
-	// The file changes just before the end of every read, or of every second one.
-	for name, c := range map[string]struct{ mib, everyReads, mostMiB int }{
-		"small":                 {2, 1, 0},
-		"small, at long pauses": {2, 2, 0},
-		"large":                 {17, 1, 0},
-		"large, at long pauses": {17, 2, 17},
-	} {
-		t.Run(name, func(t *testing.T) {
-			f, disk := onFaultFs(t)
-			f.Write("busy", testkit.Noise(0, c.mib<<20))
-			blocks, seed := 0, byte(0)
-			disk.Before = func(op faultfs.Op) error {
-				if op.Name != "read" || op.Path != f.At("busy") {
-					return nil
-				}
-				if blocks++; blocks%(c.everyReads*c.mib*16) == 0 {
-					seed++
-					f.Write("busy", testkit.Noise(seed, c.mib<<20))
-				}
-				return nil
-			}
-			require.Equal(t, map[string]string{"busy": "unstable"}, leftOut(f.save()))
-			stats, err := f.st.Stats(t.Context())
-			require.NoError(t, err)
-			require.Less(t, stats.Size, int64(c.mostMiB<<20+512<<10))
-		})
-	}
-}
-
-func TestLargeFileThatWasJustWrittenIsSavedWhole(t *testing.T) {
-	f := inMemory(t)
-	content := testkit.Noise(1, 17<<20)
-	f.Write("large", content)
-	require.True(t, content == f.saved(f.save(), "large"))
 }
 
 func TestOpenFileIsReplacedWhereItWouldLinger(t *testing.T) {

@@ -14,7 +14,6 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
-	"github.com/ckpt/ckpt/internal/storage/runs"
 )
 
 // Dir is a directory that has checkpoints.
@@ -148,7 +147,7 @@ func (m *move) plan(tx *meta.Tx, from, to string) error {
 			m.retired = append(m.retired, other.Next())
 		}
 		m.updates = append(m.updates, u)
-		m.follow = append(m.follow, meta.MoveIntent{From: dir.Path, To: u.Dir.Path}, runs.Move{From: dir.Path, To: u.Dir.Path})
+		m.follow = append(m.follow, engine.FollowMove(dir.Path, u.Dir.Path)...)
 	}
 	if len(m.updates) == 0 {
 		return errs.New(errs.ErrNotFound, "the store knows no directory at or below %s", from)

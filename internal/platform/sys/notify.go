@@ -22,3 +22,9 @@ type Event struct {
 	IsFolder bool
 	Cookie   uint32
 }
+
+// OpenFile is a file that some process has open, by the path that it used.
+type OpenFile struct {
+	Path string
+	Dev  uint64
+}

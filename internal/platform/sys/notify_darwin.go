@@ -30,4 +30,4 @@ func (Dir) Path() string { return "/dev/null" }
 func Mounts() ([]byte, error) { return nil, errors.ErrUnsupported }
 
 // OpenForWriting finds nothing.
-func OpenForWriting() []string { return nil }
+func OpenForWriting() []OpenFile { return nil }

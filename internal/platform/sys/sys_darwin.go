@@ -77,3 +77,6 @@ func Enrich(st *Stat, info fs.FileInfo) {
 
 // DieWithParent returns nothing: macOS cannot tie a child's life to its parent's.
 func DieWithParent() *syscall.SysProcAttr { return nil }
+
+// HasDefaultACL cannot tell.
+func (Dir) HasDefaultACL() bool { return false }

@@ -81,3 +81,9 @@ func Enrich(st *Stat, info fs.FileInfo) {
 
 // DieWithParent has a child killed when the thread that starts it ends.
 func DieWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
+
+// HasDefaultACL reports whether the folder hands an ACL down to what is made in it.
+func (d Dir) HasDefaultACL() bool {
+	size, _ := unix.Fgetxattr(d.fd, "system.posix_acl_default", nil)
+	return size > 0
+}

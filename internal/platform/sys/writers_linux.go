@@ -1,31 +1,35 @@
 package sys
 
-import "strings"
+import (
+	"strings"
 
-// OpenForWriting returns the paths that processes have open for writing, as far as
+	"golang.org/x/sys/unix"
+)
+
+// OpenForWriting returns the files that processes have open for writing, as far as
 // /proc shows them: those of the same user, or for root all, in this container.
-func OpenForWriting() []string {
+func OpenForWriting() []OpenFile {
 	proc, err := OpenDir("/proc")
 	if err != nil {
 		return nil
 	}
 	defer proc.Close()
 	names, _ := proc.Names()
-	var paths []string
+	var files []OpenFile
 	for _, name := range names {
 		if isProcess := strings.Trim(name, "0123456789") == ""; isProcess {
-			paths = appendWritten(paths, proc, name)
+			files = appendWritten(files, proc, name)
 		}
 	}
-	return paths
+	return files
 }
 
 // appendWritten passes over a process that has ended, or is another user's.
-func appendWritten(paths []string, proc Dir, pid string) []string {
+func appendWritten(files []OpenFile, proc Dir, pid string) []OpenFile {
 	const ownerWrite = 0o200
 	descriptors, err := proc.Enter(pid + "/fd")
 	if err != nil {
-		return paths
+		return files
 	}
 	defer descriptors.Close()
 	numbers, _ := descriptors.Names()
@@ -37,8 +41,14 @@ func appendWritten(paths []string, proc Dir, pid string) []string {
 		// The link's own mode is that of the descriptor.
 		link, _ := descriptors.Lstat(number)
 		if link.Perm&ownerWrite != 0 {
-			paths = append(paths, path)
+			files = append(files, OpenFile{Path: path, Dev: descriptors.deviceBehind(number)})
 		}
 	}
-	return paths
+	return files
+}
+
+// deviceBehind returns that of a link's target, without asking a server. It is zero if not known.
+func (d Dir) deviceBehind(link string) uint64 {
+	st, _ := statx(d.fd, link, unix.AT_STATX_DONT_SYNC)
+	return st.Dev
 }

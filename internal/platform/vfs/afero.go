@@ -36,6 +36,7 @@ func (d aferoDir) at(name string) string { return filepath.Join(d.path, name) }
 
 func (d aferoDir) Close()                {}
 func (d aferoDir) LocalClock() bool      { return false }
+func (d aferoDir) HasDefaultACL() bool   { return false }
 func (d aferoDir) CanSyncAll(int64) bool { return false }
 func (d aferoDir) SyncAll() error        { return errors.ErrUnsupported }
 func (d aferoDir) Flush() error          { return nil } // afero's Sync is a full one

@@ -48,11 +48,7 @@ func Spelling(d Dir, name string) string {
 
 // answersToOthers reports whether a folder has something by another spelling of name.
 func answersToOthers(d Dir, name string) bool {
-	cased := strings.ToUpper(name)
-	if cased == name {
-		cased = strings.ToLower(name)
-	}
-	for _, other := range [...]string{cased, norm.NFC.String(name), norm.NFD.String(name)} {
+	for _, other := range [...]string{otherCase(name), norm.NFC.String(name), norm.NFD.String(name)} {
 		if other == name {
 			continue
 		}
@@ -97,6 +93,46 @@ func SameFolder(fsys afero.Fs, a, b string) bool {
 	}
 	second, err := fsys.Stat(b)
 	return err == nil && os.SameFile(first, second)
+}
+
+// BoundFrom reports, of two paths to one folder, whether view leads there through
+// a bind mount of a part of the way that origin takes.
+func BoundFrom(fsys afero.Fs, view, origin string) bool {
+	for view != "/" && origin != "/" && SameFolder(fsys, filepath.Dir(view), filepath.Dir(origin)) {
+		view = filepath.Dir(view)
+		origin = filepath.Dir(origin)
+	}
+	return isMount(fsys, view) && !isMount(fsys, origin)
+}
+
+func isMount(fsys afero.Fs, path string) bool {
+	d, err := Open(fsys, path)
+	if err != nil {
+		return false
+	}
+	defer d.Close()
+	st, _ := d.Lstat(Root)
+	return st.Mount
+}
+
+// Blind reports whether the disk is seen to ignore letter case at a folder: by a
+// name in it, or if none has a letter, by its own.
+func Blind(fsys afero.Fs, folder string) bool {
+	names, _ := aferoDir{fsys, folder}.Names()
+	i := slices.IndexFunc(names, func(name string) bool { return otherCase(name) != name })
+	if i < 0 {
+		other := filepath.Join(filepath.Dir(folder), otherCase(filepath.Base(folder)))
+		return other != folder && SameFolder(fsys, folder, other) && FreeOfSymlinks(fsys, other)
+	}
+	other := otherCase(names[i])
+	return !slices.Contains(names, other) && Exists(fsys, filepath.Join(folder, other))
+}
+
+func otherCase(name string) string {
+	if upper := strings.ToUpper(name); upper != name {
+		return upper
+	}
+	return strings.ToLower(name)
 }
 
 // Inside is Within for absolute paths, where the way to folder may be another one.

@@ -24,6 +24,7 @@ type Dir interface {
 	Readlink(name string) (string, error)
 	LocalClock() bool
 	Identity() string
+	HasDefaultACL() bool
 
 	Create(name string) (File, error)
 	Mkdir(name string) error

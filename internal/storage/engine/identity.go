@@ -9,6 +9,7 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/sys"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/storage/runs"
 )
 
 // Recognize returns the path under which the store knows the directory at a
@@ -22,10 +23,43 @@ func (s *Session) Recognize(ctx context.Context, fsys afero.Fs, path string) (st
 		}
 		return nil
 	})
-	if twin, found := FindTwin(fsys, others, path); found {
-		return string(twin.Path), err
+	if err != nil {
+		return "", err
 	}
-	return path, err
+	twin, found := FindTwin(fsys, others, path)
+	switch {
+	case !found:
+		return path, nil
+	case vfs.BoundFrom(fsys, string(twin.Path), path) && !s.ReadOnly():
+		// A bind mount may be read-only, and may go away or come to show another directory.
+		return path, s.moveHistory(ctx, twin.Path, meta.Text(path))
+	}
+	return string(twin.Path), nil
+}
+
+func (s *Session) moveHistory(ctx context.Context, from, to meta.Text) error {
+	return s.HoldDir(ctx, string(from), func(ctx context.Context) error {
+		var batch meta.Batch
+		err := s.DB.View(ctx, func(tx *meta.Tx) error {
+			dir, known := tx.DirAt(string(from))
+			_, taken := tx.DirAt(string(to))
+			if known && !taken { // or else another process has been quicker
+				update := dir.Next()
+				update.Dir.Path = to
+				batch = meta.Batch{Updates: []*meta.Update{update}, Changes: FollowMove(from, to)}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		return s.Commit(ctx, batch)
+	})
+}
+
+// FollowMove returns the changes to the records that name a directory by its path.
+func FollowMove(from, to meta.Text) []meta.Change {
+	return []meta.Change{meta.MoveIntent{From: from, To: to}, runs.Move{From: from, To: to}}
 }
 
 // FindTwin returns the one of dirs that is the directory at a canonical path.

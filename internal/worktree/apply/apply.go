@@ -103,6 +103,11 @@ func (w *worker) placeFolder(i int) error {
 
 // moveFolder makes do with a folder that someone has made meanwhile.
 func (w *worker) moveFolder(i int, parent vfs.Dir, name string) error {
+	// Only a folder that is made in its place gets that place's ACL. The staged one
+	// then stands by, in case the disk is full.
+	if (w.stagingHasACL || parent.HasDefaultACL()) && parent.Mkdir(name) == nil {
+		return nil
+	}
 	moveErr := w.staging.Move(slot(i), parent, name)
 	if !errors.Is(moveErr, fs.ErrExist) {
 		return w.blameStaging(moveErr)

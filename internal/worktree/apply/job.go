@@ -33,19 +33,20 @@ const (
 
 // Job is one plan on its way into one directory.
 type Job struct {
-	root        vfs.Dir
-	stagingName string
-	staging     vfs.Dir
-	home        vfs.Dir // the folder that holds staging
-	homeStep    int
-	toHome      *vfs.Cursor
-	loader      object.Loader
-	steps       plan.Steps
-	states      []state // each is written only by the worker that has its step
-	vacated     []bool  // likewise: the step's old entry has left its place
-	inBulk      bool    // what is staged is synced with the whole filesystem, and not file by file
-	resuming    bool
-	stagingLeft *plan.Note
+	root          vfs.Dir
+	stagingName   string
+	staging       vfs.Dir
+	home          vfs.Dir // the folder that holds staging
+	stagingHasACL bool
+	homeStep      int
+	toHome        *vfs.Cursor
+	loader        object.Loader
+	steps         plan.Steps
+	states        []state // each is written only by the worker that has its step
+	vacated       []bool  // likewise: the step's old entry has left its place
+	inBulk        bool    // what is staged is synced with the whole filesystem, and not file by file
+	resuming      bool
+	stagingLeft   *plan.Note
 
 	mu    sync.Mutex
 	notes []plan.Note

@@ -133,11 +133,24 @@ func (w *worker) stage(ctx context.Context, i int, born *sys.Stat) error {
 	if err != nil {
 		return err
 	}
+	if step.SetTime { // which some filesystems would overwrite when the file is closed after a write
+		staged.file, err = w.reopen(staged.file, slot(i))
+	}
+	if err != nil {
+		return err
+	}
 	err = staged.setAttributes(&step.New, step.SetTime)
 	if err == nil && !w.inBulk {
 		err = staged.file.Sync()
 	}
 	return errors.Join(err, staged.file.Close())
+}
+
+func (j *Job) reopen(f vfs.File, name string) (vfs.File, error) {
+	if err := f.Close(); err != nil {
+		return nil, err
+	}
+	return j.staging.Open(name)
 }
 
 // unlessStaged accepts a slot that is filled already. Resume leaves only those that it has checked.

@@ -75,6 +75,7 @@ func (j *Job) enterStaging(i int, create bool) (err error) {
 	staging, err := j.home.Enter(j.stagingName)
 	if err == nil {
 		j.staging = staging
+		j.stagingHasACL = staging.HasDefaultACL()
 	}
 	return err
 }

@@ -31,6 +31,8 @@ type Request struct {
 	// Exists reports whether a path leads to anything on the disk. It is asked about
 	// names that Current has in another spelling only.
 	Exists func(path string) bool
+	// Fixed are paths inside the directory that must be found at every moment, as the store must.
+	Fixed []string
 }
 
 type builder struct {
@@ -228,7 +230,11 @@ func (b *builder) add(path string, cur, want *object.Entry) {
 	if !b.self.mayGive(want) && cur.SameMode(want) {
 		step.New.UID, step.New.GID = cur.UID, cur.GID
 	}
-	if cur.Name != want.Name {
+	switch {
+	case cur.Name == want.Name:
+	case b.holdsFixed(path):
+		b.Left = append(b.Left, Note{path, fmt.Sprintf("it holds the store, so it stays spelled %s", cur.Name)})
+	default:
 		step.OldName = cur.Name
 		step.NewName = want.Name
 	}

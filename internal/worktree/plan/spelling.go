@@ -60,3 +60,11 @@ func (s spellings) present(path string) string {
 	}
 	return vfs.Join(s.present(folder), name)
 }
+
+// holdsFixed reports whether a folder must not be renamed, which takes two steps.
+func (b *builder) holdsFixed(folder string) bool {
+	return slices.ContainsFunc(b.Fixed, func(path string) bool {
+		_, inside := vfs.Within(vfs.Fold(folder), vfs.Fold(path))
+		return inside
+	})
+}

@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -10,12 +11,11 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 )
 
-const (
-	readTries = 5
-	// maxHeldBack is the size of the largest file that waits in memory until it has
-	// been seen to hold still.
-	maxHeldBack = 16 << 20
-)
+const readTries = 5
+
+// maxHeldBack is the size of the largest file that waits in memory until it has
+// been seen to hold still.
+var maxHeldBack int64 = 16 << 20
 
 var (
 	// errMoved fails one try at a file, and errUnstable gives the file up.
@@ -31,7 +31,7 @@ type Reader struct {
 	Put object.Put
 
 	splitter object.Splitter
-	heldBack heldBack
+	first    firstRead
 }
 
 // Observe describes one entry as a scan would. It does not look into a folder. An
@@ -87,47 +87,53 @@ func (r *Reader) read(ctx context.Context, src source, e *object.Entry, trustSta
 }
 
 // readTwice takes two reads that agree as proof that no write came between them.
+// Only the first needs the file to hold still, so a log may grow during the second.
 // Content that is known was read before, and needs no second read.
 func (r *Reader) readTwice(ctx context.Context, src source, known object.ID) (object.ID, error) {
-	discard := func(object.ID, []byte) error { return ctx.Err() }
-	first, second := discard, discard
 	storesAsItGoes := r.Put != nil && src.stat.Size > maxHeldBack
-	switch {
-	case storesAsItGoes:
-		second = r.putWhileStill(src)
-	case r.Put != nil:
-		first = r.heldBack.put
-	}
-
-	r.heldBack.reset()
-	id, err := r.pass(src, first)
+	r.first.reset(r.Put != nil && !storesAsItGoes)
+	id, err := r.pass(src, func(id object.ID, data []byte) error {
+		r.first.add(id, data)
+		return ctx.Err()
+	})
 	if err != nil || id == known {
 		return id, err
 	}
-	again, err := r.pass(src, second)
-	if err == nil && again != id {
-		err = errMoved
-	}
-	if errors.Is(err, errMoved) && storesAsItGoes {
-		return id, errUnstable // each further try would store it once more
-	}
-	if err != nil {
+
+	expected := r.first.ids
+	again, err := r.splitter.Split(src, src.stat.Size, func(id object.ID, data []byte) error {
+		if len(expected) == 0 || id != expected[0] {
+			return errMoved
+		}
+		expected = expected[1:]
+		if storesAsItGoes {
+			return r.Put(id, data)
+		}
+		return ctx.Err()
+	})
+	switch {
+	case err == nil && again == id:
+		return id, r.first.handTo(r.Put)
+	case err != nil && !errors.Is(err, errMoved) && !cutShort(err):
 		return id, err
+	case storesAsItGoes:
+		return id, errUnstable // each further try might store it once more
 	}
-	return id, r.heldBack.handTo(r.Put)
+	return id, cmp.Or(src.checkStill(), errMoved)
 }
+
+func cutShort(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) }
 
 // pass reads a file once.
 func (r *Reader) pass(src source, put object.Put) (object.ID, error) {
 	id, readErr := r.splitter.Split(src, src.stat.Size, put)
-	cutShort := errors.Is(readErr, io.EOF) || errors.Is(readErr, io.ErrUnexpectedEOF)
-	if readErr != nil && !cutShort {
+	if readErr != nil && !cutShort(readErr) {
 		return id, readErr
 	}
 	if err := src.checkStill(); err != nil {
 		return id, err
 	}
-	if cutShort {
+	if readErr != nil {
 		return id, errMoved
 	}
 	return id, nil
@@ -169,30 +175,32 @@ func (s source) checkStill() error {
 	return nil
 }
 
-// heldBack is the objects of one read.
-type heldBack struct {
-	ids  []object.ID
-	ends []int // where each ends in data
-	data []byte
+// firstRead is the objects that the first of two reads has found.
+type firstRead struct {
+	ids []object.ID
+	// If keepsData is set, data has their bytes, and ends where each of them ends.
+	keepsData bool
+	data      []byte
+	ends      []int
 }
 
-func (h *heldBack) reset() {
-	h.ids = h.ids[:0]
-	h.ends = h.ends[:0]
-	h.data = h.data[:0]
+func (f *firstRead) reset(keepData bool) {
+	*f = firstRead{ids: f.ids[:0], keepsData: keepData, data: f.data[:0], ends: f.ends[:0]}
 }
 
-func (h *heldBack) put(id object.ID, data []byte) error {
-	h.data = append(h.data, data...)
-	h.ids = append(h.ids, id)
-	h.ends = append(h.ends, len(h.data))
-	return nil
+func (f *firstRead) add(id object.ID, data []byte) {
+	f.ids = append(f.ids, id)
+	if f.keepsData {
+		f.data = append(f.data, data...)
+		f.ends = append(f.ends, len(f.data))
+	}
 }
 
-func (h *heldBack) handTo(put object.Put) error {
+// handTo gives put those objects whose bytes were kept.
+func (f *firstRead) handTo(put object.Put) error {
 	start := 0
-	for i, end := range h.ends {
-		if err := put(h.ids[i], h.data[start:end]); err != nil {
+	for i, end := range f.ends {
+		if err := put(f.ids[i], f.data[start:end]); err != nil {
 			return err
 		}
 		start = end

@@ -44,7 +44,7 @@ func Ask(ctx context.Context, store layout.Store, fsys afero.Fs, dir, since stri
 	}
 	// Some writes, such as native AIO, make no event until their file is closed. A file
 	// is either on this list, or was closed in time for the answer to tell of that.
-	open := sys.OpenForWriting()
+	open := openIn(fsys, dir)
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket(watchers, dir))
 	if err != nil {
 		return nil
@@ -67,11 +67,27 @@ func Ask(ctx context.Context, store layout.Store, fsys afero.Fs, dir, since stri
 	}
 	report.Token = view + report.Token
 	for _, path := range open {
-		if rel, inside := vfs.Within(dir, path); inside {
-			report.suspect(rel)
-		}
+		report.suspect(path)
 	}
 	return report
+}
+
+// openIn returns the files of dir that are open for writing, by whichever way.
+func openIn(fsys afero.Fs, dir string) (paths []string) {
+	var root sys.Stat
+	if info, err := fsys.Stat(dir); err == nil {
+		sys.Enrich(&root, info)
+	}
+	for _, file := range sys.OpenForWriting() {
+		path, inside := vfs.Within(dir, file.Path)
+		if !inside && file.Dev == root.Dev { // any other may lie on a mount that hangs
+			path, inside = vfs.Inside(fsys, dir, file.Path)
+		}
+		if inside {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
 
 // identify tells a folder from any other that has had its path. It is empty for
