@@ -2,7 +2,7 @@ GO ?= go
 GOLANGCI_LINT ?= golangci-lint
 MIN_COVERAGE = 97
 
-.PHONY: build install demo test test-s3 interop torture lint dist bench
+.PHONY: build install demo test test-quick test-s3 apidiff interop torture lint dist bench
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/ckpt ./cmd/ckpt
@@ -16,6 +16,14 @@ demo: build
 # All tests, under the race detector. Fails below MIN_COVERAGE percent.
 test:
 	GO=$(GO) .ci/test $(MIN_COVERAGE)
+
+# Each package's own tests of the inside, without the race detector.
+test-quick:
+	$(GO) test -short $$($(GO) list ./internal/... ./cmd/ckpt/internal/... ./resolver ./migrations | grep -v /testkit/)
+
+# Fails if a program written against the released commit would no longer build. Needs apidiff, or APIDIFF=PATH.
+apidiff:
+	.ci/apidiff
 
 # The tests of remotes again, against a real SeaweedFS on loopback. Needs weed, or WEED=PATH.
 test-s3:

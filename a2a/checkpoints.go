@@ -1,14 +1,14 @@
 package a2a
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
-	"github.com/oklog/ulid/v2"
-
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -56,17 +56,13 @@ type createParams struct {
 	Force     bool              `json:"force,omitempty" jsonschema:"go past the size limits, and move tags that are taken"`
 }
 
-func (b *builtins) create(ctx context.Context, t target, p createParams) (res fsdir.CreateResult, err error) {
-	if p.Handler != "" {
-		if t.handler, err = b.handlers.Resolve(ctx, p.Handler); err != nil {
-			return res, err
-		}
-	}
-	res, err = t.handler.Create(ctx, t.Dir, fsdir.CreateOptions{
+func (b *builtins) create(ctx context.Context, w *workspace.Workspace, p createParams) (res fsdir.CreateResult, err error) {
+	w.Choose(p.Handler)
+	res, err = w.Create(ctx, fsdir.CreateOptions{
 		Message: p.Message, Tags: p.Tags, Labels: p.Labels, IfChanged: p.IfChanged, Rehash: p.Rehash, Force: p.Force,
 	})
 	if err == nil && !res.Unchanged {
-		b.events.publish(Event{Kind: CheckpointMade, Dir: t.Dir, Checkpoint: res.ID})
+		b.events.publish(Event{Kind: CheckpointMade, Dir: w.Dir, Checkpoint: res.ID})
 	}
 	return res, err
 }
@@ -76,8 +72,8 @@ type listParams struct {
 	Limit uint32 `json:"limit,omitempty" jsonschema:"at most this many"`
 }
 
-func (b *builtins) list(ctx context.Context, t target, p listParams) ([]store.Checkpoint, error) {
-	return b.store.List(ctx, store.ListOptions{Dir: t.Dir, Limit: int(p.Limit)})
+func (b *builtins) list(ctx context.Context, w *workspace.Workspace, p listParams) ([]store.Checkpoint, error) {
+	return b.store.List(ctx, store.ListOptions{Dir: w.Dir, Limit: int(p.Limit)})
 }
 
 type diffParams struct {
@@ -87,16 +83,14 @@ type diffParams struct {
 	Paths []string `json:"paths,omitempty" jsonschema:"only these, relative to the directory"`
 }
 
-func (b *builtins) diff(ctx context.Context, t target, p diffParams) (res fsdir.CompareResult, err error) {
-	var to store.Checkpoint
-	from, err := b.resolve(ctx, t, p.From)
-	if err == nil && p.To != "" {
-		to, err = b.resolve(ctx, t, p.To)
+func (b *builtins) diff(ctx context.Context, w *workspace.Workspace, p diffParams) (res fsdir.CompareResult, err error) {
+	from := cmp.Or(p.From, workspace.Head)
+	opts := fsdir.CompareOptions{Paths: p.Paths}
+	if p.To != "" {
+		return w.Compare(ctx, from, p.To, opts)
 	}
-	if err != nil {
-		return res, err
-	}
-	return t.handler.Compare(ctx, t.Dir, from.ID, fsdir.CompareOptions{To: to.ID, Paths: p.Paths})
+	_, res, err = w.CompareWithDisk(ctx, from, opts)
+	return res, err
 }
 
 type rollbackParams struct {
@@ -109,21 +103,10 @@ type rollbackParams struct {
 	Force     bool     `json:"force,omitempty" jsonschema:"go past the size limits"`
 }
 
-func (b *builtins) rollback(ctx context.Context, t target, p rollbackParams) (res fsdir.RollbackResult, err error) {
-	var recovered []fsdir.RollbackResult
-	if t.Unfinished && !p.DryRun { // before the REF is read, since this moves the head
-		if recovered, err = fsdir.New(b.store).Recover(ctx, t.Dir); err != nil {
-			return res, err
-		}
-	}
-	cp, err := b.resolve(ctx, t, p.Ref)
-	if err != nil {
-		return res, err
-	}
-	res, err = t.handler.Rollback(ctx, t.Dir, cp.ID, fsdir.RollbackOptions{
+func (b *builtins) rollback(ctx context.Context, w *workspace.Workspace, p rollbackParams) (res fsdir.RollbackResult, err error) {
+	_, res, err = w.Rollback(ctx, cmp.Or(p.Ref, workspace.Head), fsdir.RollbackOptions{
 		Paths: p.Paths, Leave: p.Leave, DryRun: p.DryRun, KeepTimes: p.KeepTimes, Force: p.Force,
 	})
-	res.Recovered = append(recovered, res.Recovered...)
 	return b.rolledBack(res, err)
 }
 
@@ -140,8 +123,8 @@ type undoParams struct {
 	Force  bool `json:"force,omitempty" jsonschema:"go on even if the paths have changed since"`
 }
 
-func (b *builtins) undo(ctx context.Context, t target, p undoParams) (fsdir.RollbackResult, error) {
-	return b.rolledBack(t.handler.Undo(ctx, t.Dir, fsdir.UndoOptions{DryRun: p.DryRun, Force: p.Force}))
+func (b *builtins) undo(ctx context.Context, w *workspace.Workspace, p undoParams) (fsdir.RollbackResult, error) {
+	return b.rolledBack(w.Undo(ctx, fsdir.UndoOptions{DryRun: p.DryRun, Force: p.Force}))
 }
 
 type discardParams struct {
@@ -149,21 +132,11 @@ type discardParams struct {
 	Refs []string `json:"refs" jsonschema:"the checkpoints, each by its number, id or tag"`
 }
 
-func (b *builtins) discard(ctx context.Context, t target, p discardParams) (doomed []store.Checkpoint, err error) {
+func (b *builtins) discard(ctx context.Context, w *workspace.Workspace, p discardParams) (doomed []store.Checkpoint, err error) {
 	if len(p.Refs) == 0 || slices.Contains(p.Refs, "") {
 		return nil, errs.New(errs.ErrInvalid, "refs must name at least one checkpoint, and none may be empty")
 	}
-	var ids []ulid.ULID
-	for _, ref := range p.Refs {
-		cp, err := b.resolve(ctx, t, ref)
-		if err != nil {
-			return nil, err
-		}
-		if !slices.Contains(ids, cp.ID) {
-			doomed, ids = append(doomed, cp), append(ids, cp.ID)
-		}
-	}
-	return doomed, b.store.Discard(ctx, t.Dir, ids...)
+	return w.Discard(ctx, p.Refs...)
 }
 
 type verifyParams struct {

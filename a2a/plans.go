@@ -8,6 +8,7 @@ import (
 
 	"github.com/ckpt/ckpt/agent"
 	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/workspace"
 )
 
 const planPrefix = "plan."
@@ -42,12 +43,12 @@ func (b *builtins) plan(name string) (agent.Plan, error) {
 	return plan, nil
 }
 
-func (b *builtins) runPlan(ctx context.Context, t target, p runParams) (agent.PlanStatus, error) {
+func (b *builtins) runPlan(ctx context.Context, w *workspace.Workspace, p runParams) (agent.PlanStatus, error) {
 	plan, err := b.plan(p.Plan)
 	if err != nil {
 		return agent.PlanStatus{}, err
 	}
-	return b.follow(ctx, t, func() (*agent.Execution, error) { return b.runner.Start(ctx, t.Dir, plan) })
+	return b.follow(ctx, w, func() (*agent.Execution, error) { return b.runner.Start(ctx, w.Dir, plan) })
 }
 
 type planParams struct {
@@ -55,23 +56,23 @@ type planParams struct {
 	ID string `json:"id,omitempty" jsonschema:"the id of one run of a plan; to resume, the latest by default"`
 }
 
-func (b *builtins) planStatus(ctx context.Context, t target, p planParams) ([]agent.PlanStatus, error) {
-	all, err := b.runner.Plans(ctx, t.Dir)
+func (b *builtins) planStatus(ctx context.Context, w *workspace.Workspace, p planParams) ([]agent.PlanStatus, error) {
+	all, err := b.runner.Plans(ctx, w.Dir)
 	if err != nil || p.ID == "" {
 		return all, err
 	}
 	all = slices.DeleteFunc(all, func(s agent.PlanStatus) bool { return !strings.EqualFold(s.ID.String(), p.ID) })
 	if len(all) == 0 {
-		return nil, errs.New(errs.ErrNotFound, "%s has had no plan %q", t.Dir, p.ID)
+		return nil, errs.New(errs.ErrNotFound, "%s has had no plan %q", w.Dir, p.ID)
 	}
 	return all, nil
 }
 
 // resumePlan never reads the file that the record names.
-func (b *builtins) resumePlan(ctx context.Context, t target, p planParams) (status agent.PlanStatus, err error) {
-	all, err := b.planStatus(ctx, t, p)
+func (b *builtins) resumePlan(ctx context.Context, w *workspace.Workspace, p planParams) (status agent.PlanStatus, err error) {
+	all, err := b.planStatus(ctx, w, p)
 	if err == nil && len(all) == 0 {
-		err = errs.New(errs.ErrNotFound, "no plan has run in %s", t.Dir)
+		err = errs.New(errs.ErrNotFound, "no plan has run in %s", w.Dir)
 	}
 	if err != nil {
 		return status, err
@@ -83,20 +84,20 @@ func (b *builtins) resumePlan(ctx context.Context, t target, p planParams) (stat
 	if err != nil {
 		return status, err
 	}
-	return b.follow(ctx, t, func() (*agent.Execution, error) { return b.runner.Resume(ctx, all[0].ID, plan) })
+	return b.follow(ctx, w, func() (*agent.Execution, error) { return b.runner.Resume(ctx, all[0].ID, plan) })
 }
 
 // callEventsKey leads to a log for the events of one call alone.
 type callEventsKey struct{}
 
-func (b *builtins) follow(ctx context.Context, t target, start func() (*agent.Execution, error)) (agent.PlanStatus, error) {
+func (b *builtins) follow(ctx context.Context, w *workspace.Workspace, start func() (*agent.Execution, error)) (agent.PlanStatus, error) {
 	x, err := start()
 	if err != nil {
 		return agent.PlanStatus{}, err
 	}
 	own, _ := ctx.Value(callEventsKey{}).(*eventLog)
 	for step := range x.Events() {
-		e := Event{Kind: PlanProgress, Dir: t.Dir, Plan: x.ID(), Step: step}
+		e := Event{Kind: PlanProgress, Dir: w.Dir, Plan: x.ID(), Step: step}
 		if b.events.publish(e); own != nil {
 			own.publish(e)
 		}

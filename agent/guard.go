@@ -20,6 +20,7 @@ import (
 	"github.com/ckpt/ckpt/internal/storage/lock"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/storage/runs"
+	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/resolver"
 	"github.com/ckpt/ckpt/store"
 )
@@ -41,12 +42,16 @@ func NewRunner(st *store.Store, handlers *resolver.Resolver) *Runner {
 
 // locate returns a directory's canonical path, and its handler.
 func (r *Runner) locate(ctx context.Context, dir string) (string, resolver.Handler, error) {
-	at, err := fsdir.New(r.store).Locate(ctx, dir, fsdir.LocateOptions{Exact: true})
+	w, err := r.workspaces().Exactly(ctx, dir)
 	if err != nil {
 		return "", nil, err
 	}
-	handler, err := r.handlers.Resolve(ctx, at.Handler)
-	return at.Dir, handler, err
+	handler, err := w.OwnHandler(ctx)
+	return w.Dir, handler, err
+}
+
+func (r *Runner) workspaces() workspace.Finder {
+	return workspace.Finder{Store: r.store, Handlers: r.handlers}
 }
 
 // GuardOptions adjusts [Runner.Guard].

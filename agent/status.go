@@ -58,9 +58,11 @@ func (r *Runner) statusOf(p runs.Progress) PlanStatus {
 // empty, newest first. A directory keeps its latest 50.
 func (r *Runner) Plans(ctx context.Context, dir string) (plans []PlanStatus, err error) {
 	if dir != "" {
-		if dir, _, err = r.locate(ctx, dir); err != nil {
+		w, err := r.workspaces().Exactly(ctx, dir)
+		if err != nil {
 			return nil, err
 		}
+		dir = w.Dir
 	}
 	plans = []PlanStatus{}
 	// Within the transaction no plan can record its end and then drop its token.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +15,7 @@ import (
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/resolver"
 	"github.com/ckpt/ckpt/store"
 )
@@ -23,8 +23,8 @@ import (
 // app is what the commands share: global flags, the store, and the terminal.
 type app struct {
 	*console
-	storeFlag, dirFlag, handlerFlag string
-	json                            bool
+	storeFlag, dirFlag string
+	json               bool
 
 	ran     bool // the command line was understood
 	exit    int  // of the command that ckpt ran
@@ -32,12 +32,12 @@ type app struct {
 
 	handOverSignals func()
 
-	store    *store.Store
-	handlers *resolver.Resolver
-	plain    *fsdir.Handler   // for the work that is the same whatever a directory's handler
-	handler  resolver.Handler // the directory's
-	fsdir.Location
-	working string // the working folder, if it lies in Dir
+	store          *store.Store
+	handlers       *resolver.Resolver
+	plain          *fsdir.Handler // for the work that is the same whatever a directory's handler
+	workspace      *workspace.Workspace
+	fsdir.Location        // of the workspace
+	working        string // the working folder, if it lies in Dir
 }
 
 func newApp() *app { return &app{console: newConsole(os.Stdout, os.Stderr)} }
@@ -54,7 +54,7 @@ func (a *app) onStore(do action) func(*cobra.Command, []string) error {
 				return usagef("--%s is empty", name)
 			}
 		}
-		if err := a.open(cmd.Context()); err != nil {
+		if err := a.open(); err != nil {
 			return err
 		}
 		defer a.store.Close()
@@ -69,9 +69,6 @@ func (a *app) onDir(do action) func(*cobra.Command, []string) error {
 			return err
 		}
 		a.nameDir()
-		if err := a.useHandler(ctx, a.handlerFlag); err != nil {
-			return err
-		}
 		return do(ctx, args)
 	})
 }
@@ -95,7 +92,7 @@ func (a *app) storePath() (string, error) {
 
 const hintOtherStore = "choose a folder that you can write with --store DIR or CKPT_STORE"
 
-func (a *app) open(ctx context.Context) error {
+func (a *app) open() error {
 	path, err := a.storePath()
 	if err != nil {
 		return err
@@ -104,26 +101,26 @@ func (a *app) open(ctx context.Context) error {
 		return withHint(err, hintOtherStore)
 	}
 	a.handlers = resolver.New(a.store)
-	a.handler, err = a.handlers.Resolve(ctx, fsdir.Name)
-	a.plain, _ = a.handler.(*fsdir.Handler)
-	return err
+	a.plain = fsdir.New(a.store)
+	return nil
 }
 
-// useHandler takes the handler with that name, or else the one that the
-// directory remembers.
-func (a *app) useHandler(ctx context.Context, name string) (err error) {
-	a.handler, err = a.handlers.Resolve(ctx, cmp.Or(name, a.Handler))
-	return err
+func (a *app) workspaces() workspace.Finder {
+	return workspace.Finder{Store: a.store, Handlers: a.handlers}
 }
 
 func (a *app) runner() *agent.Runner { return agent.NewRunner(a.store, a.handlers) }
 
 func (a *app) locate(ctx context.Context) (err error) {
 	if a.dirFlag != "" {
-		a.Location, err = a.plain.Locate(ctx, a.dirFlag, fsdir.LocateOptions{Exact: true})
+		a.workspace, err = a.workspaces().Exactly(ctx, a.dirFlag)
 	} else {
-		a.Location, err = a.plain.Locate(ctx, ".", fsdir.LocateOptions{})
+		a.workspace, err = a.workspaces().Nearest(ctx, ".")
 	}
+	if err != nil {
+		return err
+	}
+	a.Location = a.workspace.Location
 	// The working folder may be gone, which matters only without --dir.
 	disk := afero.NewOsFs()
 	if cwd, err := vfs.Canonical(disk, "."); err == nil {
@@ -131,7 +128,7 @@ func (a *app) locate(ctx context.Context) (err error) {
 			a.working = filepath.Join(a.Dir, rel)
 		}
 	}
-	return err
+	return nil
 }
 
 func (a *app) nameDir() {
@@ -178,17 +175,6 @@ func (a *app) within() string {
 		return ""
 	}
 	return a.working
-}
-
-// recoverFirst settles an interrupted rollback before a REF is read, since that
-// moves the head.
-func (a *app) recoverFirst(ctx context.Context) ([]fsdir.RollbackResult, error) {
-	if !a.Unfinished {
-		return nil, nil
-	}
-	results, err := a.plain.Recover(ctx, a.Dir)
-	a.reportRecovered(results)
-	return results, err
 }
 
 func (a *app) warnIfUnfinished() {

@@ -18,6 +18,7 @@ import (
 func (a *app) createCommand() *cobra.Command {
 	var opts fsdir.CreateOptions
 	var labels []string
+	var handler string
 	cmd := &cobra.Command{
 		Use:   "create",
 		Short: "Save the directory as a new checkpoint",
@@ -38,7 +39,8 @@ marked by CACHEDIR.TAG, and what .ckptignore files name.`,
 		},
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.onDir(func(ctx context.Context, _ []string) error {
-			res, err := a.handler.Create(ctx, a.Dir, opts)
+			a.workspace.Choose(handler)
+			res, err := a.workspace.Create(ctx, opts)
 			a.reportRecovered(res.Recovered)
 			a.warn(res.Warnings...)
 			if err != nil {
@@ -56,7 +58,7 @@ marked by CACHEDIR.TAG, and what .ckptignore files name.`,
 	flags.BoolVar(&opts.IfChanged, "if-changed", false, "print the head's id instead if nothing has changed")
 	flags.BoolVar(&opts.Rehash, "rehash", false, "read every file and the store's copy of it, even if it seems unchanged")
 	flags.BoolVar(&opts.Force, "force", false, "go past the size limits, and move a tag that is taken")
-	flags.StringVar(&a.handlerFlag, "handler", "", "save with the handler `NAME` from now on: fs-directory, or git-checkout for only what git sees")
+	flags.StringVar(&handler, "handler", "", "save with the handler `NAME` from now on: fs-directory, or git-checkout for only what git sees")
 	_ = cmd.RegisterFlagCompletionFunc("handler", cobra.FixedCompletions([]string{fsdir.Name, gitcheckout.Name}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }

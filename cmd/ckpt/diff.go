@@ -2,15 +2,18 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -53,18 +56,7 @@ func splitAtDash(cmd *cobra.Command, args []string) (before, after []string) {
 }
 
 func (a *app) diff(ctx context.Context, refs, paths []string, f diffFlags) (err error) {
-	var ends [2]store.Checkpoint
-	if len(refs) == 0 {
-		refs = []string{headRef}
-	}
-	for i, ref := range refs {
-		if ends[i], err = a.resolve(ctx, ref); err != nil && a.onDisk(ref) {
-			return withHint(err, fmt.Sprintf("if it is a path, write '-- %s'", text.ShellWord(ref)))
-		} else if err != nil {
-			return err
-		}
-	}
-	opts := fsdir.CompareOptions{To: ends[1].ID, Paths: a.paths(paths)}
+	opts := fsdir.CompareOptions{Paths: a.paths(paths)}
 	var spool *os.File // so that a slow reader does not keep the directory locked
 	switch {
 	case f.nameStatus:
@@ -77,7 +69,16 @@ func (a *app) diff(ctx context.Context, refs, paths []string, f diffFlags) (err 
 		defer spool.Close()
 		opts.Patch = spool
 	}
-	res, err := a.handler.Compare(ctx, a.Dir, ends[0].ID, opts)
+	var from store.Checkpoint
+	var res fsdir.CompareResult
+	if len(refs) == 2 {
+		res, err = a.workspace.Compare(ctx, refs[0], refs[1], opts)
+	} else {
+		from, res, err = a.workspace.CompareWithDisk(ctx, slices.Concat(refs, []string{workspace.Head})[0], opts)
+	}
+	if failed, isRef := errors.AsType[*workspace.RefError](err); isRef && a.onDisk(failed.Ref) {
+		return withHint(err, fmt.Sprintf("if it is a path, write '-- %s'", text.ShellWord(failed.Ref)))
+	}
 	if err != nil {
 		return err
 	}
@@ -94,8 +95,9 @@ func (a *app) diff(ctx context.Context, refs, paths []string, f diffFlags) (err 
 	if opts.Patch != nil && !a.json {
 		a.reportNotInPatch(res.Changes)
 	}
-	if a.reportUnknown(res); len(res.Changes) == 0 && len(refs) == 1 {
-		a.suggestPrompt(ctx, ends[0], "diff")
+	a.reportUnknown(res)
+	if len(res.Changes) == 0 && len(refs) < 2 {
+		a.suggestPrompt(ctx, from, "diff")
 	}
 	if f.exitCode && len(res.Changes) > 0 {
 		a.exit = exitFailed

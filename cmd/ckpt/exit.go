@@ -13,6 +13,7 @@ import (
 
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/migrations"
 	"github.com/ckpt/ckpt/store"
 )
@@ -65,7 +66,7 @@ func (a *app) finish(cmd *cobra.Command, err error) int {
 		return exitPartial
 	case err == nil:
 		return cmp.Or(a.exit, exitDone)
-	case usage || !a.ran:
+	case usage || !a.ran || errors.Is(err, workspace.ErrBackwards):
 		// cobra's suggestions come on lines of their own.
 		a.say("ckpt: %s", strings.Join(strings.Fields(err.Error()), " "))
 		a.say("hint: see '%s --help'", cmd.CommandPath())
@@ -130,6 +131,12 @@ func (a *app) hintFor(err error) string {
 	}
 	if hinted, ok := errors.AsType[hintedError](err); ok {
 		return hinted.hint
+	}
+	if ref, ok := errors.AsType[*workspace.RefError](err); ok && errors.Is(err, store.ErrNotFound) {
+		return refHint(ref)
+	}
+	if _, ok := errors.AsType[*workspace.UnknownHandlerError](err); ok {
+		return "use the program that has it; 'ckpt fork' copies a checkpoint out, and 'ckpt create --handler NAME' changes the handler"
 	}
 	switch {
 	case errors.Is(err, store.ErrDamaged):

@@ -41,7 +41,7 @@ ends in .gz or .tgz is compressed with gzip, and one in .zst or .tzst with zstd.
 			return cobra.ExactArgs(1)(cmd, args)
 		},
 		RunE: a.onDir(func(ctx context.Context, args []string) error {
-			cp, err := a.resolveAnywhere(ctx, args[0])
+			cp, err := a.workspace.ResolveAnywhere(ctx, args[0])
 			if err != nil {
 				return err
 			}

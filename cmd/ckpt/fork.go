@@ -28,7 +28,7 @@ what checkpoints leave out, such as .git.`,
 			if err != nil {
 				return err
 			}
-			res, err := a.handler.Fork(ctx, source.ID, args[1])
+			res, err := a.workspace.Fork(ctx, source.ID, args[1])
 			a.reportRecovered(res.Recovered)
 			if err != nil {
 				return hintIf(err, store.ErrExists, "choose a new or empty directory")
@@ -42,7 +42,7 @@ what checkpoints leave out, such as .git.`,
 
 // resolveSource also takes a tag that one other directory has, as after a pull.
 func (a *app) resolveSource(ctx context.Context, ref string) (store.Checkpoint, error) {
-	cp, err := a.resolveAnywhere(ctx, ref)
+	cp, err := a.workspace.ResolveAnywhere(ctx, ref)
 	if errors.Is(err, store.ErrNotFound) {
 		all, _ := a.store.List(ctx, store.ListOptions{})
 		if all = slices.DeleteFunc(all, func(cp store.Checkpoint) bool { return !slices.Contains(cp.Tags, ref) }); len(all) == 1 {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/fsdir/gitcheckout"
+	"github.com/ckpt/ckpt/store"
 )
 
 func TestTheDirectoryRemembersItsHandler(t *testing.T) {
@@ -43,4 +44,26 @@ func TestAHandlerThatCannotServeIsNotRemembered(t *testing.T) {
 	require.Contains(t, h.exits(1, "create", "--handler", gitcheckout.Name).stderr, "needs a git checkout")
 	h.create()
 	require.Equal(t, fsdir.Name, h.list()[0].Handler)
+}
+
+func TestAnotherProgramsHandlerIsNamedAndItsCheckpointsCanStillBeRead(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	st, err := store.Open(h.store.Path)
+	require.NoError(t, err)
+	h.dir.Write("a", "good")
+	_, err = fsdir.New(st, fsdir.WithName("theirs")).Create(t.Context(), h.dir.Path, fsdir.CreateOptions{})
+	require.NoError(t, err)
+	h.dir.Write("a", "bad")
+
+	for _, command := range []string{"create", "rollback", "status"} {
+		out := h.exits(1, command)
+		require.Contains(t, out.stderr, `the handler "theirs", which this program does not have`)
+		require.Contains(t, out.stderr, "hint: use the program that has it")
+	}
+	require.Equal(t, "bad", h.dir.Read("a"))
+	require.Equal(t, "good", h.exits(0, "cat", "1", "a").stdout)
+	require.Contains(t, h.exits(0, "show").stdout, "by theirs")
+	h.create("--handler", fsdir.Name)
+	h.exits(0, "status")
 }

@@ -83,7 +83,7 @@ func (a *app) settingsFile(ctx context.Context, agent hooks.Agent, user bool) (s
 		return "", err
 	}
 	a.nameDir()
-	return filepath.Join(a.Dir, agent.ProjectFile), a.useHandler(ctx, "")
+	return filepath.Join(a.Dir, agent.ProjectFile), nil
 }
 
 func (a *app) installHook(ctx context.Context, agent hooks.Agent, res *hookJSON) error {
@@ -98,7 +98,7 @@ func (a *app) installHook(ctx context.Context, agent hooks.Agent, res *hookJSON)
 	var cp fsdir.CreateResult
 	if a.Dir != "" {
 		// After the settings are written, so that a rollback to it keeps them.
-		cp, err = a.handler.Create(ctx, a.Dir, fsdir.CreateOptions{Message: "hooks installed for " + agent.Name, IfChanged: true})
+		cp, err = a.workspace.Create(ctx, fsdir.CreateOptions{Message: "hooks installed for " + agent.Name, IfChanged: true})
 		a.reportRecovered(cp.Recovered)
 		a.warn(cp.Warnings...)
 	}

@@ -153,14 +153,14 @@ func (a *app) hookWorker(ctx context.Context) {
 	var call hooks.Call
 	err := json.NewDecoder(untilDone(ctx, os.Stdin)).Decode(&call)
 	if err == nil {
-		err = a.open(ctx)
+		err = a.open()
 	}
 	if err != nil {
 		tell([]string{hooks.Failure(err)})
 		return
 	}
 	recorder := &hooks.Recorder{
-		Store: a.store, Handlers: a.handlers, Patience: hookWait(),
+		Finder: a.workspaces(), Patience: hookWait(),
 		Tell: tell, Slow: func() { tell([]string{inBackground}) },
 	}
 	recorder.Record(ctx, call)

@@ -42,7 +42,7 @@ func (a *app) lsCommand() *cobra.Command {
 // refAndPath takes a path in another directory's checkpoint as relative to that one's top.
 func (a *app) refAndPath(ctx context.Context, ref, arg string) (store.Checkpoint, string, error) {
 	a.warnIfUnfinished()
-	cp, err := a.resolveAnywhere(ctx, ref)
+	cp, err := a.workspace.ResolveAnywhere(ctx, ref)
 	if err != nil {
 		return cp, "", err
 	}

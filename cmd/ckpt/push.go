@@ -12,6 +12,7 @@ import (
 
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/store"
 	"github.com/ckpt/ckpt/store/remote"
 )
@@ -93,10 +94,10 @@ func (a *app) idsToPush(ctx context.Context, refs []string, all bool) (ids []uli
 		return ids, err
 	}
 	if len(refs) == 0 {
-		refs = []string{headRef}
+		refs = []string{workspace.Head}
 	}
 	for _, ref := range refs {
-		cp, err := a.resolveAnywhere(ctx, ref)
+		cp, err := a.workspace.ResolveAnywhere(ctx, ref)
 		if err != nil {
 			return nil, err
 		}

@@ -2,41 +2,33 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/migrations"
 	"github.com/ckpt/ckpt/store"
 )
 
 const (
-	headRef       = "@"
 	promptRef     = "@prompt"
 	refsCompleted = 50
 )
 
-func (a *app) resolve(ctx context.Context, ref string) (store.Checkpoint, error) {
-	cp, err := a.store.Resolve(ctx, a.Dir, ref)
-	if ref == headRef {
-		return cp, hintIf(err, store.ErrNotFound, "make one with 'ckpt create', or see 'ckpt list --all'")
+// refHint says what to do about a REF that names nothing.
+func refHint(e *workspace.RefError) string {
+	switch {
+	case e.Child != nil:
+		return fmt.Sprintf("to say what it changed from, write: ckpt revert REF..%d", e.Child.Number)
+	case e.Ref == workspace.Head:
+		return "make one with 'ckpt create', or see 'ckpt list --all'"
+	case strings.HasPrefix(e.Ref, promptRef):
+		return "see 'ckpt list', or 'ckpt hook --help'"
 	}
-	if strings.HasPrefix(ref, promptRef) {
-		return cp, hintIf(err, store.ErrNotFound, "see 'ckpt list', or 'ckpt hook --help'")
-	}
-	return cp, hintIf(err, store.ErrNotFound, "see 'ckpt list'")
-}
-
-// resolveAnywhere also accepts the id of another directory's checkpoint.
-func (a *app) resolveAnywhere(ctx context.Context, ref string) (store.Checkpoint, error) {
-	cp, err := a.resolve(ctx, ref)
-	if other, ok := errors.AsType[*store.OtherDirError](err); ok {
-		return other.Checkpoint, nil
-	}
-	return cp, err
+	return "see 'ckpt list'"
 }
 
 // suggestPrompt is for a command that has found nothing since a checkpoint. With
@@ -68,7 +60,7 @@ func (a *app) completeRefs(isRef func(position int) bool, otherwise cobra.ShellC
 		}
 		for i, cp := range all {
 			if cp.Head {
-				offer(headRef, cp)
+				offer(workspace.Head, cp)
 			}
 			for _, tag := range cp.Tags {
 				offer(tag, cp)
@@ -87,7 +79,7 @@ func (a *app) completeRefs(isRef func(position int) bool, otherwise cobra.ShellC
 // checkpointsToComplete is silent, and neither makes nor upgrades a store.
 func (a *app) checkpointsToComplete(ctx context.Context) []store.Checkpoint {
 	path, _ := a.storePath()
-	if version, _ := migrations.Version(path); version != migrations.Current() || a.open(ctx) != nil || a.locate(ctx) != nil {
+	if version, _ := migrations.Version(path); version != migrations.Current() || a.open() != nil || a.locate(ctx) != nil {
 		return nil
 	}
 	all, _ := a.store.List(ctx, store.ListOptions{Dir: a.Dir})

@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ckpt/ckpt/fsdir"
-	"github.com/ckpt/ckpt/store"
 )
 
 func (a *app) revertCommand() *cobra.Command {
@@ -32,43 +30,13 @@ nothing. 'ckpt undo' takes it back.`,
 	return cmd
 }
 
-func (a *app) revert(ctx context.Context, arg string, opts fsdir.MergeOptions) (err error) {
-	var recovered []fsdir.RollbackResult
-	if !opts.DryRun {
-		if recovered, err = a.recoverFirst(ctx); err != nil {
-			return err
-		}
-	}
-	from, to, err := a.resolveRange(ctx, arg)
-	if err != nil {
-		return err
-	}
-	opts.Within, opts.Message = a.within(), fmt.Sprintf("revert of %s%d", pick(from.ID == to.Parent, "", fmt.Sprint(from.Number, "..")), to.Number)
+func (a *app) revert(ctx context.Context, refs string, opts fsdir.MergeOptions) error {
+	opts.Within = a.within()
 	defer a.watchHooks()()
-	res, err := a.handler.Merge(ctx, a.Dir, []fsdir.Branch{{From: to.ID, To: from.ID}}, opts)
+	steps, res, err := a.workspace.Revert(ctx, refs, opts)
 	a.reportRecovered(res.Recovered)
 	if err != nil {
-		return cmp.Or(a.reportConflict(err, "revert", fmt.Sprint("checkpoint ", to.Number)), err)
+		return cmp.Or(a.reportConflict(err, "revert", fmt.Sprint("checkpoint ", steps.To.Number)), err)
 	}
-	res.Recovered = append(recovered, res.Recovered...)
-	return a.reportChange(res, opts.Message)
-}
-
-// resolveRange reads "A..B", where B defaults to the head, or "REF" as its parent and itself.
-func (a *app) resolveRange(ctx context.Context, arg string) (from, to store.Checkpoint, err error) {
-	first, last, isRange := strings.Cut(arg, "..")
-	if !isRange {
-		if to, err = a.resolve(ctx, arg); err == nil {
-			from, err = a.store.Resolve(ctx, a.Dir, to.ID.String()+"~1")
-			err = hintIf(err, store.ErrNotFound, fmt.Sprintf("to say what it changed from, write: ckpt revert REF..%d", to.Number))
-		}
-		return from, to, err
-	}
-	if from, err = a.resolve(ctx, first); err == nil {
-		to, err = a.resolve(ctx, cmp.Or(last, headRef))
-	}
-	if err == nil && from.Number > to.Number {
-		err = usagef("checkpoint %d is later than %d; in A..B, A is the earlier", from.Number, to.Number)
-	}
-	return from, to, err
+	return a.reportChange(res, "revert of "+steps.String())
 }

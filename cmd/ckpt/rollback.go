@@ -12,6 +12,7 @@ import (
 
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -31,25 +32,24 @@ defaults to @. What is replaced is saved first, so 'ckpt undo' takes it back.`,
 		ValidArgsFunction: a.completeRefs(firstArg, cobra.ShellCompDirectiveDefault),
 	}
 	cmd.RunE = a.onDir(func(ctx context.Context, args []string) (err error) {
-		var recovered []fsdir.RollbackResult
-		if !opts.DryRun {
-			if recovered, err = a.recoverFirst(ctx); err != nil {
-				return err
-			}
-		}
-		target, paths, err := a.refAndPaths(ctx, args, cmd.ArgsLenAtDash())
+		dash := cmd.ArgsLenAtDash()
+		ref, paths, err := a.refAndPaths(ctx, args, dash)
 		if err != nil {
 			return err
 		}
-		opts.Paths, opts.Leave, opts.Within = a.paths(paths), a.paths(opts.Leave), a.within()
+		opts.Paths = a.paths(paths)
+		opts.Leave = a.paths(opts.Leave)
+		opts.Within = a.within()
 		defer a.watchHooks()()
-		res, err := a.handler.Rollback(ctx, a.Dir, target.ID, opts)
+		target, res, err := a.workspace.Rollback(ctx, ref, opts)
 		a.reportRecovered(res.Recovered)
+		if dash < 0 && namesNothing(err) && !strings.HasPrefix(ref, workspace.Head) {
+			return withHint(err, fmt.Sprintf("see 'ckpt list'; if it is a path, write '-- %s'", text.ShellWord(ref)))
+		}
 		if err != nil {
 			return hintIf(err, fsdir.ErrTooLarge,
 				"a rollback saves what it replaces; keep a folder out of that with --leave PATH or .ckptignore, or add --force")
 		}
-		res.Recovered = append(recovered, res.Recovered...)
 		if len(res.Changes) == 0 {
 			defer a.suggestPrompt(ctx, target, "rollback")
 		}
@@ -66,31 +66,32 @@ defaults to @. What is replaced is saved first, so 'ckpt undo' takes it back.`,
 // refAndPaths splits "[REF] [--] [PATH...]". dash is how many arguments precede
 // the "--", or -1. Without one, the first argument is a REF unless it is only a
 // path on the disk; one that is both is refused, not guessed.
-func (a *app) refAndPaths(ctx context.Context, args []string, dash int) (cp store.Checkpoint, paths []string, err error) {
+func (a *app) refAndPaths(ctx context.Context, args []string, dash int) (ref string, paths []string, err error) {
 	switch {
 	case dash > 1:
-		return cp, nil, usagef("only one REF may come before '--'")
+		return "", nil, usagef("only one REF may come before '--'")
 	case dash == 0 || len(args) == 0:
-		cp, err = a.resolve(ctx, headRef)
-		return cp, args, err
+		return workspace.Head, args, nil
+	case dash == 1 || !a.onDisk(args[0]):
+		return args[0], args[1:], nil
 	}
-	cp, err = a.resolve(ctx, args[0])
-	if dash == 1 {
-		return cp, args[1:], err
+	_, err = a.workspace.Resolve(ctx, args[0])
+	if namesNothing(err) {
+		return workspace.Head, args, nil
+	}
+	if err != nil {
+		return "", nil, err
 	}
 	word := text.ShellWord(args[0])
+	return "", nil, withHint(fmt.Errorf("%q is ambiguous: it names both a checkpoint and a path", args[0]),
+		fmt.Sprintf("write '%s --' for the checkpoint, or '-- %s' for the path", word, word))
+}
+
+// namesNothing reports whether err is that of a REF which fits no checkpoint of any directory.
+func namesNothing(err error) bool {
+	_, isRef := errors.AsType[*workspace.RefError](err)
 	_, foreign := errors.AsType[*store.OtherDirError](err)
-	unknown := errors.Is(err, store.ErrNotFound) && !foreign
-	switch onDisk := a.onDisk(args[0]); {
-	case onDisk && err == nil:
-		return cp, nil, withHint(fmt.Errorf("%q is ambiguous: it names both a checkpoint and a path", args[0]),
-			fmt.Sprintf("write '%s --' for the checkpoint, or '-- %s' for the path", word, word))
-	case onDisk && unknown:
-		return a.refAndPaths(ctx, args, 0)
-	case unknown && !strings.HasPrefix(args[0], headRef):
-		err = withHint(err, fmt.Sprintf("see 'ckpt list'; if it is a path, write '-- %s'", word))
-	}
-	return cp, args[1:], err
+	return isRef && !foreign && errors.Is(err, store.ErrNotFound)
 }
 
 func (a *app) onDisk(arg string) bool {

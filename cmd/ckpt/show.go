@@ -13,6 +13,7 @@ import (
 
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -31,7 +32,7 @@ func (a *app) showCommand() *cobra.Command {
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeRefs(firstArg, cobra.ShellCompDirectiveNoFileComp),
 		RunE: a.onDir(func(ctx context.Context, args []string) error {
-			cp, err := a.resolveAnywhere(ctx, append(args, headRef)[0])
+			cp, err := a.workspace.ResolveAnywhere(ctx, append(args, workspace.Head)[0])
 			if err != nil {
 				return err
 			}
@@ -39,7 +40,7 @@ func (a *app) showCommand() *cobra.Command {
 			if err != nil && !errors.Is(err, store.ErrNotFound) {
 				return err
 			}
-			found, err := a.handler.Compare(ctx, cp.Dir, parent.ID, fsdir.CompareOptions{To: cp.ID, LeftOut: true})
+			found, err := a.plain.Compare(ctx, cp.Dir, parent.ID, fsdir.CompareOptions{To: cp.ID, LeftOut: true})
 			res := showJSON{Checkpoint: cp, Changes: found.Changes}
 			if res.LeftOut = found.LeftOut; err != nil || parent.ID != cp.Parent {
 				res.Changes = nil

@@ -3,14 +3,15 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
+	"github.com/oklog/ulid/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/ckpt/ckpt/agent"
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -39,19 +40,17 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 func (a *app) status(ctx context.Context, opts fsdir.CompareOptions) error {
-	res := statusJSON{Location: a.Location, CompareResult: fsdir.CompareResult{Changes: []fsdir.Change{}}}
-	head, err := a.store.Resolve(ctx, a.Dir, headRef)
-	if err == nil {
+	res := statusJSON{Location: a.Location}
+	head, changes, err := a.workspace.CompareWithDisk(ctx, workspace.Head, opts)
+	if namesNothing(err) {
+		changes, err = a.compareWithNothing(ctx, opts)
+	} else {
 		res.Head = &head
-	} else if !errors.Is(err, store.ErrNotFound) {
+	}
+	if err != nil {
 		return err
 	}
-	// Without a checkpoint all is new, and may be a whole home directory.
-	if res.Head != nil || opts.LeftOut {
-		if res.CompareResult, err = a.handler.Compare(ctx, a.Dir, head.ID, opts); err != nil {
-			return err
-		}
-	}
+	res.CompareResult = changes
 	if err := a.findUnfinished(ctx, &res); err != nil {
 		return err
 	}
@@ -72,6 +71,17 @@ func (a *app) status(ctx context.Context, opts fsdir.CompareOptions) error {
 		a.say("since checkpoint %d: %s", head.Number, tally(fsdir.RollbackResult{Changes: res.Changes}))
 	}
 	return err
+}
+
+// compareWithNothing scans only if asked what is left out: without a checkpoint all
+// is new, and may be a whole home directory.
+func (a *app) compareWithNothing(ctx context.Context, opts fsdir.CompareOptions) (fsdir.CompareResult, error) {
+	nothing := fsdir.CompareResult{Changes: []fsdir.Change{}}
+	handler, err := a.workspace.OwnHandler(ctx)
+	if err != nil || !opts.LeftOut {
+		return nothing, err
+	}
+	return handler.Compare(ctx, a.Dir, ulid.ULID{}, opts)
 }
 
 func (a *app) findUnfinished(ctx context.Context, res *statusJSON) error {

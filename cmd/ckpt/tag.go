@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/oklog/ulid/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -55,7 +57,7 @@ func (a *app) tagCommand() *cobra.Command {
 			case len(args) == 0:
 				return a.listTags(ctx)
 			}
-			return a.addTag(ctx, args[0], append(args, headRef)[1], opts)
+			return a.addTag(ctx, args[0], append(args, workspace.Head)[1], opts)
 		}),
 	}
 	cmd.Flags().BoolVarP(&remove, "delete", "d", false, "remove the tag; the checkpoint stays")
@@ -64,11 +66,11 @@ func (a *app) tagCommand() *cobra.Command {
 }
 
 func (a *app) addTag(ctx context.Context, name, ref string, opts store.TagOptions) error {
-	cp, err := a.resolve(ctx, ref)
-	if err != nil {
+	cp, err := a.workspace.Tag(ctx, name, ref, opts)
+	if _, isRef := errors.AsType[*workspace.RefError](err); isRef {
 		return withHint(err, "the order is: ckpt tag NAME REF; see 'ckpt list' for the REFs")
 	}
-	if err := a.store.Tag(ctx, a.Dir, name, cp.ID, opts); err != nil {
+	if err != nil {
 		return hintIf(err, store.ErrExists, "move it with --force")
 	}
 	a.say("%s now names checkpoint %d", name, cp.Number)

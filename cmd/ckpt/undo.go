@@ -22,7 +22,7 @@ A second undo is a redo. To take back your own edits, use 'ckpt rollback'.`,
 		RunE: a.onDir(func(ctx context.Context, _ []string) error {
 			opts.Within = a.within()
 			defer a.watchHooks()()
-			res, err := a.handler.Undo(ctx, a.Dir, opts)
+			res, err := a.workspace.Undo(ctx, opts)
 			a.reportRecovered(res.Recovered)
 			if err := a.reportConflict(err, "undo", "the rollback"); err != nil {
 				return err

@@ -107,14 +107,11 @@ type saver struct {
 
 func (s *saver) save(ctx context.Context) error {
 	// The directory may have been given another handler since.
-	at, err := s.plain.Locate(ctx, s.Dir, fsdir.LocateOptions{Exact: true})
-	if err == nil {
-		err = s.useHandler(ctx, at.Handler)
-	}
+	w, err := s.workspaces().Exactly(ctx, s.Dir)
 	if err != nil {
 		return err
 	}
-	res, err := s.handler.Create(ctx, s.Dir, fsdir.CreateOptions{Message: "saved by watch", Automatic: true, IfChanged: true, Force: s.force})
+	res, err := w.Create(ctx, fsdir.CreateOptions{Message: "saved by watch", Automatic: true, IfChanged: true, Force: s.force})
 	s.reportRecovered(res.Recovered)
 	if err != nil || res.Unchanged {
 		return err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
+	"github.com/ckpt/ckpt/internal/storage/layout"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 )
 
@@ -15,10 +16,10 @@ import (
 // that says what a call is to do is an option instead.
 
 type (
-	sessionKey struct{ engine *Engine }
+	sessionKey struct{ store layout.Store }
 	heldDirKey struct {
-		session *Session
-		path    string
+		store layout.Store
+		path  string
 	}
 	pinnedKey struct{}
 	extraKey  struct{}
@@ -27,21 +28,21 @@ type (
 // withSession returns a context under which Do joins the session. To take the
 // store's lock twice would deadlock as soon as someone waited for it in between.
 func (e *Engine) withSession(ctx context.Context, s *Session) context.Context {
-	return context.WithValue(ctx, sessionKey{e}, s)
+	return context.WithValue(ctx, sessionKey{e.layout}, s)
 }
 
 func (e *Engine) heldSession(ctx context.Context) (*Session, bool) {
-	s, held := ctx.Value(sessionKey{e}).(*Session)
+	s, held := ctx.Value(sessionKey{e.layout}).(*Session)
 	return s, held
 }
 
 // withDir returns a context under which LockDir finds that directory locked already.
 func (s *Session) withDir(ctx context.Context, path string) context.Context {
-	return context.WithValue(ctx, heldDirKey{s, path}, true)
+	return context.WithValue(ctx, heldDirKey{s.Layout, path}, true)
 }
 
 func (s *Session) holdsDir(ctx context.Context, path string) bool {
-	return ctx.Value(heldDirKey{s, path}) != nil
+	return ctx.Value(heldDirKey{s.Layout, path}) != nil
 }
 
 // Pin returns a context under which a directory's path must be free of symlinks.

@@ -25,14 +25,18 @@ type Session struct {
 	DB     meta.DB
 	*Reader
 
-	formats Formats
+	engine *Engine
 }
 
 // Do runs op in a session that shares the store. Under the context that op is
 // given, Do joins that session.
 func (e *Engine) Do(ctx context.Context, op func(context.Context, *Session) error) error {
-	if s, held := e.heldSession(ctx); held {
+	s, held := e.heldSession(ctx)
+	if held && s.engine == e {
 		return op(ctx, s)
+	}
+	if held { // through another Store on the same folder, whose lock serves this one too
+		return e.inNewSession(ctx, op)
 	}
 	return e.run(ctx, lock.Shared, func(ctx context.Context, s *Session) error {
 		if err := s.CheckFormat(); err != nil {
@@ -116,6 +120,10 @@ func (e *Engine) run(ctx context.Context, mode lock.Mode, op func(context.Contex
 		return err
 	}
 	defer release()
+	return e.inNewSession(ctx, op)
+}
+
+func (e *Engine) inNewSession(ctx context.Context, op func(context.Context, *Session) error) error {
 	s := e.newSession()
 	defer s.ClosePacks()
 	return op(e.withSession(ctx, s), s)
@@ -123,17 +131,17 @@ func (e *Engine) run(ctx context.Context, mode lock.Mode, op func(context.Contex
 
 func (e *Engine) newSession() *Session {
 	db := meta.New(e.layout, e.fs)
-	return &Session{Layout: e.layout, Fs: e.fs, DB: db, Reader: newReader(e.layout, e.fs, db), formats: e.formats}
+	return &Session{Layout: e.layout, Fs: e.fs, DB: db, Reader: newReader(e.layout, e.fs, db), engine: e}
 }
 
 // CheckFormat fails unless the store still has the current format: another
 // ckpt may have upgraded it since it was opened.
 func (s *Session) CheckFormat() error {
-	version, err := s.formats.Version(string(s.Layout))
+	version, err := s.engine.formats.Version(string(s.Layout))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return errs.Damaged("%s is missing", s.Layout.Format())
-	case err == nil && version != s.formats.Current():
+	case err == nil && version != s.engine.formats.Current():
 		return errs.Damaged("format %d could not be upgraded when the store was opened", version)
 	}
 	return err

@@ -20,8 +20,8 @@ import (
 	"github.com/ckpt/ckpt/internal/storage/lock"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/storage/prompts"
+	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/internal/worktree/githead"
-	"github.com/ckpt/ckpt/resolver"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -35,8 +35,7 @@ const (
 
 // Recorder turns calls into checkpoints.
 type Recorder struct {
-	Store    *store.Store
-	Handlers *resolver.Resolver
+	workspace.Finder
 	// Patience is how long the agent waits for a call. Slow is called if a call
 	// has to wait for an earlier one that has outlasted that.
 	Patience time.Duration
@@ -68,7 +67,7 @@ func (r *Recorder) Record(ctx context.Context, c Call) {
 	if prompted := notes.turnOf(c); c.Moment == Prompt || prompted.After(state.Marked) {
 		mark.WithCheckpoint = markPrompt
 	}
-	messages, err := r.checkpoint(engine.WithExtra(ctx, mark), at, opts)
+	messages, err := checkpoint(engine.WithExtra(ctx, mark), at, opts)
 	if mark.Applied() {
 		state.Marked = time.Now()
 	}
@@ -102,22 +101,25 @@ func Failure(err error) string {
 
 // locate finds the project's root, or the linked worktree that the agent is in;
 // never a subfolder that it has changed into.
-func (r *Recorder) locate(ctx context.Context, c Call) (fsdir.Location, error) {
+func (r *Recorder) locate(ctx context.Context, c Call) (*workspace.Workspace, error) {
 	if c.Fault != "" {
-		return fsdir.Location{}, errors.New(c.Fault)
+		return nil, errors.New(c.Fault)
 	}
-	dirs, disk := fsdir.New(r.Store), afero.NewOsFs()
+	disk := afero.NewOsFs()
 	cwd, err := vfs.Canonical(disk, c.Cwd)
 	if err != nil {
-		return fsdir.Location{}, err
+		return nil, err
 	}
 	root, _ := vfs.Canonical(disk, cmp.Or(c.Root, "/"))
 	for folder := cwd; folder != root && folder != "/"; folder = filepath.Dir(folder) {
 		if githead.IsLinkedWorktree(disk, folder) {
-			return dirs.Locate(ctx, folder, fsdir.LocateOptions{Exact: true})
+			return r.Exactly(ctx, folder)
 		}
 	}
-	return dirs.Locate(ctx, cmp.Or(c.Root, cwd), fsdir.LocateOptions{Exact: c.Root != ""})
+	if c.Root != "" {
+		return r.Exactly(ctx, c.Root)
+	}
+	return r.Nearest(ctx, cwd)
 }
 
 // takeTurn puts one directory's calls in a row, so that each knows the others.
@@ -137,12 +139,8 @@ func (r *Recorder) takeTurn(ctx context.Context, notes notes, dir string) (lock.
 	return release, err
 }
 
-func (r *Recorder) checkpoint(ctx context.Context, at fsdir.Location, opts fsdir.CreateOptions) (messages []string, err error) {
-	handler, err := r.Handlers.Resolve(ctx, at.Handler)
-	if err != nil {
-		return nil, err
-	}
-	res, err := handler.Create(ctx, at.Dir, opts)
+func checkpoint(ctx context.Context, at *workspace.Workspace, opts fsdir.CreateOptions) (messages []string, err error) {
+	res, err := at.Create(ctx, opts)
 	for _, done := range res.Recovered {
 		messages = append(messages, fmt.Sprintf("settled an interrupted %s of %s, and left %s", done.Action, done.Dir, text.Count(len(done.Left), "path")))
 	}

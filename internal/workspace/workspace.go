@@ -1,0 +1,114 @@
+// Package workspace answers what every front end asks: which directory is meant,
+// which handler it has, and which checkpoint a REF names. Then it does the work.
+// The command, hooks, MCP, A2A and plans all come through here.
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/resolver"
+	"github.com/ckpt/ckpt/store"
+)
+
+// Finder opens the workspaces of one store.
+type Finder struct {
+	Store    *store.Store
+	Handlers *resolver.Resolver
+	// Secluded keeps a workspace from telling that an ID is another directory's.
+	Secluded bool
+}
+
+// Workspace is one directory, as it was found.
+type Workspace struct {
+	fsdir.Location
+	finder Finder
+	plain  *fsdir.Handler // for the work that is the same whatever the directory's handler
+	chosen string         // a handler to use in place of the one that is remembered
+}
+
+// Nearest returns the directory that someone working in folder means.
+func (f Finder) Nearest(ctx context.Context, folder string) (*Workspace, error) {
+	return f.open(ctx, folder, fsdir.LocateOptions{})
+}
+
+// Exactly returns that very directory.
+func (f Finder) Exactly(ctx context.Context, dir string) (*Workspace, error) {
+	return f.open(ctx, dir, fsdir.LocateOptions{Exact: true})
+}
+
+func (f Finder) open(ctx context.Context, folder string, opts fsdir.LocateOptions) (*Workspace, error) {
+	plain := fsdir.New(f.Store)
+	at, err := plain.Locate(ctx, folder, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &Workspace{Location: at, finder: f, plain: plain}, nil
+}
+
+// Choose has the workspace use the handler of that name, unless it is empty. The
+// directory remembers it with its next checkpoint.
+func (w *Workspace) Choose(name string) { w.chosen = name }
+
+// UnknownHandlerError says that a directory's handler is another program's. No
+// other stands in for it, since that might remove what this one leaves out.
+type UnknownHandlerError struct{ Dir, Name string }
+
+func (e *UnknownHandlerError) Error() string {
+	return fmt.Sprintf("%s is saved by the handler %q, which this program does not have", text.Name(e.Dir), e.Name)
+}
+
+func (e *UnknownHandlerError) Unwrap() error { return store.ErrNotFound }
+
+// OwnHandler returns the handler that was chosen, or else the one that the directory remembers.
+func (w *Workspace) OwnHandler(ctx context.Context) (resolver.Handler, error) {
+	if w.chosen != "" {
+		return w.finder.Handlers.Resolve(ctx, w.chosen)
+	}
+	if !slices.Contains(w.finder.Handlers.Names(), w.Handler) {
+		return nil, &UnknownHandlerError{Dir: w.Dir, Name: w.Handler}
+	}
+	return w.finder.Handlers.Resolve(ctx, w.Handler)
+}
+
+// anyHandler is for work on checkpoints alone, which the plain handler can do for an unknown one.
+func (w *Workspace) anyHandler(ctx context.Context) (resolver.Handler, error) {
+	handler, err := w.OwnHandler(ctx)
+	if _, unknown := errors.AsType[*UnknownHandlerError](err); unknown {
+		return w.plain, nil
+	}
+	return handler, err
+}
+
+// Create saves the directory.
+func (w *Workspace) Create(ctx context.Context, opts fsdir.CreateOptions) (fsdir.CreateResult, error) {
+	handler, err := w.OwnHandler(ctx)
+	if err != nil {
+		return fsdir.CreateResult{}, err
+	}
+	return handler.Create(ctx, w.Dir, opts)
+}
+
+// Undo takes back the directory's latest rollback.
+func (w *Workspace) Undo(ctx context.Context, opts fsdir.UndoOptions) (fsdir.RollbackResult, error) {
+	handler, err := w.OwnHandler(ctx)
+	if err != nil {
+		return fsdir.RollbackResult{}, err
+	}
+	return handler.Undo(ctx, w.Dir, opts)
+}
+
+// Fork copies a checkpoint of any directory into a new one.
+func (w *Workspace) Fork(ctx context.Context, id ulid.ULID, newDir string) (fsdir.RollbackResult, error) {
+	handler, err := w.anyHandler(ctx)
+	if err != nil {
+		return fsdir.RollbackResult{}, err
+	}
+	return handler.Fork(ctx, id, newDir)
+}
