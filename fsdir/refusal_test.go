@@ -2,6 +2,7 @@ package fsdir_test
 
 import (
 	"io/fs"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -109,7 +110,7 @@ func TestNothingIsMadeOrWrittenPastThePointOfNoReturn(t *testing.T) {
 		return nil
 	})
 	disk.Before = func(op faultfs.Op) error {
-		needsRoom := op.Writes && strings.Contains("mkdir open write symlink link", op.Name)
+		needsRoom := op.Writes && slices.Contains([]string{"mkdir", "open", "write", "symlink", "link"}, op.Name)
 		if needsRoom && full {
 			return syscall.ENOSPC
 		}

@@ -42,13 +42,15 @@ func TestFileThatIsBeingWrittenIsNeverTakenFromTheCache(t *testing.T) {
 // writeByAIO makes a write for which the kernel sends no event.
 func writeByAIO(t *testing.T, file *os.File, content string) {
 	type request struct { // struct iocb, on a little-endian machine
-		data             uint64
-		key, flags       uint32
-		opcode, priority uint16
-		fd               uint32
-		buffer           *byte
-		length, offset   uint64
-		_                [2]uint64
+		_      uint64 // data
+		_      uint32 // key
+		flags  uint32
+		opcode uint16
+		_      uint16 // priority
+		fd     uint32
+		buffer *byte
+		length uint64
+		_      [3]uint64 // the offset, which is zero, and what is reserved
 	}
 	const pwrite = 1
 	var queue uint64

@@ -68,7 +68,7 @@ func TestFileRewrittenUnderOneStatIsNotSavedTorn(t *testing.T) {
 	})
 	cp := f.save()
 	disk.Before = nil
-	require.True(t, rewritten == f.saved(cp, "a"))
+	require.Zero(t, strings.Compare(rewritten, f.saved(cp, "a")), "the content differs, and is too long to print")
 }
 
 func TestOpenFileIsReplacedWhereItWouldLinger(t *testing.T) {

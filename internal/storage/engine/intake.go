@@ -45,7 +45,7 @@ func (e *Engine) NewIntake() (*Intake, error) {
 // Close removes what was not committed, and lets go of the pins.
 func (in *Intake) Close() { in.writer.Close() }
 
-// NewBatch returns a sink, which the caller must flush.
+// NewSink returns a sink, which the caller must flush.
 func (in *Intake) NewSink() *Sink { return &Sink{w: in.writer, holds: in.Holds} }
 
 // AddFrame writes an object that is already coded.

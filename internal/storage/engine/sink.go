@@ -22,7 +22,7 @@ type Sink struct {
 	frame []byte
 }
 
-// NewBatch returns a sink, which the caller must flush.
+// NewSink returns a sink, which the caller must flush.
 func (w *Writer) NewSink() *Sink { return &Sink{w: w, holds: w.s.Holds} }
 
 // Put stores an object unless the store holds it.

@@ -125,7 +125,7 @@ func TestLogThatGrowsAfterOneQuietReadIsSaved(t *testing.T) {
 				s.Write("a", content+strings.Repeat("one more line\n", n))
 			}
 		})
-		require.True(t, content == s.scanOneFile())
+		require.Zero(t, strings.Compare(content, s.scanOneFile()), "the content differs, and is too long to print")
 	})
 }
 
