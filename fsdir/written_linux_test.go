@@ -44,7 +44,7 @@ func writeByAIO(t *testing.T, file *os.File, content string) {
 	type request struct { // struct iocb, on a little-endian machine
 		_      uint64 // data
 		_      uint32 // key
-		flags  uint32
+		_      uint32 // flags
 		opcode uint16
 		_      uint16 // priority
 		fd     uint32
