@@ -45,7 +45,8 @@ func newBuiltins(f *Facade, handlers *resolver.Resolver, opts Options) (*builtin
 	}
 	if opts.Dir != "" {
 		var err error
-		if b.dir, err = existingDir(opts.Dir); err != nil {
+		b.dir, err = existingDir(opts.Dir)
+		if err != nil {
 			return nil, err
 		}
 	}

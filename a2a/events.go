@@ -54,7 +54,8 @@ func (l *eventLog) publish(e Event) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.last++
-	e.Seq, e.Time = l.last, time.Now().UTC()
+	e.Seq = l.last
+	e.Time = time.Now().UTC()
 	if len(l.ring) < eventsKept {
 		l.ring = append(l.ring, e)
 	}
@@ -88,7 +89,8 @@ func (l *eventLog) since(seen *uint64) (events []Event) {
 		if more != nil {
 			break
 		}
-		events, *seen = append(events, e), e.Seq
+		events = append(events, e)
+		*seen = e.Seq
 	}
 	return events
 }
@@ -108,7 +110,10 @@ func (f *Facade) Subscribe(ctx context.Context) iter.Seq[Event] {
 				case <-more:
 				case <-ctx.Done():
 				}
-			} else if seen = e.Seq; !yield(e) {
+				continue
+			}
+			seen = e.Seq
+			if !yield(e) {
 				return
 			}
 		}

@@ -16,7 +16,8 @@ import (
 
 func take(events iter.Seq[a2a.Event], n int) (taken []a2a.Event) {
 	for e := range events {
-		if taken = append(taken, e); len(taken) == n {
+		taken = append(taken, e)
+		if len(taken) == n {
 			break
 		}
 	}

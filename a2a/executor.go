@@ -104,7 +104,8 @@ func (x *executor) Execute(ctx context.Context, task *a2asrv.ExecutorContext) it
 func carryOut(ctx context.Context, task *a2asrv.ExecutorContext, run call, emit func(proto.Event) bool) {
 	var result json.RawMessage
 	var err error
-	log, done := new(eventLog), make(chan struct{})
+	log := new(eventLog)
+	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		result, err = run(context.WithValue(ctx, callEventsKey{}, log))
@@ -130,7 +131,8 @@ func carryOut(ctx context.Context, task *a2asrv.ExecutorContext, run call, emit 
 	}
 	if listening && result != nil {
 		artifact := proto.NewArtifactEvent(task, dataPart(result))
-		artifact.Artifact.Name, artifact.LastChunk = "result", true
+		artifact.Artifact.Name = "result"
+		artifact.LastChunk = true
 		listening = emit(artifact)
 	}
 	if listening {

@@ -69,7 +69,8 @@ func NewService[P, R any](op Operation, fn func(context.Context, P) (R, error)) 
 }
 
 func decodeParams[P any](raw json.RawMessage, schema *jsonschema.Resolved, params *P) error {
-	if raw = bytes.TrimSpace(raw); len(raw) == 0 || string(raw) == "null" {
+	raw = bytes.TrimSpace(raw)
+	if len(raw) == 0 || string(raw) == "null" {
 		raw = json.RawMessage("{}")
 	}
 	var shapeless any
@@ -182,7 +183,8 @@ func (f *Facade) bind(operation string, params json.RawMessage) (call, error) {
 	}
 	var run call
 	err := panics.Catch(func() (err error) {
-		if run, err = service.bind(params); err != nil {
+		run, err = service.bind(params)
+		if err != nil {
 			err = errs.New(errs.ErrInvalid, "bad parameters: %w", err)
 		}
 		return err

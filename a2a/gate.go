@@ -71,7 +71,8 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // admits compares hashes, so that its time tells nothing of the token, not even its length.
 func (g *gate) admits(r *http.Request) bool {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	given, wanted := sha256.Sum256([]byte(strings.TrimSpace(token))), sha256.Sum256([]byte(g.token))
+	given := sha256.Sum256([]byte(strings.TrimSpace(token)))
+	wanted := sha256.Sum256([]byte(g.token))
 	return subtle.ConstantTimeCompare(given[:], wanted[:]) == 1 && strings.EqualFold(scheme, "Bearer")
 }
 

@@ -57,7 +57,8 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	if s.Facade == nil || s.Token == "" {
 		return errs.New(errs.ErrInvalid, "a server needs a facade and a token")
 	}
-	log, tasks := cmp.Or(s.Log, slog.Default()), newTaskStore(s.Facade)
+	log := cmp.Or(s.Log, slog.Default())
+	tasks := newTaskStore(s.Facade)
 	release, _, err := lock.Token(tasks.token(tasks.server))
 	if err != nil {
 		return err
@@ -79,7 +80,8 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	var background sync.WaitGroup
 	background.Go(func() {
 		defer stop()
-		if err = web.Serve(listener); errors.Is(err, http.ErrServerClosed) {
+		err = web.Serve(listener)
+		if errors.Is(err, http.ErrServerClosed) {
 			err = nil
 		}
 	})

@@ -119,7 +119,8 @@ func TestAPlanStreamsItsProgressAndThenItsResult(t *testing.T) {
 		case *proto.TaskArtifactUpdateEvent:
 			result = dataOf[agent.PlanStatus](t, e.Artifact.Parts[0])
 		case *proto.TaskStatusUpdateEvent:
-			if state = e.Status.State; e.Status.Message == nil {
+			state = e.Status.State
+			if e.Status.Message == nil {
 				continue
 			}
 			for _, p := range dataOf[map[string][]a2a.Event](t, e.Status.Message.Parts[0])["events"] {

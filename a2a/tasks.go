@@ -79,7 +79,8 @@ func (s *taskStore) Update(ctx context.Context, req *taskstore.UpdateRequest) (v
 func (s *taskStore) record(ctx context.Context, id proto.TaskID) (rec taskRecord, err error) {
 	err = s.engine.Read(ctx, func(records meta.Records) error {
 		var ok bool
-		if rec, ok = s.find(records, id); !ok {
+		rec, ok = s.find(records, id)
+		if !ok {
 			return proto.ErrTaskNotFound
 		}
 		return nil

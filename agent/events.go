@@ -71,10 +71,12 @@ func (q *eventQueue) add(e Event) {
 		q.dropped++
 		return
 	}
-	if e.Time = time.Now().UTC(); e.Step == nil {
+	e.Time = time.Now().UTC()
+	if e.Step == nil {
 		e.Step = []string{}
 	}
-	q.events, q.backlog = append(q.events, e), q.backlog+eventSize+len(e.Text)
+	q.events = append(q.events, e)
+	q.backlog = q.backlog + eventSize + len(e.Text)
 	q.ready.Signal()
 }
 
@@ -100,8 +102,10 @@ func (q *eventQueue) next() (e Event, ok bool) {
 	if len(q.events) == 0 {
 		return e, false
 	}
-	e, q.events[0] = q.events[0], Event{}
-	q.events, q.backlog = q.events[1:], q.backlog-eventSize-len(e.Text)
+	e = q.events[0]
+	q.events[0] = Event{}
+	q.events = q.events[1:]
+	q.backlog = q.backlog - eventSize - len(e.Text)
 	return e, true
 }
 
@@ -129,7 +133,11 @@ func (l *stepLog) Write(p []byte) (int, error) {
 			// A progress bar redraws itself after a carriage return, and has no newline.
 			l.flush(len(l.line), rest[i] == '\n')
 			rest = rest[i+1:]
-		} else if l.line, rest = append(l.line, rest[:n]...), rest[n:]; len(l.line) == maxLine {
+			continue
+		}
+		l.line = append(l.line, rest[:n]...)
+		rest = rest[n:]
+		if len(l.line) == maxLine {
 			l.flush(wholeCharacters(l.line), false)
 		}
 	}
@@ -141,7 +149,8 @@ func (l *stepLog) flush(n int, newline bool) {
 	if n > 0 || newline && !l.cut {
 		l.emit(string(l.line[:n]))
 	}
-	l.line, l.cut = append(l.line[:0], l.line[n:]...), !newline && (n > 0 || l.cut)
+	l.line = append(l.line[:0], l.line[n:]...)
+	l.cut = !newline && (n > 0 || l.cut)
 }
 
 // wholeCharacters returns the length of text without a last character that is unfinished.

@@ -52,7 +52,8 @@ func each(nodes []*node, visit func(*node)) {
 func (p *planRun) end(n *node, e Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if e.Step = n.path; !p.ended[n] {
+	e.Step = n.path
+	if !p.ended[n] {
 		p.ended[n] = true
 		p.events.add(e)
 	}
@@ -89,8 +90,10 @@ func (p *planRun) all(ctx context.Context) error {
 			err = named(n, p.guarded(ctx, n))
 		}
 	}
-	if p.progress.State = string(PlanDone); err != nil {
-		p.progress.State, p.progress.Error = string(PlanFailed), meta.Text(err.Error())
+	p.progress.State = string(PlanDone)
+	if err != nil {
+		p.progress.State = string(PlanFailed)
+		p.progress.Error = meta.Text(err.Error())
 	}
 	return errors.Join(err, p.engine.Commit(context.WithoutCancel(ctx), runs.PutProgress(p.progress)))
 }
@@ -115,7 +118,8 @@ func (p *planRun) settleCutOff(ctx context.Context) error {
 		switch {
 		case run.Plan == p.progress.ID:
 			var res fsdir.RollbackResult
-			if res, err = p.rollBackDead(ctx, run, p.ownFile()); err == nil {
+			res, err = p.rollBackDead(ctx, run, p.ownFile())
+			if err == nil {
 				p.emit(whole, Note, "%s was cut off", run.Name)
 				p.noteRollback(whole, &res)
 				if !res.Safety.IsZero() {
@@ -209,7 +213,8 @@ func (p *planRun) step(ctx context.Context, n *node, at workplace) (log string, 
 	}
 	if ctx.Err() != nil {
 		// A caller's own cause must not make a cancelled step look like a failed one.
-		if err = context.Cause(ctx); !errors.Is(err, ctx.Err()) {
+		err = context.Cause(ctx)
+		if !errors.Is(err, ctx.Err()) {
 			err = fmt.Errorf("%w: %w", ctx.Err(), err)
 		}
 	}

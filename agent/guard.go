@@ -112,7 +112,8 @@ func (g *guard) run(ctx context.Context, dir string, step func(context.Context) 
 		return err
 	}
 	name := fmt.Sprintf("%.*s", maxNameInMessage, cmp.Or(g.opts.Name, "a guarded step"))
-	g.handler, g.record = handler, runs.Run{ID: meta.NewID(), Dir: meta.Text(dir), Name: meta.Text(name), Plan: g.plan}
+	g.handler = handler
+	g.record = runs.Run{ID: meta.NewID(), Dir: meta.Text(dir), Name: meta.Text(name), Plan: g.plan}
 	if m := g.opts.Memory; m != nil {
 		if m.engine.Path() != g.store.Path() {
 			return errs.New(errs.ErrInvalid, "the memory %q is kept in another store", m.name)
@@ -204,7 +205,8 @@ func (g *guard) end(ctx context.Context, stepErr error) (err error) {
 	if stepErr == nil || g.opts.Keep {
 		return errors.Join(stepErr, g.engine.Commit(ctx, runs.Keep(g.record.ID)))
 	}
-	if g.result.Rollback, err = g.rollBack(ctx, g.handler, g.record, fsdir.RollbackOptions{Within: g.opts.Within}); err != nil {
+	g.result.Rollback, err = g.rollBack(ctx, g.handler, g.record, fsdir.RollbackOptions{Within: g.opts.Within})
+	if err != nil {
 		return fmt.Errorf("%w; and %w: %w", stepErr, ErrNotRolledBack, err)
 	}
 	return stepErr

@@ -24,7 +24,8 @@ func TestPlanThatIsCancelledAtAnyPointLeavesNoHalfStepAndCanBeResumed(t *testing
 			require.Empty(t, f.plans())
 			return
 		}
-		if _, err = x.Wait(); err != nil {
+		_, err = x.Wait()
+		if err != nil {
 			require.False(t, f.Exists("a") || f.Exists("b"), "%v", err)
 			x, err = f.runner.Resume(t.Context(), x.ID(), plan)
 			require.NoError(t, err)

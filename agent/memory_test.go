@@ -85,7 +85,8 @@ func TestUpdateStartsOverIfAnotherWriteComesFirst(t *testing.T) {
 	f := newFixture(t)
 	var existed []bool
 	require.NoError(t, f.memory.Update(t.Context(), "key", func(old []byte, ok bool) ([]byte, error) {
-		if existed = append(existed, ok); !ok {
+		existed = append(existed, ok)
+		if !ok {
 			f.set("key", "") // an empty value is not the same as none
 		}
 		return addMark(old, ok)

@@ -42,7 +42,8 @@ func (r *Runner) forks(plan ulid.ULID) string {
 // parallel runs a step's sub-plans as an agent's tasks, and merges their work.
 func (p *planRun) parallel(ctx context.Context, n *node, at workplace) (err error) {
 	if at.base.IsZero() {
-		if at.base, err = save(ctx, at); err != nil {
+		at.base, err = save(ctx, at)
+		if err != nil {
 			return err
 		}
 	}
@@ -114,7 +115,8 @@ func (p *planRun) branch(ctx context.Context, n *node, from workplace) (id ulid.
 	if err := relink(fork.dir, from.dir, fork.dir); err != nil {
 		return id, err
 	}
-	if fork.handler, err = p.handlers.Resolve(ctx, fsdir.Name); err != nil {
+	fork.handler, err = p.handlers.Resolve(ctx, fsdir.Name)
+	if err != nil {
 		return id, err
 	}
 	for _, step := range n.children {

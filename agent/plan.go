@@ -104,7 +104,8 @@ func (n *node) outlineBranches(file string) (err error) {
 		if !unique {
 			return mistake(file, sub.line, branch.path, "the name %q is used twice", name)
 		}
-		if branch.children, err = sub.outlineAt(branch.path, file); err != nil {
+		branch.children, err = sub.outlineAt(branch.path, file)
+		if err != nil {
 			return err
 		}
 		n.children = append(n.children, branch)
@@ -155,7 +156,8 @@ func (s *Step) problem(name string, unique bool) string {
 type namer map[string]int
 
 func (taken namer) pick(given, command string, i int) (name string, unique bool) {
-	if name = given; given == "" {
+	name = given
+	if given == "" {
 		base := cmp.Or(strings.Join(strings.Fields(command), " "), fmt.Sprint("#", i+1))
 		if len([]rune(base)) > maxStepName {
 			// The hash keeps a long command's name its own when others come and go.

@@ -93,12 +93,14 @@ func (r *planReader) step(n *yaml.Node) Step {
 		"parallel": func(v *yaml.Node) { s.Parallel = list(r, v, r.plan) },
 		"limit": func(v *yaml.Node) {
 			var err error
-			if s.Limit, err = strconv.Atoi(r.text(v)); err != nil || s.Limit < 1 {
+			s.Limit, err = strconv.Atoi(r.text(v))
+			if err != nil || s.Limit < 1 {
 				r.fail(v.Line, "the limit %q is not a number above zero", v.Value)
 			}
 		},
 		"timeout": func(v *yaml.Node) {
-			if s.Timeout, _ = time.ParseDuration(r.text(v)); s.Timeout <= 0 {
+			s.Timeout, _ = time.ParseDuration(r.text(v))
+			if s.Timeout <= 0 {
 				r.fail(v.Line, "the timeout %q is not a time such as 30s, 5m or 1h", v.Value)
 			}
 		},
@@ -113,7 +115,8 @@ func (r *planReader) mapping(n *yaml.Node, what string, fields map[string]func(*
 	if r.parts++; r.parts > maxPlanParts {
 		r.fail(n.Line, "a plan has at most %d steps and sub-plans", maxPlanParts)
 	}
-	if n = unaliased(n); n.Kind != yaml.MappingNode {
+	n = unaliased(n)
+	if n.Kind != yaml.MappingNode {
 		r.fail(n.Line, "%s is written as fields, of these: %s", what, known)
 	}
 	seen := make(map[string]bool)
@@ -144,7 +147,8 @@ func (r *planReader) text(n *yaml.Node) string {
 	if n.Kind != yaml.ScalarNode || n.Tag == "!!null" || r.tags[position{n.Line, n.Column}] {
 		r.fail(n.Line, "text belongs here; put it in quotes")
 	}
-	if r.bytes += len(n.Value); r.bytes > maxPlanText {
+	r.bytes += len(n.Value)
+	if r.bytes > maxPlanText {
 		r.fail(n.Line, "a plan has at most %d bytes of text, with its aliases spelled out", maxPlanText)
 	}
 	return n.Value

@@ -48,7 +48,8 @@ func (r *planReader) parse(data []byte) *yaml.Node {
 
 func parseYAML(source string) (first, second yaml.Node, err error) {
 	decoder := yaml.NewDecoder(strings.NewReader(source))
-	if err = decoder.Decode(&first); err == nil {
+	err = decoder.Decode(&first)
+	if err == nil {
 		err = decoder.Decode(&second)
 	}
 	if errors.Is(err, io.EOF) {
@@ -80,15 +81,18 @@ func parseJSON(source string) *yaml.Node {
 			return open[0].Content[0]
 		}
 		line += strings.Count(source[read:decoder.InputOffset()], "\n")
-		n, parent := &yaml.Node{Kind: yaml.ScalarNode, Line: line}, open[len(open)-1]
+		n := &yaml.Node{Kind: yaml.ScalarNode, Line: line}
+		parent := open[len(open)-1]
 		switch token {
 		case json.Delim('}'), json.Delim(']'):
 			open = open[:len(open)-1]
 			continue
 		case json.Delim('{'):
-			n.Kind, open = yaml.MappingNode, append(open, n)
+			n.Kind = yaml.MappingNode
+			open = append(open, n)
 		case json.Delim('['):
-			n.Kind, open = yaml.SequenceNode, append(open, n)
+			n.Kind = yaml.SequenceNode
+			open = append(open, n)
 		case nil:
 			n.Tag = "!!null"
 		default:
@@ -110,7 +114,8 @@ var yamlTag = regexp.MustCompile(`^(&[\w-]+\s+(#.*\n\s*)?)?!`)
 // findTags returns where a value would have a tag. It looks at the source, because
 // the parser takes the "!" of "! grep x" for one and drops it without a trace.
 func findTags(source string) map[position]bool {
-	tags, at := make(map[position]bool), position{1, 1}
+	tags := make(map[position]bool)
+	at := position{1, 1}
 	source = strings.TrimPrefix(source, "\ufeff")
 	for i, c := range source {
 		if (c == '!' || c == '&') && yamlTag.MatchString(source[i:min(len(source), i+tagWindow)]) {

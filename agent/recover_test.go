@@ -188,7 +188,8 @@ func TestAStepHasSucceededExactlyIfThatWasRecorded(t *testing.T) {
 		f := newFixture(t)
 		end := f.run(do("step", func(_ context.Context, dir string) error {
 			f.disk.onCommit = func(commit func() error) error {
-				if f.disk.onCommit = nil; tookEffect {
+				f.disk.onCommit = nil
+				if tookEffect {
 					return errors.Join(commit(), syscall.EIO)
 				}
 				return syscall.EIO

@@ -61,7 +61,8 @@ func (r *Runner) takeTurn(ctx context.Context, run runs.Run) (lock.Release, erro
 	for err == nil {
 		release, turnErr := r.claimAll(ctx, run, enclosing)
 		lenders := len(enclosing)
-		if enclosing, err = r.liveSteps(ctx, enclosingSteps(ctx)); err == nil && len(enclosing) == lenders {
+		enclosing, err = r.liveSteps(ctx, enclosingSteps(ctx))
+		if err == nil && len(enclosing) == lenders {
 			return release, turnErr
 		}
 		release() // a turn is worth nothing once the step that lent it has ended
@@ -97,7 +98,8 @@ func (r *Runner) claimAll(ctx context.Context, run runs.Run, enclosing []runs.Ru
 }
 
 func (r *Runner) claim(ctx context.Context, claim string, enclosing []runs.Run) (lock.Release, error) {
-	folder, take := r.files.Turns(), lock.Subtree
+	folder := r.files.Turns()
+	take := lock.Subtree
 	for _, outer := range enclosing {
 		take = lock.SubtreeAhead
 		for _, theirs := range claims(outer) {

@@ -26,7 +26,8 @@ func (f *fixture) occupy(ctx context.Context, path string, m *agent.Memory) (ins
 			return <-outcome
 		})
 	})
-	if inside = <-entered; inside == nil {
+	inside = <-entered
+	if inside == nil {
 		require.NoError(f.t, wait())
 	}
 	return inside, func(err error) error {

@@ -50,7 +50,8 @@ func (op *operation) capture(ctx context.Context, opts captureOptions) (*capture
 		return nil, err
 	}
 	c := &capture{op: op, writer: op.session.NewWriter(), cache: new(statcache.Cache), partial: opts.scope != nil}
-	if c.writer.Distrust = opts.rehash; !opts.rehash {
+	c.writer.Distrust = opts.rehash
+	if !opts.rehash {
 		c.cache = statcache.Open(op.session.Fs, op.session.Layout.Cache(op.dir.ID))
 	}
 	req := &scan.Request{
@@ -71,7 +72,8 @@ func (op *operation) capture(ctx context.Context, opts captureOptions) (*capture
 		req.Excluded = func(folder string) ([]string, error) { return op.excluded(ctx, folder, opts.strict) }
 	}
 	if !opts.force {
-		req.Limits, req.Seen = op.limits, func(path string, file *object.Entry) bool { return op.seen(ctx, path, file) }
+		req.Limits = op.limits
+		req.Seen = func(path string, file *object.Entry) bool { return op.seen(ctx, path, file) }
 	}
 	if !opts.dry {
 		req.NewSink = func() scan.Sink { return c.writer.NewSink() }

@@ -76,7 +76,8 @@ func (c *change) capture(ctx context.Context, opts captureOptions) (err error) {
 	if !c.exists(c.path) {
 		return nil
 	}
-	if c.present, err = c.operation.capture(ctx, opts); err == nil {
+	c.present, err = c.operation.capture(ctx, opts)
+	if err == nil {
 		c.current = &c.present.Root
 	}
 	return err

@@ -125,7 +125,8 @@ func (op *operation) compare(ctx context.Context, from ulid.ULID, opts CompareOp
 		switch {
 		case !in.At(p.Path).In():
 		case p.Changed():
-			changed, res.Changes = append(changed, p), append(res.Changes, changeOf(p.Path, p.Old, p.New))
+			changed = append(changed, p)
+			res.Changes = append(res.Changes, changeOf(p.Path, p.Old, p.New))
 		case p.New.Skipped() || p.New.Type == object.Omitted && p.Old.Held():
 			res.Unknown = append(res.Unknown, Note{p.Path, "the later state left it out: " + p.New.Detail})
 		case p.Old.Type == object.Omitted && p.New.Held():
@@ -133,7 +134,8 @@ func (op *operation) compare(ctx context.Context, from ulid.ULID, opts CompareOp
 		}
 	}
 	if opts.LeftOut {
-		if res.LeftOut, err = op.leftOut(ctx, after); err != nil {
+		res.LeftOut, err = op.leftOut(ctx, after)
+		if err != nil {
 			return err
 		}
 	}

@@ -94,12 +94,14 @@ func perform(t *testing.T, h *fsdir.Handler, dir string, in call) (out reply) {
 		var all []store.Checkpoint
 		all, err = h.List(t.Context(), dir)
 		for _, cp := range slices.Backward(all) {
-			if out.listed = append(out.listed, cp.ID); cp.Head {
+			out.listed = append(out.listed, cp.ID)
+			if cp.Head {
 				out.id = cp.ID
 			}
 		}
 	}
-	if out.found = !errors.Is(err, store.ErrNotFound); out.found {
+	out.found = !errors.Is(err, store.ErrNotFound)
+	if out.found {
 		assert.NoError(t, err)
 	}
 	return out

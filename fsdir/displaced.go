@@ -28,7 +28,8 @@ func (c *change) secureDisplaced(ctx context.Context, root vfs.Dir) error {
 	var ids []object.ID
 	for i := range c.plan.Steps {
 		if s := &c.plan.Steps[i]; s.Old.Type == object.Folder || s.Old.Type == object.File && !s.Old.SameContent(&s.New) {
-			steps, ids = append(steps, s), append(ids, s.Old.ID)
+			steps = append(steps, s)
+			ids = append(ids, s.Old.ID)
 		}
 	}
 	if err := c.session.Locate(ctx, ids); err != nil {
@@ -43,7 +44,8 @@ func (c *change) secureDisplaced(ctx context.Context, root vfs.Dir) error {
 		for i := range jobs {
 			err := c.readBack(ctx, joiner, &steps[i].Old)
 			if errors.Is(err, errs.ErrDamaged) {
-				rotted[i], err = err, c.storeAfresh(ctx, root, steps[i], writer.NewSink())
+				rotted[i] = err
+				err = c.storeAfresh(ctx, root, steps[i], writer.NewSink())
 			}
 			if err != nil {
 				return err

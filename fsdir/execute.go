@@ -33,7 +33,8 @@ func (c *change) run(ctx context.Context) error {
 				return err
 			}
 			// Even a commit that fails may have taken effect.
-			begun, c.intent.Identity = true, root.Identity()
+			begun = true
+			c.intent.Identity = root.Identity()
 			return c.apply(context.WithoutCancel(ctx), job)
 		})
 	}
@@ -157,7 +158,7 @@ func (c *change) checkpointResult(ctx context.Context, closing []meta.Change) er
 func (c *change) saveResult(ctx context.Context, opts captureOptions, closing []meta.Change) error {
 	// A commit that has failed may have taken effect all the same.
 	err := c.session.DB.View(ctx, func(tx *meta.Tx) error {
-		c.dir, _ = tx.DirAt(c.path)
+		c.dir, _ = tx.DirOrNew(c.path)
 		return nil
 	})
 	if err != nil {

@@ -41,7 +41,8 @@ func (op *operation) planFork(ctx context.Context, id ulid.ULID) (*change, error
 	req := c.request()
 	req.Target = source.Root.Entry()
 	req.Scope = in
-	if c.plan, err = plan.Build(ctx, req); err != nil {
+	c.plan, err = plan.Build(ctx, req)
+	if err != nil {
 		return c, fmt.Errorf("read checkpoint %d: %w", source.Number, err)
 	}
 	for _, name := range litter {
@@ -57,7 +58,8 @@ func (op *operation) planFork(ctx context.Context, id ulid.ULID) (*change, error
 	for _, note := range c.plan.Vanished {
 		lacks = append(lacks, note.Path)
 	}
-	if c.plan.Vanished = nil; len(lacks) > 0 {
+	c.plan.Vanished = nil
+	if len(lacks) > 0 {
 		op.warn("the fork lacks what checkpoint %d left out: %s", source.Number, some(lacks))
 	}
 	if source.Partial {

@@ -79,7 +79,10 @@ func (h *Handler) Import(ctx context.Context, dir string, r io.Reader, opts Impo
 			c := &capture{Snapshot: snapshot, op: op, writer: writer}
 			update := op.dir.Next()
 			rec := c.describe(update, store.Manual, opts.Message, c.Counts.Files+c.Counts.Symlinks)
-			rec.Parent, rec.Branch, rec.Commit, update.Dir.Head = ulid.ULID{}, "", "", op.dir.Head
+			rec.Parent = ulid.ULID{}
+			rec.Branch = ""
+			rec.Commit = ""
+			update.Dir.Head = op.dir.Head
 			if err := writer.Commit(ctx, meta.Batch{Updates: []*meta.Update{update}}); err != nil {
 				return err
 			}

@@ -81,7 +81,7 @@ func (h *Handler) nearest(tx *meta.Tx, paths []string) (string, meta.Dir) {
 	others := sync.OnceValue(tx.Dirs)
 	dirs := make([]meta.Dir, len(paths))
 	for i, path := range paths {
-		dir, known := tx.DirAt(path)
+		dir, known := tx.DirOrNew(path)
 		if !known {
 			if twin, found := engine.FindTwin(h.fs, others(), path); found {
 				dir = twin

@@ -48,7 +48,9 @@ func (op *operation) planMerge(ctx context.Context, branches []Branch, opts Merg
 		return nil, op.captureError(fs.ErrNotExist)
 	}
 	c := op.newChange("merge", ulid.ULID{}, false)
-	c.purpose, c.within, c.force = cmp.Or(opts.Message, "merge"), opts.Within, opts.Force
+	c.purpose = cmp.Or(opts.Message, "merge")
+	c.within = opts.Within
+	c.force = opts.Force
 	c.intent.Result = meta.Text("after " + c.purpose)
 
 	merger := &plan.Merger{Forest: op.forest, Loader: op.session, ObeyGit: op.followsGitignore(op.name)}
@@ -62,7 +64,9 @@ func (op *operation) planMerge(ctx context.Context, branches []Branch, opts Merg
 			return nil, err
 		}
 		if len(branches) == 1 && from.Dir == op.dir.ID && to.Dir == op.dir.ID && to.Number < from.Number {
-			c.intent.Action, c.intent.Target, merger.ObeyGit = "revert", to.ID, false
+			c.intent.Action = "revert"
+			c.intent.Target = to.ID
+			merger.ObeyGit = false
 		}
 		if err := merger.Add(ctx, from.Root.Entry(), to.Root.Entry()); err != nil {
 			return nil, err

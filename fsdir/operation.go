@@ -80,7 +80,7 @@ func (h *Handler) on(ctx context.Context, dir string, mode access, fn func(conte
 				return err
 			}
 			// That takes another directory's lock, so ours had to go first.
-			results, err := h.settle(ctx, session, blocking, false)
+			results, err := h.finishInterrupted(ctx, session, blocking, false)
 			if err != nil {
 				return err
 			}
@@ -109,7 +109,7 @@ func (h *Handler) enter(ctx context.Context, session *engine.Session, path strin
 func (h *Handler) newOperation(ctx context.Context, session *engine.Session, path string) (*operation, error) {
 	op := &operation{Handler: h, session: session, forest: object.NewForest(session), path: path}
 	err := session.DB.View(ctx, func(tx *meta.Tx) error {
-		op.dir, _ = tx.DirAt(path)
+		op.dir, _ = tx.DirOrNew(path)
 		if head, ok := tx.Checkpoint(op.dir.Head); ok {
 			op.head = &head
 		}

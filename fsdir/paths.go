@@ -57,7 +57,8 @@ func (op *operation) leaving(given []string) ([]string, error) {
 	for i, path := range paths {
 		folder, name := vfs.Split(path)
 		if strings.HasSuffix(given[i], "/") {
-			folder, name = path, vfs.Root
+			folder = path
+			name = vfs.Root
 		}
 		resolved, _ := vfs.Canonical(op.fs, filepath.Join(op.path, folder))
 		if meant, ok := vfs.Inside(op.fs, op.path, filepath.Join(resolved, name)); ok && meant != path {

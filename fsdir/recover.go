@@ -20,15 +20,15 @@ func (h *Handler) Recover(ctx context.Context, dir string) ([]RollbackResult, er
 	return h.on(ctx, dir, writing, func(context.Context, *operation) error { return nil })
 }
 
-// settle closes the open intent of the directory at path, if it still has one.
+// finishInterrupted closes the open intent of the directory at path, if it still has one.
 // With the directory's lock in hand, an open intent is always a dead one.
-func (h *Handler) settle(ctx context.Context, session *engine.Session, path string, dry bool) (results []RollbackResult, err error) {
+func (h *Handler) finishInterrupted(ctx context.Context, session *engine.Session, path string, dry bool) (results []RollbackResult, err error) {
 	err = h.enter(ctx, session, path, writing, func(op *operation) error {
 		for _, intent := range op.intents {
 			if string(intent.Path) != path {
 				continue
 			}
-			res, err := op.settle(context.WithoutCancel(ctx), intent, dry)
+			res, err := op.closeIntent(context.WithoutCancel(ctx), intent, dry)
 			if err != nil {
 				return fmt.Errorf("finish the interrupted %s of %s: %w", intent.Action, path, err)
 			}
@@ -39,7 +39,7 @@ func (h *Handler) settle(ctx context.Context, session *engine.Session, path stri
 	return results, err
 }
 
-func (op *operation) settle(ctx context.Context, intent meta.Intent, dry bool) (RollbackResult, error) {
+func (op *operation) closeIntent(ctx context.Context, intent meta.Intent, dry bool) (RollbackResult, error) {
 	steps, err := op.steps(ctx, intent)
 	if err != nil {
 		return RollbackResult{}, err
@@ -57,7 +57,9 @@ func (op *operation) settle(ctx context.Context, intent meta.Intent, dry bool) (
 		c.plan.Steps = nil
 	}
 	res := c.result()
-	res.DryRun, res.Dropped, res.Warnings = dry, dropped, op.warnings
+	res.DryRun = dry
+	res.Dropped = dropped
+	res.Warnings = op.warnings
 	return res, err
 }
 
@@ -88,7 +90,8 @@ func (c *change) resume(ctx context.Context, job *apply.Job) error {
 // steps returns the plan of an open or logged intent.
 func (op *operation) steps(ctx context.Context, intent meta.Intent) (steps plan.Steps, err error) {
 	err = op.session.DB.View(ctx, func(tx *meta.Tx) error {
-		if steps, err = plan.Decode(tx.Plan(intent.ID)); err != nil {
+		steps, err = plan.Decode(tx.Plan(intent.ID))
+		if err != nil {
 			return errs.Damaged("the plan of %s %s: %w", intent.Action, intent.ID, err)
 		}
 		return nil

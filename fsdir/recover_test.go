@@ -39,7 +39,8 @@ func dieAt(disk *faultfs.Fs, name string, n int64) {
 	var dead atomic.Bool
 	die := at(name, n, func() error { dead.Store(true); return nil })
 	disk.Before = func(op faultfs.Op) error {
-		if _ = die(op); dead.Load() {
+		_ = die(op)
+		if dead.Load() {
 			return syscall.EIO
 		}
 		return nil

@@ -46,7 +46,8 @@ func (h *Handler) RecoverAll(ctx context.Context, opts RecoverOptions) (RecoverR
 		// First, since finishing a rollback may need the space.
 		leftovers, err := session.SweepLeftovers(opts.DryRun)
 		for _, file := range leftovers {
-			res.Leftovers, res.Freed = append(res.Leftovers, file.Path), res.Freed+file.Size
+			res.Leftovers = append(res.Leftovers, file.Path)
+			res.Freed = res.Freed + file.Size
 		}
 		if err != nil {
 			return err
@@ -54,7 +55,8 @@ func (h *Handler) RecoverAll(ctx context.Context, opts RecoverOptions) (RecoverR
 		var intents []meta.Intent
 		var dirs []meta.Dir
 		err = session.DB.View(ctx, func(tx *meta.Tx) error {
-			intents, dirs = tx.Intents(), tx.Dirs()
+			intents = tx.Intents()
+			dirs = tx.Dirs()
 			return nil
 		})
 		for _, intent := range intents {
@@ -76,7 +78,7 @@ func (h *Handler) recoverOne(ctx context.Context, session *engine.Session, inten
 	}
 	waiting, cancel := context.WithTimeout(ctx, lockPatience)
 	defer cancel()
-	results, err := h.settle(waiting, session, path, res.DryRun)
+	results, err := h.finishInterrupted(waiting, session, path, res.DryRun)
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		res.Warnings = append(res.Warnings, fmt.Sprintf("%s is in use by a running process, and was left to it", path))
 		return nil

@@ -103,7 +103,9 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 	}
 
 	c := op.newChange("rollback", target.ID, opts.KeepTimes)
-	c.purpose, c.within, c.force = fmt.Sprintf("rollback to %d", target.Number), opts.Within, opts.Force
+	c.purpose = fmt.Sprintf("rollback to %d", target.Number)
+	c.within = opts.Within
+	c.force = opts.Force
 	c.intent.Run = engine.ExtraFor(ctx, op.path).RollsBack
 	if len(only) > 0 {
 		c.purpose = fmt.Sprintf("rollback of %s to %d", some(only), target.Number)
@@ -136,9 +138,12 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 		}
 	}
 	req := c.request()
-	req.Target, req.Scope, req.ObeyRules = root, in, true
+	req.Target = root
+	req.Scope = in
+	req.ObeyRules = true
 	req.ObeyGit = op.followsGitignore(target.Handler)
-	if c.plan, err = plan.Build(ctx, req); err != nil {
+	c.plan, err = plan.Build(ctx, req)
+	if err != nil {
 		return c, fmt.Errorf("read checkpoint %d: %w", target.Number, err)
 	}
 	if len(only) == 0 {

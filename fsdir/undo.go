@@ -36,7 +36,8 @@ func (h *Handler) Undo(ctx context.Context, dir string, opts UndoOptions) (Rollb
 	})
 	if finished >= 0 {
 		all := res.Recovered
-		res, err = all[finished], nil
+		res = all[finished]
+		err = nil
 		res.Recovered = slices.Delete(all, finished, finished+1)
 	}
 	if len(res.Left) > 0 && !res.DryRun {
@@ -67,8 +68,11 @@ func (op *operation) planUndo(ctx context.Context, opts UndoOptions) (*change, e
 	back := made.Reversed()
 
 	c := op.newChange(undoAction, last.Safety, last.KeepTimes)
-	c.purpose, c.within, c.force = "undo", opts.Within, opts.Force
-	c.intent.Result, c.intent.Leave = "after undo", last.Leave
+	c.purpose = "undo"
+	c.within = opts.Within
+	c.force = opts.Force
+	c.intent.Result = "after undo"
+	c.intent.Leave = last.Leave
 	return c, c.replay(ctx, back, opts.DryRun)
 }
 
@@ -84,7 +88,8 @@ func (c *change) replay(ctx context.Context, steps plan.Steps, dry bool) error {
 		return err
 	}
 	var conflicts []string
-	if c.plan, conflicts, err = plan.Replay(ctx, steps, c.request()); err == nil && len(conflicts) > 0 && !c.force {
+	c.plan, conflicts, err = plan.Replay(ctx, steps, c.request())
+	if err == nil && len(conflicts) > 0 && !c.force {
 		err = &ConflictError{Paths: conflicts}
 	}
 	return err

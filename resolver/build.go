@@ -33,7 +33,8 @@ type buildKey struct{ resolver *Resolver }
 func (r *Resolver) join(ctx context.Context, name string) (b *build, leave func() bool, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if b = r.builds[name]; b == nil {
+	b = r.builds[name]
+	if b == nil {
 		if r.factories[name] == nil {
 			return nil, nil, errs.New(errs.ErrNotFound, "there is no handler %q", name)
 		}
@@ -80,7 +81,8 @@ func (b *build) chainTo(other *build) []string {
 }
 
 func (r *Resolver) start(ctx context.Context, name string) *build {
-	b, factory := &build{name: name, done: make(chan struct{})}, r.factories[name]
+	b := &build{name: name, done: make(chan struct{})}
+	factory := r.factories[name]
 	ctx, b.cancel = context.WithCancel(context.WithValue(context.WithoutCancel(ctx), buildKey{r}, b))
 	if r.builds == nil {
 		r.builds = make(map[string]*build)
@@ -89,15 +91,18 @@ func (r *Resolver) start(ctx context.Context, name string) *build {
 	go func() {
 		var handler Handler
 		err := panics.Catch(func() (err error) {
-			if handler, err = factory(ctx); err == nil && handler == nil {
+			handler, err = factory(ctx)
+			if err == nil && handler == nil {
 				err = errors.New("its factory returned none")
 			}
 			return err
 		})
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if b.handler = handler; err != nil {
-			b.handler, b.err = nil, fmt.Errorf("build the handler %q: %w", name, err)
+		b.handler = handler
+		if err != nil {
+			b.handler = nil
+			b.err = fmt.Errorf("build the handler %q: %w", name, err)
 			delete(r.builds, name)
 		}
 		close(b.done)

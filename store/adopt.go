@@ -71,14 +71,18 @@ func (inv *inventory) historyOf(dir meta.Dir) *history {
 
 func (h *history) take(cp meta.Checkpoint, tags []string) *meta.Update {
 	u := h.dir.Next()
-	cp.Dir, cp.Number = u.Dir.ID, max(cp.Number, u.Dir.Last+1)
-	u.Dir.Last, u.Add = cp.Number, []meta.Checkpoint{cp}
+	cp.Dir = u.Dir.ID
+	cp.Number = max(cp.Number, u.Dir.Last+1)
+	u.Dir.Last = cp.Number
+	u.Add = []meta.Checkpoint{cp}
 	u.Tag = make(map[string]ulid.ULID)
 	for _, name := range tags {
 		if _, taken := h.tags[name]; !taken {
-			u.Tag[name], h.tags[name] = cp.ID, cp.ID
+			u.Tag[name] = cp.ID
+			h.tags[name] = cp.ID
 		}
 	}
-	h.dir, h.checkpoints = u.Dir, append(h.checkpoints, cp)
+	h.dir = u.Dir
+	h.checkpoints = append(h.checkpoints, cp)
 	return u
 }

@@ -85,7 +85,8 @@ type collection struct {
 }
 
 func (c *collection) run(ctx context.Context, session *engine.Session) (err error) {
-	if c.inventory, err = takeInventory(ctx, session, nil); err != nil {
+	c.inventory, err = takeInventory(ctx, session, nil)
+	if err != nil {
 		return err
 	}
 	unknown, err := c.adoptUnknownPacks(ctx)
@@ -103,7 +104,8 @@ func (c *collection) run(ctx context.Context, session *engine.Session) (err erro
 	dead, sparse := c.chooseVictims()
 	found := len(dead)
 	if c.frugal {
-		if dead, err = c.makeRoom(ctx, dead); err != nil {
+		dead, err = c.makeRoom(ctx, dead)
+		if err != nil {
 			return err
 		}
 	}
@@ -162,7 +164,8 @@ func (c *collection) adoptUnknownPacks(ctx context.Context) (garbage []meta.Pack
 		if !p.Sound {
 			return nil, errs.Damaged("pack %s is corrupt", c.session.Layout.Pack(p.ID))
 		}
-		strays, added = append(strays, p.updates...), append(added, c.add(p.Pack, p.indexed())...)
+		strays = append(strays, p.updates...)
+		added = append(added, c.add(p.Pack, p.indexed())...)
 	}
 	updates, err := c.adopt(ctx, strays)
 	if err != nil {
@@ -203,7 +206,7 @@ func (c *collection) mark(ctx context.Context) (map[ulid.ULID][]reach.Lack, erro
 		return c.present(path, id)
 	})
 	for id, lacks := range lacks {
-		if err := c.news(id, lacks); err != nil {
+		if err := c.unexplained(id, lacks); err != nil {
 			return nil, err
 		}
 	}

@@ -62,7 +62,7 @@ func (s *Store) identify(ctx context.Context, dir string) (string, error) {
 	err := s.engine().Do(ctx, func(ctx context.Context, session *engine.Session) (err error) {
 		known := false
 		err = session.DB.View(ctx, func(tx *meta.Tx) error {
-			_, known = tx.DirAt(dir)
+			_, known = tx.DirOrNew(dir)
 			return nil
 		})
 		if known || err != nil {
@@ -133,7 +133,7 @@ func (m *move) plan(tx *meta.Tx, from, to string) error {
 		}
 		u := dir.Next()
 		u.Dir.Path = meta.Text(filepath.Join(to, rest))
-		other, known := tx.DirAt(string(u.Dir.Path))
+		other, known := tx.DirOrNew(string(u.Dir.Path))
 		_, busy := tx.Intent(u.Dir.Path)
 		for range tx.History(other.ID) {
 			busy = true

@@ -25,7 +25,7 @@ func (s *Store) edit(ctx context.Context, dir string, fill func(*meta.Tx, *meta.
 		defer release()
 		var update *meta.Update
 		err = session.DB.View(ctx, func(tx *meta.Tx) error {
-			own, _ := tx.DirAt(dir)
+			own, _ := tx.DirOrNew(dir)
 			update = own.Next()
 			return fill(tx, update)
 		})
@@ -105,7 +105,8 @@ func pinnedCheckpoints(tx *meta.Tx) map[ulid.ULID]bool {
 
 // planDiscard fills in the update that discards ids.
 func planDiscard(tx *meta.Tx, u *meta.Update, ids []ulid.ULID) error {
-	pinned, tags := pinnedCheckpoints(tx), tx.Tags(u.Dir.ID)
+	pinned := pinnedCheckpoints(tx)
+	tags := tx.Tags(u.Dir.ID)
 	doomed := make(map[ulid.ULID]bool, len(ids))
 	for _, id := range ids {
 		rec, err := own(tx, u.Dir, id)
@@ -117,7 +118,8 @@ func planDiscard(tx *meta.Tx, u *meta.Update, ids []ulid.ULID) error {
 		}
 		if !doomed[id] {
 			doomed[id] = true
-			u.Discard, u.Untag = append(u.Discard, id), append(u.Untag, tags[id]...)
+			u.Discard = append(u.Discard, id)
+			u.Untag = append(u.Untag, tags[id]...)
 		}
 	}
 	if doomed[u.Dir.Head] {
@@ -134,7 +136,8 @@ func nextHead(tx *meta.Tx, dir meta.Dir, doomed map[ulid.ULID]bool) (next ulid.U
 	// Pulled checkpoints may have parents in other directories, or even in a circle.
 	rec, ok := tx.Checkpoint(dir.Head)
 	for steps := 0; ok && rec.Dir == dir.ID && steps <= len(doomed); steps++ {
-		if oldest = rec.Number; !doomed[rec.ID] {
+		oldest = rec.Number
+		if !doomed[rec.ID] {
 			return rec.ID
 		}
 		rec, ok = tx.Checkpoint(rec.Parent)
@@ -143,7 +146,8 @@ func nextHead(tx *meta.Tx, dir meta.Dir, doomed map[ulid.ULID]bool) (next ulid.U
 		if doomed[rec.ID] || Kind(rec.Kind) == Safety {
 			continue
 		}
-		if next = rec.ID; rec.Number < oldest {
+		next = rec.ID
+		if rec.Number < oldest {
 			break
 		}
 	}

@@ -103,7 +103,8 @@ func (s *Store) Cat(ctx context.Context, id ulid.ULID, path string, w io.Writer)
 	var e *object.Entry
 	var content *engine.Reader
 	err := s.read(ctx, id, path, func(ctx context.Context, r reading) (err error) {
-		if e = r.entry; !e.Leaf() {
+		e = r.entry
+		if !e.Leaf() {
 			return errs.New(errs.ErrInvalid, "%s is a folder", text.Name(r.path))
 		}
 		content, err = r.detach(ctx, []object.Pair{{New: e}})
@@ -127,7 +128,8 @@ func (s *Store) Export(ctx context.Context, id ulid.ULID, w io.Writer) error {
 	var entries []object.Pair
 	var content *engine.Reader
 	err := s.read(ctx, id, vfs.Root, func(ctx context.Context, r reading) (err error) {
-		if entries, err = r.forest.Walk(ctx, r.entry); err == nil {
+		entries, err = r.forest.Walk(ctx, r.entry)
+		if err == nil {
 			content, err = r.detach(ctx, entries)
 		}
 		return err

@@ -39,7 +39,8 @@ func (h *history) snapshot() []*meta.Update {
 		updates = append(updates, &meta.Update{Dir: h.dir, Add: part})
 	}
 	for i, u := range updates {
-		u.Part, u.Parts = i, len(updates)
+		u.Part = i
+		u.Parts = len(updates)
 	}
 	return updates
 }
@@ -150,7 +151,8 @@ func (inv *inventory) present(_ string, id object.ID) error {
 // lacks walks every checkpoint, and returns what each of the damaged ones lacks.
 func (inv *inventory) lacks(ctx context.Context, visit func(path string, id object.ID) error) (map[ulid.ULID][]reach.Lack, error) {
 	phase := progress.Begin(ctx, "walking checkpoints", inv.count(), 0)
-	walker, all := reach.New(inv.session, visit), make(map[ulid.ULID][]reach.Lack)
+	walker := reach.New(inv.session, visit)
+	all := make(map[ulid.ULID][]reach.Lack)
 	for _, h := range inv.histories {
 		for _, cp := range h.checkpoints {
 			lacks, err := walker.Walk(ctx, cp.Root.Entry())
@@ -189,12 +191,12 @@ func (inv *inventory) packBytes() (size int64) {
 // walkSound walks a checkpoint, and fails on damage that no repair has seen.
 func (inv *inventory) walkSound(ctx context.Context, walker *reach.Walker, cp meta.Checkpoint) error {
 	lacks, err := walker.Walk(ctx, cp.Root.Entry())
-	return cmp.Or(err, inv.news(cp.ID, lacks))
+	return cmp.Or(err, inv.unexplained(cp.ID, lacks))
 }
 
-// news returns the first of a checkpoint's lacks that is anything but an object
+// unexplained returns the first of a checkpoint's lacks that is anything but an object
 // which a repair has found to be gone.
-func (inv *inventory) news(id ulid.ULID, lacks []reach.Lack) error {
+func (inv *inventory) unexplained(id ulid.ULID, lacks []reach.Lack) error {
 	if len(lacks) > 0 && !inv.marked[id] {
 		return lacks[0].Cause
 	}

@@ -40,7 +40,8 @@ type ListOptions struct {
 
 // List returns checkpoints, newest first.
 func (s *Store) List(ctx context.Context, opts ListOptions) (all []Checkpoint, err error) {
-	if opts.Dir, err = s.identify(ctx, opts.Dir); err != nil {
+	opts.Dir, err = s.identify(ctx, opts.Dir)
+	if err != nil {
 		return nil, err
 	}
 	var histories [][]Checkpoint
@@ -104,7 +105,8 @@ func (opts *ListOptions) touching(ctx context.Context, forest *object.Forest, hi
 			return nil, err
 		}
 		if slices.ContainsFunc(pairs, func(p object.Pair) bool { return p.Changed() && in.At(p.Path).In() }) {
-			if kept = append(kept, cp); len(kept) == opts.Limit {
+			kept = append(kept, cp)
+			if len(kept) == opts.Limit {
 				break
 			}
 		}
@@ -117,7 +119,7 @@ func dirsAt(tx *meta.Tx, path string) []meta.Dir {
 	if path == "" {
 		return tx.Dirs()
 	}
-	dir, _ := tx.DirAt(path)
+	dir, _ := tx.DirOrNew(path)
 	return []meta.Dir{dir}
 }
 
@@ -135,6 +137,7 @@ func interleave(histories [][]Checkpoint) []Checkpoint {
 		if newest < 0 {
 			return all
 		}
-		all, histories[newest] = append(all, histories[newest][0]), histories[newest][1:]
+		all = append(all, histories[newest][0])
+		histories[newest] = histories[newest][1:]
 	}
 }

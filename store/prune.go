@@ -83,12 +83,14 @@ func (s *Store) prune(ctx context.Context, opts PruneOptions, missing func(dir s
 	if o := opts.Policy; o != nil && (o.KeepLast < 0 || o.KeepWithin < 0 || o.MaxSize < 0) {
 		return p.PruneResult, errs.New(errs.ErrInvalid, "a policy has no negative limits")
 	}
-	look, enter := s.engine().Do, s.alone
+	look := s.engine().Do
+	enter := s.alone
 	switch {
 	case opts.DryRun:
 		enter = s.engine().Do
 	case opts.Automatic:
-		look, enter = s.engine().WhileIdle, s.engine().WhileIdle
+		look = s.engine().WhileIdle
+		enter = s.engine().WhileIdle
 	}
 	ctx, stop := progress.Watch(ctx)
 	defer stop()
@@ -132,7 +134,8 @@ func (p *prune) isMissing(dir meta.Dir) bool {
 }
 
 func (p *prune) run(ctx context.Context, session *engine.Session) (err error) {
-	if p.inv, err = takeInventory(ctx, session, p.readSettings); err != nil || p.Paused {
+	p.inv, err = takeInventory(ctx, session, p.readSettings)
+	if err != nil || p.Paused {
 		return err
 	}
 	kept, err := p.choose(ctx)
@@ -160,7 +163,8 @@ func (p *prune) run(ctx context.Context, session *engine.Session) (err error) {
 }
 
 func (p *prune) readSettings(tx *meta.Tx) {
-	p.Policy, p.Paused = defaultPolicy, p.opts.Automatic && tx.Paused()
+	p.Policy = defaultPolicy
+	p.Paused = p.opts.Automatic && tx.Paused()
 	if saved, ok := tx.Policy(); p.opts.Policy != nil {
 		p.Policy = *p.opts.Policy
 	} else if ok && !p.opts.Save {
@@ -182,12 +186,14 @@ func (p *prune) choose(ctx context.Context) (kept int64, err error) {
 	p.doomed = make(map[ulid.ULID]bool)
 	var safe, spare []meta.Checkpoint // kept at any size, and kept while there is room
 	for _, h := range p.inv.histories {
-		abandoned, since := p.noteMissing(h), p.agesFrom(h)
+		abandoned := p.noteMissing(h)
+		since := p.agesFrom(h)
 		for _, id := range h.tags {
 			p.pinned[id] = true
 		}
 		for i, cp := range h.checkpoints {
-			isHead, isLast := cp.ID == h.dir.Head, len(h.checkpoints)-i <= p.Policy.KeepLast
+			isHead := cp.ID == h.dir.Head
+			isLast := len(h.checkpoints)-i <= p.Policy.KeepLast
 			switch {
 			case p.pinned[cp.ID]:
 				safe = append(safe, cp)
@@ -265,11 +271,13 @@ func (p *prune) fit(ctx context.Context, safe, spare []meta.Checkpoint) (kept in
 func (p *prune) plan(ctx context.Context, session *engine.Session) (updates []*meta.Update, err error) {
 	err = session.DB.View(ctx, func(tx *meta.Tx) error {
 		for _, h := range p.inv.histories {
-			u, d := h.dir.Next(), newDescriber(tx, h.dir)
+			u := h.dir.Next()
+			d := newDescriber(tx, h.dir)
 			u.Dir.MissingSince = h.dir.MissingSince
 			for _, cp := range slices.Backward(h.checkpoints) {
 				if p.doomed[cp.ID] {
-					u.Discard, p.Discarded = append(u.Discard, cp.ID), append(p.Discarded, d.describe(cp))
+					u.Discard = append(u.Discard, cp.ID)
+					p.Discarded = append(p.Discarded, d.describe(cp))
 				}
 			}
 			if p.doomed[u.Dir.Head] {

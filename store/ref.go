@@ -30,7 +30,7 @@ func (s *Store) Resolve(ctx context.Context, dir, ref string) (cp Checkpoint, er
 		return cp, err
 	}
 	err = s.engine().View(ctx, func(tx *meta.Tx) error {
-		own, _ := tx.DirAt(dir)
+		own, _ := tx.DirOrNew(dir)
 		rec, err := resolveName(tx, own, name)
 		if name == promptRef {
 			rec, err = resolvePrompt(tx, own, back)
@@ -75,7 +75,8 @@ func splitRef(ref string) (name string, back uint64, err error) {
 		return name, 1, nil
 	}
 	if found {
-		if back, err = strconv.ParseUint(count, 10, 64); err != nil {
+		back, err = strconv.ParseUint(count, 10, 64)
+		if err != nil {
 			return "", 0, errs.New(errs.ErrNotFound, "%q names no checkpoint: '~' must be followed by a number", ref)
 		}
 	}

@@ -41,7 +41,8 @@ func (c *collection) chooseVictims() (dead, sparse []*victim) {
 	for id := range c.live {
 		if at, ok := c.index[id]; ok {
 			v := packs[at.Pack]
-			v.items, v.live = append(v.items, meta.Indexed{ID: id, Location: at}), v.live+at.Length+indexBytes
+			v.items = append(v.items, meta.Indexed{ID: id, Location: at})
+			v.live = v.live + at.Length + indexBytes
 		}
 	}
 	var small []*victim
@@ -69,7 +70,8 @@ func (c *collection) makeRoom(ctx context.Context, dead []*victim) (left []*vict
 	for _, v := range dead {
 		p := new(packFile)
 		if v.Size >= worthIt && !v.Doomed {
-			if p, err = readPack(c.session, v.ID); err != nil {
+			p, err = readPack(c.session, v.ID)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -88,7 +90,8 @@ func (c *collection) makeRoom(ctx context.Context, dead []*victim) (left []*vict
 func (c *collection) repack(ctx context.Context, victims []*victim) error {
 	phase := progress.Begin(ctx, "repacking", len(victims), 0)
 	for len(victims) > 0 {
-		n, size := 1, victims[0].live
+		n := 1
+		size := victims[0].live
 		for ; !c.frugal && n < len(victims) && size < engine.PackTarget; n++ {
 			size += victims[n].live
 		}
@@ -115,7 +118,8 @@ func (c *collection) replace(ctx context.Context, victims []*victim, batch meta.
 		slices.SortFunc(v.items, func(a, b meta.Indexed) int { return cmp.Compare(a.Offset, b.Offset) })
 		for _, item := range v.items {
 			var err error
-			if data, err = c.session.ReadAt(item, &frame, data); err != nil {
+			data, err = c.session.ReadAt(item, &frame, data)
+			if err != nil {
 				return err
 			}
 			if err := cmp.Or(ctx.Err(), w.AddFrame(item.ID, frame)); err != nil {

@@ -50,7 +50,8 @@ type RepairResult struct {
 func (s *Store) Repair(ctx context.Context) (RepairResult, error) {
 	r := &repair{RepairResult: RepairResult{Problems: []string{}, Lost: []string{}, SetAside: []string{}}}
 	err := s.engine().Alone(ctx, func(ctx context.Context, session *engine.Session) error {
-		r.session, r.aside = session, filepath.Join(session.Layout.SetAside(), meta.NewID().String())
+		r.session = session
+		r.aside = filepath.Join(session.Layout.SetAside(), meta.NewID().String())
 		if needed, err := r.diagnose(ctx); err != nil || !needed {
 			return err
 		}
@@ -74,19 +75,22 @@ type repair struct {
 func (r *repair) diagnose(ctx context.Context) (needed bool, err error) {
 	found := VerifyResult{Data: true}
 	err = r.session.CheckFormat()
-	if r.formatLost = errors.Is(err, ErrDamaged); r.formatLost {
+	r.formatLost = errors.Is(err, ErrDamaged)
+	if r.formatLost {
 		found.problem(err)
 	} else if err != nil {
 		return false, err
 	}
-	if r.salvaged, err = r.session.DB.Salvage(); err != nil {
+	r.salvaged, err = r.session.DB.Salvage()
+	if err != nil {
 		return false, err
 	}
 	if version := r.salvaged.Format(); version > migrations.Current() {
 		return false, &migrations.NewerError{Store: string(r.session.Layout), Version: version}
 	}
 
-	if err = found.fill(ctx, r.session); errors.Is(err, ErrDamaged) {
+	err = found.fill(ctx, r.session)
+	if errors.Is(err, ErrDamaged) {
 		found.problem(err)
 	} else if err == nil {
 		r.old, err = takeInventory(ctx, r.session, nil)
@@ -94,7 +98,9 @@ func (r *repair) diagnose(ctx context.Context) (needed bool, err error) {
 	if err != nil && !errors.Is(err, ErrDamaged) {
 		return false, err
 	}
-	r.Problems, r.Checkpoints, r.Hurt = append(r.Problems, found.Problems...), found.Checkpoints, found.Hurt
+	r.Problems = append(r.Problems, found.Problems...)
+	r.Checkpoints = found.Checkpoints
+	r.Hurt = found.Hurt
 	return found.NeedsRepair, nil
 }
 
@@ -102,7 +108,9 @@ func (r *repair) diagnose(ctx context.Context) (needed bool, err error) {
 // replaces the database last. So if it is cut off, the next repair finds the
 // store still in need of one, and with nothing more lost.
 func (r *repair) run(ctx context.Context) error {
-	r.fresh, r.spoilt, r.Lost = newInventory(r.session), nil, []string{}
+	r.fresh = newInventory(r.session)
+	r.spoilt = nil
+	r.Lost = []string{}
 	w := r.session.NewWriter()
 	defer w.Close()
 	records, unknown, err := r.readPacks(ctx, w)
@@ -114,7 +122,8 @@ func (r *repair) run(ctx context.Context) error {
 	}
 
 	if r.old != nil {
-		r.fresh.histories, r.fresh.discarded = r.old.histories, r.old.discarded
+		r.fresh.histories = r.old.histories
+		r.fresh.discarded = r.old.discarded
 	} else {
 		r.fresh.histories, unknown = replay(records, r.salvaged.Histories())
 		r.noteLosses(records)
@@ -145,10 +154,12 @@ func (r *repair) readPacks(ctx context.Context, w *engine.Writer) (records, unkn
 	phase := progress.Begin(ctx, "reading packs", len(packs), 0)
 	for _, found := range packs {
 		p, err := readPack(r.session, found.ID)
-		if err = errors.Join(err, ctx.Err()); err != nil {
+		err = errors.Join(err, ctx.Err())
+		if err != nil {
 			return nil, nil, err
 		}
-		if records = append(records, p.updates...); r.old != nil && !r.old.knows(p.Pack) {
+		records = append(records, p.updates...)
+		if r.old != nil && !r.old.knows(p.Pack) {
 			unknown = append(unknown, p.updates...)
 		}
 		if p.Sound {
@@ -219,7 +230,8 @@ func (r *repair) noteLosses(records []*meta.Update) {
 // versionGaps counts the updates since a directory's last snapshot that no record tells of.
 func versionGaps(dir meta.Dir, records []*meta.Update) (gaps int) {
 	records = slices.DeleteFunc(slices.Clone(records), func(u *meta.Update) bool { return u.Dir.ID != dir.ID })
-	base, seen := snapshotVersion(records), make(map[uint64]bool)
+	base := snapshotVersion(records)
+	seen := make(map[uint64]bool)
 	for _, u := range records {
 		seen[u.Dir.Version] = seen[u.Dir.Version] || !u.Snapshot()
 	}
@@ -237,7 +249,8 @@ func (r *repair) replaceDatabase(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.Checkpoints, r.Hurt = inv.count(), inv.hurt(lacks)
+	r.Checkpoints = inv.count()
+	r.Hurt = inv.hurt(lacks)
 	if r.old == nil {
 		if err := r.copyAside(r.session.Layout.Database()); err != nil {
 			return err

@@ -24,7 +24,8 @@ func replay(records, salvaged []*meta.Update) (histories []*history, strays []*m
 	var all []replayedHistory
 	for _, updates := range byDir {
 		h, overruled := replayDir(updates)
-		all, strays = append(all, h), append(strays, overruled...)
+		all = append(all, h)
+		strays = append(strays, overruled...)
 	}
 
 	// Two directories claim one path if the first attempt to record it was cut
@@ -38,7 +39,8 @@ func replay(records, salvaged []*meta.Update) (histories []*history, strays []*m
 			strays = append(strays, &meta.Update{Dir: h.dir, Add: h.checkpoints, Written: h.written})
 			continue
 		}
-		taken[h.dir.Path], histories = true, append(histories, h.history)
+		taken[h.dir.Path] = true
+		histories = append(histories, h.history)
 	}
 	return histories, strays
 }
@@ -80,7 +82,8 @@ func snapshotVersion(records []*meta.Update) (latest uint64) {
 		if found[key] == nil {
 			found[key] = make(map[int]bool)
 		}
-		if found[key][u.Part] = true; len(found[key]) == u.Parts {
+		found[key][u.Part] = true
+		if len(found[key]) == u.Parts {
 			latest = max(latest, key.version)
 		}
 	}
@@ -117,7 +120,7 @@ func replayDir(updates []replayed) (_ replayedHistory, overruled []*meta.Update)
 			overruled = append(overruled, &meta.Update{Dir: u.Dir, Discard: u.Discard})
 		}
 	}
-	return h, append(overruled, h.settle(ledger.live)...)
+	return h, append(overruled, h.makeConsistent(ledger.live)...)
 }
 
 // replayLedger is one history in memory, as a meta.Ledger.
@@ -132,9 +135,9 @@ func (l replayLedger) Discard(id ulid.ULID)                       { delete(l.liv
 func (l replayLedger) Untag(_ ulid.ULID, name string)             { delete(l.tags, name) }
 func (l replayLedger) Tag(_ ulid.ULID, name string, id ulid.ULID) { l.tags[name] = id }
 
-// settle makes the history consistent where lost records have left gaps. Of two
+// makeConsistent mends the history where lost records have left gaps. Of two
 // checkpoints with one number, the earlier is returned as a stray.
-func (h *history) settle(live map[ulid.ULID]meta.Checkpoint) (strays []*meta.Update) {
+func (h *history) makeConsistent(live map[ulid.ULID]meta.Checkpoint) (strays []*meta.Update) {
 	sorted := slices.SortedFunc(maps.Values(live), func(a, b meta.Checkpoint) int {
 		return cmp.Or(cmp.Compare(a.Number, b.Number), a.Created.Compare(b.Created))
 	})
@@ -145,7 +148,8 @@ func (h *history) settle(live map[ulid.ULID]meta.Checkpoint) (strays []*meta.Upd
 			strays = append(strays, &meta.Update{Dir: h.dir, Add: sorted[i : i+1], Written: cp.Created})
 			continue
 		}
-		h.checkpoints, h.dir.Last = append(h.checkpoints, cp), max(h.dir.Last, cp.Number)
+		h.checkpoints = append(h.checkpoints, cp)
+		h.dir.Last = max(h.dir.Last, cp.Number)
 		if Kind(cp.Kind) != Safety {
 			newest = cp.ID
 		}

@@ -238,7 +238,8 @@ func (r *rotting) requireRepairable(mayHurt bool) {
 	list = slices.DeleteFunc(list, r.isNew)
 	require.Len(r.t, list, len(want))
 	for i := range want {
-		if want[i].Damaged = isHurt(want[i]); headMayHaveMoved {
+		want[i].Damaged = isHurt(want[i])
+		if headMayHaveMoved {
 			want[i].Head = list[i].Head
 		}
 	}

@@ -48,7 +48,9 @@ func (s *Store) Stats(ctx context.Context) (Stats, error) {
 		if err != nil {
 			return err
 		}
-		stats.Size, stats.Unused, stats.Checkpoints = storeSize(session), inv.packBytes(), inv.count()
+		stats.Size = storeSize(session)
+		stats.Unused = inv.packBytes()
+		stats.Checkpoints = inv.count()
 		paths := make(map[string]int64)
 		walker := inv.weigh(func(path string, stored int64) { paths[path] += stored })
 		for _, h := range inv.histories {

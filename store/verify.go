@@ -73,7 +73,8 @@ func (s *Store) Verify(ctx context.Context, opts VerifyOptions) (VerifyResult, e
 }
 
 func (res *VerifyResult) problem(err error) {
-	res.Problems, res.NeedsRepair = append(res.Problems, strings.TrimPrefix(err.Error(), ErrDamaged.Error()+": ")), true
+	res.Problems = append(res.Problems, strings.TrimPrefix(err.Error(), ErrDamaged.Error()+": "))
+	res.NeedsRepair = true
 }
 
 func (res *VerifyResult) fill(ctx context.Context, session *engine.Session) error {
@@ -82,7 +83,9 @@ func (res *VerifyResult) fill(ctx context.Context, session *engine.Session) erro
 		return err
 	}
 	packs := slices.DeleteFunc(inv.sortedPacks(), func(p meta.Pack) bool { return p.Doomed })
-	res.Checkpoints, res.Objects, res.Packs = inv.count(), len(inv.index), len(packs)
+	res.Checkpoints = inv.count()
+	res.Objects = len(inv.index)
+	res.Packs = len(packs)
 
 	var readable []meta.Pack
 	for _, p := range packs {
@@ -111,7 +114,7 @@ func (res *VerifyResult) fill(ctx context.Context, session *engine.Session) erro
 	lacks, err := inv.lacks(ctx, inv.present)
 	res.Hurt = inv.hurt(lacks)
 	for id, lacks := range lacks {
-		res.NeedsRepair = res.NeedsRepair || inv.news(id, lacks) != nil
+		res.NeedsRepair = res.NeedsRepair || inv.unexplained(id, lacks) != nil
 	}
 	return err
 }
@@ -131,7 +134,8 @@ func (res *VerifyResult) hash(ctx context.Context, inv *inventory, packs []meta.
 	}
 	phase := progress.Begin(ctx, "hashing", len(packs), total)
 	var mu sync.Mutex
-	proven, corrupt := make(map[object.ID]bool), make([]bool, len(packs))
+	proven := make(map[object.ID]bool)
+	corrupt := make([]bool, len(packs))
 	err := parallel.RunAtMost(ctx, packsInMemory, len(packs), func(jobs iter.Seq[int]) error {
 		for i := range jobs {
 			p, err := readPack(inv.session, packs[i].ID)

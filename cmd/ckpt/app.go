@@ -97,7 +97,8 @@ func (a *app) open() error {
 	if err != nil {
 		return err
 	}
-	if a.store, err = store.Open(path); err != nil {
+	a.store, err = store.Open(path)
+	if err != nil {
 		return withHint(err, hintOtherStore)
 	}
 	a.handlers = resolver.New(a.store)
@@ -142,7 +143,8 @@ func (a *app) nameDir() {
 func (a *app) paths(args []string) []string {
 	paths := make([]string, len(args))
 	for i, arg := range args {
-		if paths[i] = arg; arg != "" && !filepath.IsAbs(arg) {
+		paths[i] = arg
+		if arg != "" && !filepath.IsAbs(arg) {
 			paths[i] = filepath.Join(a.working, arg) + pick(strings.HasSuffix(arg, "/"), "/", "")
 		}
 	}
@@ -161,7 +163,8 @@ func (a *app) relative(args ...string) ([]string, error) {
 		if folder, err := vfs.Canonical(disk, filepath.Dir(path)); !inside && err == nil {
 			rel, inside = vfs.Inside(disk, a.Dir, filepath.Join(folder, filepath.Base(path)))
 		}
-		if paths[i] = rel; !inside || args[i] == "" {
+		paths[i] = rel
+		if !inside || args[i] == "" {
 			return nil, fmt.Errorf("%q is outside the directory %s", args[i], a.Dir)
 		}
 	}

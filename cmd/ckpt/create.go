@@ -81,7 +81,8 @@ func parseLabels(args []string) (map[string]string, error) {
 // reportCreated always names what was skipped. What is excluded it names on a
 // directory's first checkpoint, and when the user stands in it.
 func (a *app) reportCreated(res fsdir.CreateResult) {
-	first, named := res.Parent.IsZero() && !res.Unchanged, 0
+	first := res.Parent.IsZero() && !res.Unchanged
+	named := 0
 	for _, o := range res.LeftOut {
 		_, standsIn := vfs.Within(filepath.Join(a.Dir, o.Path), a.working)
 		switch {

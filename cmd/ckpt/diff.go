@@ -63,7 +63,8 @@ func (a *app) diff(ctx context.Context, refs, paths []string, f diffFlags) (err 
 	case f.stat:
 		opts.Patch = io.Discard
 	case !a.json:
-		if spool, err = unnamedFile(); err != nil {
+		spool, err = unnamedFile()
+		if err != nil {
 			return err
 		}
 		defer spool.Close()
@@ -125,8 +126,11 @@ func (a *app) printStat(changes []fsdir.Change) {
 	var added, removed, most, nameWidth int
 	for _, c := range changes {
 		if c.Lines != nil {
-			files, added, removed = append(files, c), added+c.Lines.Added, removed+c.Lines.Removed
-			most, nameWidth = max(most, c.Lines.Added+c.Lines.Removed), max(nameWidth, len([]rune(text.Name(c.Path))))
+			files = append(files, c)
+			added = added + c.Lines.Added
+			removed = removed + c.Lines.Removed
+			most = max(most, c.Lines.Added+c.Lines.Removed)
+			nameWidth = max(nameWidth, len([]rune(text.Name(c.Path))))
 		}
 	}
 	scale := max(most, 1)

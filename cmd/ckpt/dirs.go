@@ -79,7 +79,8 @@ func (a *app) moveDir(ctx context.Context, args []string) error {
 	if err != nil {
 		return withHint(err, "rename the directory first; this command moves only its checkpoints")
 	}
-	if res.Dirs, err = a.store.MoveDir(ctx, res.From, res.To); err != nil {
+	res.Dirs, err = a.store.MoveDir(ctx, res.From, res.To)
+	if err != nil {
 		err = hintIf(err, store.ErrNotFound, "see 'ckpt dirs'")
 		return hintIf(err, store.ErrExists, "if you do not need that one, forget it first: ckpt discard --all --dir "+text.ShellWord(res.To))
 	}

@@ -98,10 +98,12 @@ func (a *app) export(ctx context.Context, id ulid.ULID, to io.Writer, name strin
 	switch strings.ToLower(filepath.Ext(name)) {
 	case ".gz", ".tgz":
 		z := gzip.NewWriter(buffered)
-		w, finish = z, z.Close
+		w = z
+		finish = z.Close
 	case ".zst", ".tzst":
 		z, _ := zstd.NewWriter(buffered) // it fails only on bad options
-		w, finish = z, z.Close
+		w = z
+		finish = z.Close
 	case ".xz", ".bz2", ".zip":
 		return errors.New("an archive is a plain tar, or is compressed with gzip (.tar.gz) or zstd (.tar.zst)")
 	}

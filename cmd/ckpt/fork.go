@@ -45,7 +45,8 @@ func (a *app) resolveSource(ctx context.Context, ref string) (store.Checkpoint, 
 	cp, err := a.workspace.ResolveAnywhere(ctx, ref)
 	if errors.Is(err, store.ErrNotFound) {
 		all, _ := a.store.List(ctx, store.ListOptions{})
-		if all = slices.DeleteFunc(all, func(cp store.Checkpoint) bool { return !slices.Contains(cp.Tags, ref) }); len(all) == 1 {
+		all = slices.DeleteFunc(all, func(cp store.Checkpoint) bool { return !slices.Contains(cp.Tags, ref) })
+		if len(all) == 1 {
 			return all[0], nil
 		}
 	}

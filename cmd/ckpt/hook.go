@@ -58,7 +58,8 @@ func (a *app) hookSettingsCommand(name, short string, do func(context.Context, h
 		RunE: a.onStore(func(ctx context.Context, args []string) (err error) {
 			agent, _ := hooks.Find(args[0])
 			res := hookJSON{Agent: agent.Name}
-			if res.Settings, err = a.settingsFile(ctx, agent, user); err != nil {
+			res.Settings, err = a.settingsFile(ctx, agent, user)
+			if err != nil {
 				return err
 			}
 			if err := do(ctx, agent, &res); err != nil {
@@ -92,7 +93,8 @@ func (a *app) installHook(ctx context.Context, agent hooks.Agent, res *hookJSON)
 		return err
 	}
 	had, _ := hooks.Installed(res.Settings) // Install reports a file that cannot be read
-	if res.Changed, err = agent.Install(res.Settings, binary, a.store.Path()); err != nil {
+	res.Changed, err = agent.Install(res.Settings, binary, a.store.Path())
+	if err != nil {
 		return err
 	}
 	var cp fsdir.CreateResult
@@ -118,7 +120,8 @@ func (a *app) installHook(ctx context.Context, agent hooks.Agent, res *hookJSON)
 }
 
 func (a *app) uninstallHook(_ context.Context, _ hooks.Agent, res *hookJSON) (err error) {
-	if res.Changed, err = hooks.Uninstall(res.Settings); err == nil {
+	res.Changed, err = hooks.Uninstall(res.Settings)
+	if err == nil {
 		a.say("%s %s", pick(res.Changed, "removed the hooks from", "there were no hooks in"), text.Name(res.Settings))
 	}
 	return err
@@ -126,13 +129,15 @@ func (a *app) uninstallHook(_ context.Context, _ hooks.Agent, res *hookJSON) (er
 
 func (a *app) hookStatus(ctx context.Context, agent hooks.Agent, res *hookJSON) (err error) {
 	res.Activity = hooks.ActivityOf(a.store, agent.Name, a.Dir)
-	if res.Installed, err = hooks.Installed(res.Settings); err != nil {
+	res.Installed, err = hooks.Installed(res.Settings)
+	if err != nil {
 		return err
 	}
 	// The user's own hooks serve this project too.
 	if own, err := a.settingsFile(ctx, agent, true); err == nil && !res.Installed {
 		if installed, _ := hooks.Installed(own); installed {
-			res.Settings, res.Installed = own, true
+			res.Settings = own
+			res.Installed = true
 		}
 	}
 	if a.json {

@@ -25,7 +25,8 @@ its id. FILE may be - for standard input. No file is touched, and the head stays
 		RunE: a.onDir(func(ctx context.Context, args []string) (err error) {
 			in := os.Stdin
 			if args[0] != "-" {
-				if in, err = os.Open(args[0]); err != nil {
+				in, err = os.Open(args[0])
+				if err != nil {
 					return err
 				}
 				defer in.Close()

@@ -55,7 +55,8 @@ func (a *app) listCommand() *cobra.Command {
 				a.nameDir()
 				a.warnIfUnfinished()
 			}
-			if opts.Paths, err = a.relative(paths...); err != nil {
+			opts.Paths, err = a.relative(paths...)
+			if err != nil {
 				return err
 			}
 			opts.Dir = a.Dir
@@ -104,7 +105,8 @@ func (a *app) listRemote(ctx context.Context, from *remoteFlags, location string
 		}
 		return cp.Created.Before(opts.Since)
 	})
-	if found = found[:min(len(found), cmp.Or(opts.Limit, len(found)))]; len(found) == 0 {
+	found = found[:min(len(found), cmp.Or(opts.Limit, len(found)))]
+	if len(found) == 0 {
 		a.say("%s", pick(len(res.Checkpoints) == 0, "there are no checkpoints", "no checkpoint matches"))
 	}
 	return cmp.Or(result(a, found, func() { a.printCheckpoints(found, true) }), err)

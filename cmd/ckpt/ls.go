@@ -47,7 +47,8 @@ func (a *app) refAndPath(ctx context.Context, ref, arg string) (store.Checkpoint
 		return cp, "", err
 	}
 	if cp.Dir != a.Dir {
-		a.Dir, a.working = cp.Dir, ""
+		a.Dir = cp.Dir
+		a.working = ""
 	}
 	paths, err := a.relative(arg)
 	if err != nil {
@@ -57,12 +58,16 @@ func (a *app) refAndPath(ctx context.Context, ref, arg string) (store.Checkpoint
 }
 
 func (a *app) printFile(file store.File) {
-	mode, size, name := vfs.ModeOf(file.Perm), "-", text.Name(path.Base(file.Path))
+	mode := vfs.ModeOf(file.Perm)
+	size := "-"
+	name := text.Name(path.Base(file.Path))
 	switch file.Type {
 	case "folder":
-		mode, name = mode|fs.ModeDir, name+"/"
+		mode = mode | fs.ModeDir
+		name = name + "/"
 	case "symlink":
-		mode, name = mode|fs.ModeSymlink, name+" -> "+text.Name(file.Target)
+		mode = mode | fs.ModeSymlink
+		name = name + " -> " + text.Name(file.Target)
 	default:
 		size = fmt.Sprint(file.Size)
 	}

@@ -44,7 +44,8 @@ func (a *app) showPatch(patch *os.File) error {
 // showText copies a file's content for a terminal, which then obeys only its tabs
 // and line ends. style may add escape codes of ours to each line.
 func showText(w io.Writer, content io.Reader, style func(line string) string) error {
-	lines, out := bufio.NewReaderSize(content, 1<<20), bufio.NewWriter(w)
+	lines := bufio.NewReaderSize(content, 1<<20)
+	out := bufio.NewWriter(w)
 	for {
 		raw, err := lines.ReadSlice('\n')
 		line, ended := strings.CutSuffix(string(raw), "\n")
@@ -77,7 +78,9 @@ func (a *app) page(never bool, write func(io.Writer) error) error {
 		return write(a.stdout)
 	}
 	cmd := exec.Command("/bin/sh", "-c", pager)
-	cmd.Stdout, cmd.Stderr, cmd.Env = a.stdout, a.stderr, append(os.Environ(), "LESS="+cmp.Or(os.Getenv("LESS"), "FRX"))
+	cmd.Stdout = a.stdout
+	cmd.Stderr = a.stderr
+	cmd.Env = append(os.Environ(), "LESS="+cmp.Or(os.Getenv("LESS"), "FRX"))
 	in, err := cmd.StdinPipe()
 	if err == nil {
 		err = cmd.Start()

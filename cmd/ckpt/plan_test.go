@@ -77,7 +77,8 @@ func TestPlanJSONIsOneEventALineWithNoRawControlCharacter(t *testing.T) {
 		require.Equal(t, text.Line(line), line)
 		var e agent.Event
 		require.NoError(t, json.Unmarshal([]byte(line), &e))
-		if kinds = append(kinds, e.Kind); e.Kind == agent.Output {
+		kinds = append(kinds, e.Kind)
+		if e.Kind == agent.Output {
 			require.Equal(t, agent.Event{Time: e.Time, Kind: e.Kind, Step: []string{"a\x1b\nb"}, Text: hostile}, e)
 		}
 	}

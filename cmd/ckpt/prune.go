@@ -37,7 +37,8 @@ add --keep-manual.`,
 				return usagef("--keep-last must be at least 1; to keep nothing for its age, write --keep-within 0")
 			}
 			if policy != (store.Policy{}) {
-				policy.ExpireManual, opts.Policy = !keepManual, &policy
+				policy.ExpireManual = !keepManual
+				opts.Policy = &policy
 			} else if keepManual {
 				return usagef("--keep-manual goes with --keep-last, --keep-within or --max-size")
 			}

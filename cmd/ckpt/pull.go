@@ -37,7 +37,8 @@ path that they were pushed from, or of --dir; 'ckpt fork ID' works from anywhere
 				return err
 			}
 			defer r.Close()
-			opts.Names, opts.Dir = args[1:], a.dirFlag
+			opts.Names = args[1:]
+			opts.Dir = a.dirFlag
 			res, err := r.Pull(ctx, a.store, opts)
 			if err != nil {
 				return remoteHint(args[0], hintIf(err, fsdir.ErrTooLarge, "add --force"), hintIdentity)

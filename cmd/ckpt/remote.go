@@ -42,7 +42,8 @@ func (f *remoteFlags) open(location string) (*remote.Remote, error) {
 	for _, given := range f.recipients {
 		keys := []string{strings.TrimSpace(given)}
 		if _, err := os.Stat(given); err == nil || !strings.HasPrefix(keys[0], "age1") {
-			if keys, err = readKeys("--recipient", given); err != nil {
+			keys, err = readKeys("--recipient", given)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -65,7 +66,8 @@ func readKeys(flag, file string) (keys []string, err error) {
 		return nil, fmt.Errorf("%s %s: %w", flag, text.Name(file), vfs.Cause(err))
 	}
 	for line := range strings.Lines(string(text.Decode(content))) {
-		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "#") {
+		line = strings.TrimSpace(line)
+		if line != "" && !strings.HasPrefix(line, "#") {
 			keys = append(keys, line)
 		}
 	}

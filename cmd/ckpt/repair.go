@@ -36,7 +36,8 @@ set aside, never deleted. Exit 3 says that something could not be brought back.`
 			if res.Repaired {
 				a.say("automatic pruning is paused until you next run 'ckpt prune'")
 			}
-			if a.partial = len(res.Hurt) > 0 || res.Incomplete; len(res.Hurt) > 0 {
+			a.partial = len(res.Hurt) > 0 || res.Incomplete
+			if len(res.Hurt) > 0 {
 				a.say("hint: %s", hintHurt)
 			}
 			return err

@@ -43,7 +43,8 @@ func (a *app) runGuarded(ctx context.Context, argv []string, opts agent.GuardOpt
 	for i, arg := range argv {
 		words[i] = text.ShellWord(arg)
 	}
-	opts.Name, opts.Within = strings.Join(words, " "), a.within()
+	opts.Name = strings.Join(words, " ")
+	opts.Within = a.within()
 	a.passStoreOn()
 	ran := false
 	res, err := a.runner().Guard(ctx, a.Dir, opts, func(ctx context.Context) (failure error) {

@@ -92,7 +92,8 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 		Log: slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelError})),
 	}
 	var res serveJSON
-	if server.Token, res.TokenFile, err = a.token(); err != nil {
+	server.Token, res.TokenFile, err = a.token()
+	if err != nil {
 		return err
 	}
 	listener, err := listen(f)
@@ -135,7 +136,8 @@ func listen(f serveFlags) (net.Listener, error) {
 
 // token returns the bearer token, and the file that has it unless the environment does.
 func (a *app) token() (token, file string, err error) {
-	if token = strings.TrimSpace(os.Getenv(tokenVariable)); token != "" {
+	token = strings.TrimSpace(os.Getenv(tokenVariable))
+	if token != "" {
 		return token, "", os.Unsetenv(tokenVariable) // a plan's commands have no need of it
 	}
 	file = layout.Store(a.store.Path()).Secret()
@@ -149,7 +151,8 @@ func (a *app) token() (token, file string, err error) {
 		return "", "", err
 	}
 	content, err := os.ReadFile(file)
-	if token = strings.Trim(string(content), "\ufeff \t\r\n"); err == nil && token == "" {
+	token = strings.Trim(string(content), "\ufeff \t\r\n")
+	if err == nil && token == "" {
 		err = withHint(fmt.Errorf("%s is empty", file), "remove it, and a new token is made")
 	}
 	return token, file, err

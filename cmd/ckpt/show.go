@@ -42,7 +42,8 @@ func (a *app) showCommand() *cobra.Command {
 			}
 			found, err := a.plain.Compare(ctx, cp.Dir, parent.ID, fsdir.CompareOptions{To: cp.ID, LeftOut: true})
 			res := showJSON{Checkpoint: cp, Changes: found.Changes}
-			if res.LeftOut = found.LeftOut; err != nil || parent.ID != cp.Parent {
+			res.LeftOut = found.LeftOut
+			if err != nil || parent.ID != cp.Parent {
 				res.Changes = nil
 			}
 			a.warn(found.Warnings...)

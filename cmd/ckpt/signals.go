@@ -17,7 +17,8 @@ const signalGrace = time.Second
 // and later ones are someone else's business.
 func (a *app) interruptible() (ctx context.Context, handOver func()) {
 	ctx, cancel := context.WithCancel(context.Background())
-	signals, settled := make(chan os.Signal, 1), make(chan struct{})
+	signals := make(chan os.Signal, 1)
+	settled := make(chan struct{})
 	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
 		if sig != syscall.SIGHUP || !signal.Ignored(sig) { // as under nohup
 			signal.Notify(signals, sig)

@@ -127,9 +127,12 @@ func (s *saver) save(ctx context.Context) error {
 
 // saveOrWarn says only once what keeps failing.
 func (s *saver) saveOrWarn(ctx context.Context) error {
-	err, before := s.save(ctx), s.failed
-	if s.failed = ""; err != nil && !errors.Is(err, context.Canceled) {
-		if s.failed = err.Error(); s.failed != before {
+	err := s.save(ctx)
+	before := s.failed
+	s.failed = ""
+	if err != nil && !errors.Is(err, context.Canceled) {
+		s.failed = err.Error()
+		if s.failed != before {
 			s.warn("no checkpoint was made, and it will be tried again: " + s.failed)
 		}
 	}

@@ -144,7 +144,8 @@ func (h *harness) limited(name string, limit int) *harness {
 	}
 	lower := fmt.Sprintf("echo %d > /proc/sys/user/%s", limit, name)
 	probe := exec.Command("sh", "-c", lower)
-	if probe.SysProcAttr = l.attr; probe.Run() != nil {
+	probe.SysProcAttr = l.attr
+	if probe.Run() != nil {
 		h.t.Skip("there are no user namespaces here")
 	}
 	program, err := exec.LookPath(h.program)

@@ -152,7 +152,8 @@ func (w *worker) change(target testkit.Tree, args ...string) {
 // attempt runs a command, which must succeed unless it is killed. Then it
 // recovers, and that may be killed too.
 func (w *worker) attempt(args ...string) (out outcome, done bool) {
-	if out, done = w.runOrKill(args...); done {
+	out, done = w.runOrKill(args...)
+	if done {
 		return out, true
 	}
 	for {
@@ -177,7 +178,8 @@ func (w *worker) runOrKill(args ...string) (out outcome, done bool) {
 	doomed, aimed, share := w.rand.IntN(2) == 0, w.rand.IntN(2) == 0, w.rand.Float64()
 	sign := w.signOfWork(command)
 	began, p := time.Now(), w.start(args...)
-	if doomed = doomed && w.killsLeft > 0; doomed {
+	doomed = doomed && w.killsLeft > 0
+	if doomed {
 		// Much of a run is start-up and waiting, so half of the kills wait for it to write.
 		span := w.took[command]
 		if aimed {
@@ -190,7 +192,8 @@ func (w *worker) runOrKill(args ...string) (out outcome, done bool) {
 			p.signal(os.Kill)
 		}
 	}
-	if out = p.wait(); doomed && out.code == -1 {
+	out = p.wait()
+	if doomed && out.code == -1 {
 		w.killsLeft--
 		w.counts["kills"]++
 		w.counts["kills of "+command]++

@@ -17,7 +17,8 @@ import (
 func ignored(ctx context.Context, dir string) ([]string, error) {
 	cmd := exec.CommandContext(ctx, "git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "core.untrackedCache=false",
 		"ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-	cmd.Dir, cmd.Env = dir, slices.DeleteFunc(os.Environ(), misleads)
+	cmd.Dir = dir
+	cmd.Env = slices.DeleteFunc(os.Environ(), misleads)
 	out, err := cmd.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && ctx.Err() == nil {
 		reason, _, _ := strings.Cut(strings.TrimPrefix(string(exit.Stderr), "fatal: "), "\n")

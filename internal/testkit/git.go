@@ -14,7 +14,8 @@ func (d Dir) Git(args ...string) string {
 		"-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "init.defaultBranch=main",
 		"-c", "gc.auto=0", "-c", "maintenance.auto=false",
 	}, args...)...)
-	cmd.Dir, cmd.Env = d.Path, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + d.At(".."), "GIT_CONFIG_NOSYSTEM=1"}
+	cmd.Dir = d.Path
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + d.At(".."), "GIT_CONFIG_NOSYSTEM=1"}
 	out, err := cmd.CombinedOutput()
 	require.NoError(d.T, err, "%s", out)
 	return string(out)

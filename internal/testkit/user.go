@@ -37,7 +37,8 @@ func Unprivileged(t *testing.T) bool {
 	if dir := os.Getenv(CoverEnv); dir != "" && testing.CoverMode() != "" {
 		cmd.Args = append(cmd.Args, "-test.gocoverdir="+dir)
 	}
-	cmd.Dir, cmd.Env = home, append(os.Environ(), "HOME="+home, "TMPDIR="+home)
+	cmd.Dir = home
+	cmd.Env = append(os.Environ(), "HOME="+home, "TMPDIR="+home)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: Nobody, Gid: Nobody}}
 	out, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", out)

@@ -99,7 +99,8 @@ func (a *arrival) store(ctx context.Context, id object.ID, frame []byte) error {
 	if err := a.intake.AddFrame(id, frame); err != nil {
 		return err
 	}
-	if a.unsaved += len(frame); a.unsaved < engine.PackTarget/2 {
+	a.unsaved += len(frame)
+	if a.unsaved < engine.PackTarget/2 {
 		return nil
 	}
 	a.unsaved = 0

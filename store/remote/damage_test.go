@@ -208,7 +208,7 @@ func (m *machine) forge(fill func(put func([]byte) object.ID, u *meta.Update)) {
 		defer w.Close()
 		var u *meta.Update
 		require.NoError(m.t, s.DB.View(ctx, func(tx *meta.Tx) error {
-			dir, _ := tx.DirAt(m.Path)
+			dir, _ := tx.DirOrNew(m.Path)
 			u = dir.Next()
 			return nil
 		}))

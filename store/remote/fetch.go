@@ -90,7 +90,8 @@ func (f *fetcher) runs(due wants) (runs [][]*block) {
 		if !adjacent || f.kept[b] != nil || f.kept[last] != nil || b.offset+b.length-runs[len(runs)-1][0].offset > packTarget/2 {
 			runs = append(runs, nil)
 		}
-		runs[len(runs)-1], last = append(runs[len(runs)-1], b), b
+		runs[len(runs)-1] = append(runs[len(runs)-1], b)
+		last = b
 	}
 	return runs
 }
@@ -126,7 +127,9 @@ func (f *fetcher) fetchRun(ctx context.Context, run []*block, due wants, keep bo
 
 // frames returns those of each block of a run, as far as they can be told apart.
 func (f *fetcher) frames(ctx context.Context, run []*block, keep bool) ([][][]byte, error) {
-	first, last, blocks := run[0], run[len(run)-1], make([][][]byte, len(run))
+	first := run[0]
+	last := run[len(run)-1]
+	blocks := make([][][]byte, len(run))
 	f.mu.Lock()
 	blocks[0] = f.kept[first]
 	f.mu.Unlock()
@@ -141,7 +144,8 @@ func (f *fetcher) frames(ctx context.Context, run []*block, keep bool) ([][][]by
 	for i, b := range run {
 		// The record was readable, so a block that is not is damaged, and has no frames.
 		decrypted, _ := f.remote.keys.decrypt(f.key.realm(), data[b.offset-first.offset:][:b.length])
-		if blocks[i] = pack.SplitFrames(decrypted, maxPiece); keep {
+		blocks[i] = pack.SplitFrames(decrypted, maxPiece)
+		if keep {
 			f.mu.Lock()
 			f.kept[b] = blocks[i]
 			f.mu.Unlock()

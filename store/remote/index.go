@@ -101,7 +101,8 @@ func (x *index) load(ctx context.Context, wanted func(pack ulid.ULID) bool) erro
 			err = x.add(due[i], data)
 		}
 		if errors.Is(err, ErrDamaged) {
-			x.unreadable, err = cmp.Or(x.unreadable, err), nil
+			x.unreadable = cmp.Or(x.unreadable, err)
+			err = nil
 		}
 		return err
 	})
@@ -137,7 +138,8 @@ func (x *index) add(f file, data []byte) error {
 	for r.More() {
 		b := &block{pack: f.id, offset: end, length: int64(r.Uint(maxPiece))}
 		for n := range int(r.Uint(uint64(len(r.Rest()) / len(object.ID{})))) {
-			ids, places = append(ids, object.ID{}), append(places, place{b, n})
+			ids = append(ids, object.ID{})
+			places = append(places, place{b, n})
 			r.Fill(ids[len(ids)-1][:])
 		}
 		end += b.length

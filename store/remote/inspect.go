@@ -78,7 +78,8 @@ func (in *inspection) look(ctx context.Context, id object.ID, next []object.ID) 
 	for i := 0; i < len(tree) && err == nil; i++ {
 		switch e := &tree[i]; {
 		case e.Type == object.Folder:
-			facts.subtrees, next = append(facts.subtrees, e.ID), in.meet(next, e.ID)
+			facts.subtrees = append(facts.subtrees, e.ID)
+			next = in.meet(next, e.ID)
 		case e.Type == object.File && e.Size <= object.MaxWhole:
 			err = in.need(ctx, object.Piece{Kind: object.Chunk, Size: e.Size, ID: e.ID}, true)
 		case e.Type == object.File:
@@ -99,7 +100,8 @@ func (in *inspection) need(ctx context.Context, p object.Piece, top bool) error 
 	case p.Kind == object.Chunk && known && size != p.Size:
 		return errs.ErrDamaged
 	case p.Kind == object.Chunk && !known:
-		in.content, in.sizes[p.ID] = append(in.content, p.ID), p.Size
+		in.content = append(in.content, p.ID)
+		in.sizes[p.ID] = p.Size
 	case p.Kind == object.Sublist && !in.lists[listKey{p, top}]:
 		in.lists[listKey{p, top}] = true
 		list, err := object.LoadList(ctx, in, p, top)
@@ -116,7 +118,8 @@ func (in *inspection) sum(id object.ID) *treeFacts {
 	if !facts.summed {
 		for _, subtree := range facts.subtrees {
 			below := in.sum(subtree)
-			facts.entries, facts.depth = min(facts.entries+below.entries, math.MaxInt/2), max(facts.depth, below.depth+1)
+			facts.entries = min(facts.entries+below.entries, math.MaxInt/2)
+			facts.depth = max(facts.depth, below.depth+1)
 		}
 		facts.summed = true
 	}

@@ -49,13 +49,16 @@ type keys struct {
 
 // parseKeys never puts a key into an error, since it may be a secret one.
 func parseKeys(recipients, identities []string) (*keys, error) {
-	k, derive := new(keys), len(recipients) == 0
+	k := new(keys)
+	derive := len(recipients) == 0
 	for i, text := range identities {
 		var public fmt.Stringer
 		if identity, err := age.ParseX25519Identity(text); err == nil {
-			k.identities, public = append(k.identities, identity), identity.Recipient()
+			k.identities = append(k.identities, identity)
+			public = identity.Recipient()
 		} else if identity, err := age.ParseHybridIdentity(text); err == nil {
-			k.identities, public = append(k.identities, identity), identity.Recipient()
+			k.identities = append(k.identities, identity)
+			public = identity.Recipient()
 		} else {
 			return nil, errs.New(errs.ErrInvalid, "identity %d is not an age secret key, which starts with AGE-SECRET-KEY-", i+1)
 		}

@@ -61,7 +61,8 @@ func (r *Remote) openCatalog(ctx context.Context) (c *catalog, err error) {
 	if versionErr != nil && !errors.Is(versionErr, errNoRemote) {
 		return nil, versionErr
 	}
-	switch c.files, err = r.recordFiles(ctx); {
+	c.files, err = r.recordFiles(ctx)
+	switch {
 	case err != nil:
 		return nil, err
 	case versionErr != nil && len(c.files) > 0:
@@ -94,7 +95,8 @@ func (c *catalog) read(ctx context.Context, ids []ulid.ULID) (records []*record,
 		mu.Lock()
 		defer mu.Unlock()
 		if err == nil {
-			rec.tags, records = c.tags[ids[i]], append(records, rec)
+			rec.tags = c.tags[ids[i]]
+			records = append(records, rec)
 		} else if errors.Is(err, ErrEncrypted) {
 			c.locked++
 		}
@@ -110,7 +112,8 @@ func (c *catalog) readAll(ctx context.Context) (records []*record, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if _ = note(&fault, c.tagFault); errors.Is(fault, ErrEncrypted) && len(records) > 0 {
+	_ = note(&fault, c.tagFault)
+	if errors.Is(fault, ErrEncrypted) && len(records) > 0 {
 		fault = nil
 	}
 	return records, fault
@@ -124,7 +127,8 @@ func (c *catalog) readNamed(ctx context.Context, names []string) ([]*record, err
 		for id := range c.files {
 			text := id.String()
 			if strings.EqualFold(name, text) || strings.EqualFold(name, store.Checkpoint{ID: id}.ShortID()) || slices.Contains(c.tags[id], name) {
-				ids, fits = append(ids, id), append(fits, text)
+				ids = append(ids, id)
+				fits = append(fits, text)
 			}
 		}
 		if slices.Sort(fits); len(fits) > 1 {

@@ -83,7 +83,8 @@ func (p *pull) warn(format string, args ...any) {
 // choose reads the records, and gives each its directory.
 func (p *pull) choose(ctx context.Context) (err error) {
 	if p.Dir != "" {
-		if p.Dir, err = vfs.Canonical(afero.NewOsFs(), p.Dir); err != nil {
+		p.Dir, err = vfs.Canonical(afero.NewOsFs(), p.Dir)
+		if err != nil {
 			return err
 		}
 		if info, err := os.Stat(p.Dir); err == nil && !info.IsDir() {
@@ -98,11 +99,15 @@ func (p *pull) choose(ctx context.Context) (err error) {
 		return errs.New(errs.ErrNotFound, "it has no checkpoints")
 	}
 	if len(p.Names) > 0 {
-		if p.records, err = c.readNamed(ctx, p.Names); errors.Is(c.tagFault, ErrDamaged) {
+		p.records, err = c.readNamed(ctx, p.Names)
+		if errors.Is(c.tagFault, ErrDamaged) {
 			p.warn("a tag may be missing: %v", c.tagFault)
 		}
-	} else if p.records, err = c.readAll(ctx); c.locked > 0 {
-		p.warn("passed over %s encrypted to other keys", text.Count(c.locked, "checkpoint"))
+	} else {
+		p.records, err = c.readAll(ctx)
+		if c.locked > 0 {
+			p.warn("passed over %s encrypted to other keys", text.Count(c.locked, "checkpoint"))
+		}
 	}
 	for _, rec := range p.records {
 		rec.Dir = cmp.Or(meta.Text(p.Dir), rec.Dir)
@@ -251,18 +256,21 @@ func (p *pull) plan(tx *meta.Tx) ([]*meta.Update, error) {
 		if _, inside := vfs.Inside(afero.NewOsFs(), p.store.Path(), string(rec.Dir)); inside {
 			return nil, errs.New(errs.ErrInvalid, "checkpoint %s cannot belong to %s, which is part of the store", rec.Checkpoint.ID, rec.Dir)
 		}
-		u, cp := byDir[rec.Dir], rec.Checkpoint
+		u := byDir[rec.Dir]
+		cp := rec.Checkpoint
 		if u == nil {
-			dir, _ := tx.DirAt(string(rec.Dir))
+			dir, _ := tx.DirOrNew(string(rec.Dir))
 			u = dir.Next()
-			u.Tag, byDir[rec.Dir] = make(map[string]ulid.ULID), u
+			u.Tag = make(map[string]ulid.ULID)
+			byDir[rec.Dir] = u
 		}
 		switch own, held := tx.Checkpoint(cp.ID); {
 		case held && own.Root != cp.Root:
 			return nil, errs.New(errs.ErrExists, "the store has another checkpoint with the id %s", cp.ID)
 		case !held:
 			u.Dir.Last++
-			cp.Dir, cp.Number = u.Dir.ID, u.Dir.Last
+			cp.Dir = u.Dir.ID
+			cp.Number = u.Dir.Last
 			u.Add = append(u.Add, cp)
 			p.res.Added++
 		case p.Dir != "" && string(rec.Dir) != p.Dir:

@@ -124,19 +124,22 @@ func (p *push) survey(ctx context.Context) (err error) {
 		return errs.New(errs.ErrInvalid, "it is part of the store")
 	}
 	err = p.checkVersion(ctx)
-	if p.unmade = errors.Is(err, errNoRemote); err != nil && !p.unmade {
+	p.unmade = errors.Is(err, errNoRemote)
+	if err != nil && !p.unmade {
 		return err
 	}
 	if folder, ok := p.bucket.(bucket.Folder); ok && p.unmade && folder.HoldsMoreThan(versionFile, packsFolder, indexesFolder, tagsFolder, recordsFolder) {
 		return errs.New(errs.ErrExists, "it is no remote, and holds other files")
 	}
-	if p.present, err = p.recordFiles(ctx); err != nil {
+	p.present, err = p.recordFiles(ctx)
+	if err != nil {
 		return err
 	}
 	if err := p.checkEncryption(); err != nil {
 		return err
 	}
-	if p.index, err = p.openIndex(ctx, p.keys.names, layout.Store(p.engine.Path()).RemoteIndexes()); err != nil {
+	p.index, err = p.openIndex(ctx, p.keys.names, layout.Store(p.engine.Path()).RemoteIndexes())
+	if err != nil {
 		return err
 	}
 	return p.index.load(ctx, everyPack)
@@ -177,7 +180,8 @@ func (p *push) gather(ctx context.Context, s *engine.Session) (err error) {
 	}
 	var lacking []object.ID
 	var mended error
-	met, loader := make(map[object.ID]bool), structureLoader{s, make(map[object.ID]bool)}
+	met := make(map[object.ID]bool)
+	loader := structureLoader{s, make(map[object.ID]bool)}
 	p.packs = make(map[ulid.ULID]bool)
 	walker := reach.New(loader, func(_ string, id object.ID) error {
 		if met[id] {
@@ -187,7 +191,8 @@ func (p *push) gather(ctx context.Context, s *engine.Session) (err error) {
 		if places := p.index.find(id); len(places) > 0 {
 			p.packs[places[0].pack] = true
 		} else {
-			lacking, mended = append(lacking, id), cmp.Or(mended, p.index.whyLost(id))
+			lacking = append(lacking, id)
+			mended = cmp.Or(mended, p.index.whyLost(id))
 		}
 		return nil
 	})

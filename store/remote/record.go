@@ -37,7 +37,8 @@ func (r *Remote) putRecord(ctx context.Context, rec *record) (size int64, err er
 }
 
 func (r *Remote) putSecret(ctx context.Context, name string, data []byte) (size int64, err error) {
-	if data, err = r.keys.appendEncrypted(nil, data); err != nil {
+	data, err = r.keys.appendEncrypted(nil, data)
+	if err != nil {
 		return 0, err
 	}
 	return r.putSealed(ctx, name, data)
@@ -48,7 +49,8 @@ func (r *Remote) getSecret(ctx context.Context, f file) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if data, err = r.keys.decrypt(f.realm, data); err != nil && !errors.Is(err, ErrEncrypted) {
+	data, err = r.keys.decrypt(f.realm, data)
+	if err != nil && !errors.Is(err, ErrEncrypted) {
 		return nil, damaged("%s cannot be decrypted: %v", f.Name, err)
 	}
 	return data, err
@@ -85,7 +87,9 @@ func (r *Remote) getRecord(ctx context.Context, files []file) (*record, error) {
 
 // plausible reports whether ckpt could have written the record.
 func (rec *record) plausible(f file) bool {
-	cp, n, dir := &rec.Checkpoint, &rec.Checkpoint.Counts, string(rec.Dir)
+	cp := &rec.Checkpoint
+	n := &rec.Checkpoint.Counts
+	dir := string(rec.Dir)
 	return cp.ID == f.id && nameKey(rec.Key).realm() == f.realm &&
 		filepath.IsAbs(dir) && filepath.Clean(dir) == dir && len(dir) <= 4096 && !strings.Contains(dir, "\x00") &&
 		slices.Contains([]store.Kind{store.Manual, store.Automatic, store.Safety}, store.Kind(cp.Kind)) &&
@@ -110,6 +114,7 @@ func (rec *record) describe() store.Checkpoint {
 
 // oldestFirst keeps the order of a directory's checkpoints that were made in one instant.
 func oldestFirst(a, b *record) int {
-	x, y := &a.Checkpoint, &b.Checkpoint
+	x := &a.Checkpoint
+	y := &b.Checkpoint
 	return cmp.Or(x.Created.Compare(y.Created), cmp.Compare(x.Number, y.Number), x.ID.Compare(y.ID))
 }

@@ -31,7 +31,8 @@ type S3Options struct {
 
 func (o *S3Options) open(bucketAndPrefix string) (*bucket.S3, error) {
 	name, prefix, _ := strings.Cut(bucketAndPrefix, "/")
-	if prefix = strings.Trim(prefix, "/"); prefix != "" && (!fs.ValidPath(prefix) || prefix == ".") {
+	prefix = strings.Trim(prefix, "/")
+	if prefix != "" && (!fs.ValidPath(prefix) || prefix == ".") {
 		return nil, errs.New(errs.ErrInvalid, "the prefix %q has an empty part, '.' or '..'", prefix)
 	}
 	creds, err := o.credentials()
@@ -55,7 +56,8 @@ func (o *S3Options) credentials() (credentials.Provider, error) {
 	if (keys.AccessKeyID == "") != (keys.SecretAccessKey == "") {
 		return nil, errs.New(errs.ErrInvalid, "only one of AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY is given")
 	}
-	if keys.SignerType = credentials.SignatureV4; keys.AccessKeyID != "" {
+	keys.SignerType = credentials.SignatureV4
+	if keys.AccessKeyID != "" {
 		return &credentials.Static{Value: keys}, nil
 	}
 	shared := new(credentials.FileAWSCredentials)

@@ -33,12 +33,17 @@ func (p *push) sendObjects(ctx context.Context) error {
 			if len(packs) == 0 || packs[len(packs)-1].size >= packTarget {
 				packs = append(packs, &outgoing{id: meta.NewID()})
 			}
-			last, n, size := packs[len(packs)-1], 0, int64(0)
+			last := packs[len(packs)-1]
+			n := 0
+			size := int64(0)
 			for ; n < len(ids) && size < blockTarget; n++ {
 				size += p.objects.FrameSize(ids[n])
 			}
-			last.blocks, last.size, total = append(last.blocks, ids[:n]), last.size+size, total+size
-			p.packs[last.id], ids = true, ids[n:]
+			last.blocks = append(last.blocks, ids[:n])
+			last.size = last.size + size
+			total = total + size
+			p.packs[last.id] = true
+			ids = ids[n:]
 		}
 	}
 	phase := progress.Begin(ctx, "sending", 0, total)
@@ -55,13 +60,15 @@ func (p *push) sendPack(ctx context.Context, pack *outgoing) (err error) {
 	for _, ids := range pack.blocks {
 		frames = frames[:0]
 		for _, id := range ids {
-			if buf, err = p.objects.ReadFrame(ctx, id, &frame, buf); err != nil {
+			buf, err = p.objects.ReadFrame(ctx, id, &frame, buf)
+			if err != nil {
 				return err
 			}
 			frames = append(frames, frame...)
 		}
 		start := len(data)
-		if data, err = p.keys.appendEncrypted(data, frames); err != nil {
+		data, err = p.keys.appendEncrypted(data, frames)
+		if err != nil {
 			return err
 		}
 		index = appendIndexed(index, len(data)-start, p.keys.names, ids)

@@ -44,7 +44,8 @@ func (r *Remote) listTags(ctx context.Context, records map[ulid.ULID][]file) (ta
 		if err != nil {
 			continue
 		}
-		if last = max(last, number); slices.ContainsFunc(records[f.id], inRealm(f.realm)) {
+		last = max(last, number)
+		if slices.ContainsFunc(records[f.id], inRealm(f.realm)) {
 			key := tagKey{f.realm, f.more[0]}
 			tags[key] = append(tags[key], tagMove{f, number})
 		}
@@ -118,14 +119,16 @@ func (c *catalog) readTags(ctx context.Context) error {
 		latest = append(latest, moves[0])
 	}
 	slices.SortFunc(latest, tagMove.compare)
-	names, faults := make([]string, len(latest)), make([]error, len(latest))
+	names := make([]string, len(latest))
+	faults := make([]error, len(latest))
 	err = each(ctx, smallTransfers, len(latest), func(i int) (err error) {
 		names[i], err = c.remote.getTag(ctx, latest[i].file)
 		return note(&faults[i], err)
 	})
 	named := make(map[string]ulid.ULID)
 	for i, name := range names {
-		if _ = note(&c.tagFault, faults[i]); faults[i] == nil {
+		_ = note(&c.tagFault, faults[i])
+		if faults[i] == nil {
 			named[name] = latest[i].id
 		}
 	}

@@ -30,7 +30,8 @@ func Tree[J any](ctx context.Context, root J, worker func(jobs iter.Seq[J], spaw
 					return
 				}
 				job := own[len(own)-1]
-				if own = own[:len(own)-1]; !yield(job) {
+				own = own[:len(own)-1]
+				if !yield(job) {
 					return
 				}
 			}
@@ -69,7 +70,8 @@ func (p *pool[J]) take(own []J, wasBusy bool) []J {
 	if len(p.shared) == 0 {
 		return own
 	}
-	own, p.shared = append(own, p.shared[0]), p.shared[1:]
+	own = append(own, p.shared[0])
+	p.shared = p.shared[1:]
 	p.busy++
 	return own
 }

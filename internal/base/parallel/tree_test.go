@@ -46,7 +46,8 @@ func TestTreeGoesDepthFirst(t *testing.T) {
 	var order []string
 	require.NoError(t, parallel.Tree(t.Context(), "", func(jobs iter.Seq[string], spawn func(string)) error {
 		for job := range jobs {
-			if order = append(order, job); len(job) < 2 {
+			order = append(order, job)
+			if len(job) < 2 {
 				spawn(job + "a")
 				spawn(job + "b")
 			}

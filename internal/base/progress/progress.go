@@ -51,7 +51,8 @@ func Watch(ctx context.Context) (_ context.Context, stop func()) {
 	if listen == nil || ctx.Value(meterKey{}) != nil { // an enclosing call reports
 		return ctx, func() {}
 	}
-	m, stopped := new(meter), make(chan struct{})
+	m := new(meter)
+	stopped := make(chan struct{})
 	go func() {
 		tick := time.NewTicker(interval)
 		defer tick.Stop()
@@ -63,7 +64,8 @@ func Watch(ctx context.Context) (_ context.Context, stop func()) {
 			}
 			if p := m.phase.Load(); p != nil {
 				report := p.start
-				report.Items, report.Bytes = p.items.Load(), p.bytes.Load()
+				report.Items = p.items.Load()
+				report.Bytes = p.bytes.Load()
 				listen(report)
 			}
 		}

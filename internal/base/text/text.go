@@ -62,7 +62,8 @@ func Bytes(n int64) string {
 	if n < 1024 {
 		return fmt.Sprintf("%d B", n)
 	}
-	size, unit := float64(n)/1024, 0
+	size := float64(n) / 1024
+	unit := 0
 	for ; size >= 1023.95; unit++ {
 		size /= 1024
 	}

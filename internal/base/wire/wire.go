@@ -47,7 +47,8 @@ func (r *Reader) Rest() string { return r.rest }
 // Require marks the input as malformed unless ok.
 func (r *Reader) Require(ok bool) {
 	if !ok {
-		r.rest, r.bad = "", true
+		r.rest = ""
+		r.bad = true
 	}
 }
 
@@ -95,7 +96,8 @@ func (r *Reader) Uint(limit uint64) uint64 {
 	var v uint64
 	for i := range min(len(r.rest), binary.MaxVarintLen64) {
 		b := r.rest[i]
-		if v |= uint64(b&0x7f) << (7 * i & 63); b >= 0x80 {
+		v |= uint64(b&0x7f) << (7 * i & 63)
+		if b >= 0x80 {
 			continue
 		}
 		if v > limit || i == binary.MaxVarintLen64-1 && b > 1 {

@@ -79,7 +79,8 @@ func (j *Joiner) Join(ctx context.Context, file *Entry, skipZeros bool, write fu
 		next += p.Size
 		if p.Kind == Chunk {
 			var err error
-			if j.buf, err = j.Loader.Read(ctx, p.ID, j.buf); err != nil {
+			j.buf, err = j.Loader.Read(ctx, p.ID, j.buf)
+			if err != nil {
 				return err
 			}
 			if int64(len(j.buf)) != p.Size {

@@ -89,12 +89,14 @@ func (e *Entry) SameContent(o *Entry) bool {
 	return e.Type == o.Type && e.Target == o.Target && (e.Type != File || e.ID == o.ID && e.Size == o.Size)
 }
 
-// SameMode compares content and permissions.
-func (e *Entry) SameMode(o *Entry) bool { return e.SameContent(o) && e.Perm == o.Perm }
+// SameContentAndPerm is Same, but for the owner.
+func (e *Entry) SameContentAndPerm(o *Entry) bool { return e.SameContent(o) && e.Perm == o.Perm }
 
 // Same compares content, permissions and owner: all that makes a change. A new
 // time, hole or hard link alone does not.
-func (e *Entry) Same(o *Entry) bool { return e.SameMode(o) && e.UID == o.UID && e.GID == o.GID }
+func (e *Entry) Same(o *Entry) bool {
+	return e.SameContentAndPerm(o) && e.UID == o.UID && e.GID == o.GID
+}
 
 // Append encodes all of the entry but its name.
 func (e *Entry) Append(b []byte) []byte {
@@ -124,7 +126,8 @@ func (e *Entry) Append(b []byte) []byte {
 func (e *Entry) Read(r *wire.Reader) {
 	e.Type = Type(r.Uint(uint64(Omitted)))
 	if e.Type == Omitted {
-		e.Reason, e.Detail = Reason(r.Uint(uint64(TooDeep))), r.Text()
+		e.Reason = Reason(r.Uint(uint64(TooDeep)))
+		e.Detail = r.Text()
 		r.Require(e.Reason != 0)
 	}
 	if !e.Held() {

@@ -54,7 +54,8 @@ func (f *Forest) known(id ID) (Tree, bool) {
 	defer f.mu.Unlock()
 	tree, ok := f.trees[id]
 	if coded := f.coded[id]; !ok && coded != nil {
-		tree, ok = coded.Tree(), true
+		tree = coded.Tree()
+		ok = true
 		f.trees[id] = tree
 	}
 	return tree, ok
@@ -122,7 +123,8 @@ func (f *Forest) Diff(ctx context.Context, from, to *Entry, enter func(path stri
 		level = slices.DeleteFunc(level, func(p Pair) bool { return *p.Old == *p.New || enter != nil && !enter(p.Path) })
 		all = append(all, level...)
 		var err error
-		if level, err = f.descend(ctx, level); err != nil {
+		level, err = f.descend(ctx, level)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -118,6 +118,6 @@ func TestOnlyContentModeAndOwnerMakeAChange(t *testing.T) {
 		{Type: object.File, Size: 1}:                            {},
 		{Type: object.Folder}:                                   {},
 	} {
-		require.Equal(t, want, [3]bool{base.SameContent(&other), base.SameMode(&other), base.Same(&other)}, "%+v", other)
+		require.Equal(t, want, [3]bool{base.SameContent(&other), base.SameContentAndPerm(&other), base.Same(&other)}, "%+v", other)
 	}
 }

@@ -56,7 +56,8 @@ func DecodeList(data []byte, size int64, allowSublists bool) (List, error) {
 			r.Fill(p.ID[:])
 		}
 		r.Require(p.Size > 0 && p.Size <= size)
-		list, size = append(list, p), size-p.Size
+		list = append(list, p)
+		size = size - p.Size
 	}
 	if r.Require(size == 0); r.Err() != nil {
 		return nil, r.Err()

@@ -21,7 +21,8 @@ const (
 // It reuses buf.
 func (t Tree) Encode(buf *[]byte, put Put) (ID, error) {
 	store := func(data []byte) (id ID, err error) {
-		if id = Sum(data); put != nil {
+		id = Sum(data)
+		if put != nil {
 			err = put(id, data)
 		}
 		return id, err
@@ -30,7 +31,8 @@ func (t Tree) Encode(buf *[]byte, put Put) (ID, error) {
 		*buf = t.Append((*buf)[:0])
 		return store(*buf)
 	}
-	list, start := []byte{pagedMark}, 0
+	list := []byte{pagedMark}
+	start := 0
 	for i := range t {
 		if i+1 < len(t) && crc32.ChecksumIEEE([]byte(t[i].Name))%pageEntries != 0 {
 			continue
@@ -40,7 +42,8 @@ func (t Tree) Encode(buf *[]byte, put Put) (ID, error) {
 		if err != nil {
 			return page, err
 		}
-		list, start = append(list, page[:]...), i+1
+		list = append(list, page[:]...)
+		start = i + 1
 	}
 	return store(list)
 }
@@ -53,7 +56,8 @@ func LoadPages(ctx context.Context, loader Loader, id ID, top bool) (tree Tree, 
 	case err != nil:
 		return nil, nil, err
 	case !top || len(data) <= 1 || data[0] != pagedMark || len(data)%len(id) != 1:
-		if tree, err = DecodeTree(data); err != nil {
+		tree, err = DecodeTree(data)
+		if err != nil {
 			return nil, nil, errs.Damaged("tree %s: %w", id, err)
 		}
 		return tree, nil, nil
@@ -70,9 +74,11 @@ func LoadTree(ctx context.Context, loader Loader, id ID) (Tree, error) {
 	if err != nil || pages == nil {
 		return tree, err
 	}
-	parts, last := make([]Tree, len(pages)), ""
+	parts := make([]Tree, len(pages))
+	last := ""
 	for i, page := range pages {
-		if parts[i], _, err = LoadPages(ctx, loader, page, false); err != nil {
+		parts[i], _, err = LoadPages(ctx, loader, page, false)
+		if err != nil {
 			return nil, err
 		}
 		if len(parts[i]) == 0 || parts[i][0].Name <= last {

@@ -67,7 +67,8 @@ func (s *Splitter) Split(src Source, size int64, put Put) (ID, error) {
 	if s.chunker == nil {
 		var err error
 		opts := &chunkers.ChunkerOpts{MinSize: minChunk, NormalSize: normalChunk, MaxSize: maxChunk}
-		if s.chunker, err = chunkers.NewChunker(chunkAlgorithm, nil, opts); err != nil {
+		s.chunker, err = chunkers.NewChunker(chunkAlgorithm, nil, opts)
+		if err != nil {
 			return ID{}, err
 		}
 	}
@@ -91,7 +92,8 @@ func (s *Splitter) chunkRun(runs *runReader, lists *listBuilder) error {
 	s.chunker.Reset(runs)
 	for last := false; !last; {
 		chunk, err := s.chunker.Next()
-		if last = errors.Is(err, io.EOF); err != nil && !last {
+		last = errors.Is(err, io.EOF)
+		if err != nil && !last {
 			return err
 		}
 		if len(chunk) == 0 {
@@ -133,7 +135,8 @@ func (r *runReader) load() error {
 		}
 		return err
 	}
-	r.unread, r.zero = block, AllZero(block)
+	r.unread = block
+	r.zero = AllZero(block)
 	return nil
 }
 
@@ -145,7 +148,8 @@ func (r *runReader) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	n := copy(p, r.unread)
-	r.unread, r.off = r.unread[n:], r.off+int64(n)
+	r.unread = r.unread[n:]
+	r.off = r.off + int64(n)
 	return n, nil
 }
 
@@ -157,7 +161,8 @@ func (r *runReader) skipZeros() (int64, error) {
 		if next < r.size {
 			next -= next % zeroBlock
 		}
-		r.off, r.unread = min(next, r.size), nil
+		r.off = min(next, r.size)
+		r.unread = nil
 		if err := r.load(); err != nil {
 			return 0, err
 		}
@@ -187,7 +192,8 @@ func (b *listBuilder) closeSublist() error {
 	}
 	var err error
 	sublist.ID, err = b.store(b.open)
-	b.top, b.open = append(b.top, sublist), b.open[:0]
+	b.top = append(b.top, sublist)
+	b.open = b.open[:0]
 	return err
 }
 

@@ -29,7 +29,8 @@ func DecodeTree(data []byte) (Tree, error) {
 		e := Entry{Name: r.Text()}
 		e.Read(&r)
 		r.Require(ValidName(e.Name) && e.Name > previous && e.Type != Absent)
-		tree, previous = append(tree, e), e.Name
+		tree = append(tree, e)
+		previous = e.Name
 	}
 	if err := r.Err(); err != nil {
 		return nil, err
@@ -56,11 +57,18 @@ func Pairs(a, b Tree) iter.Seq2[*Entry, *Entry] {
 			var left, right *Entry
 			switch {
 			case len(b) == 0 || len(a) > 0 && a[0].Name < b[0].Name:
-				left, right, a = &a[0], &Entry{Name: a[0].Name}, a[1:]
+				left = &a[0]
+				right = &Entry{Name: a[0].Name}
+				a = a[1:]
 			case len(a) == 0 || b[0].Name < a[0].Name:
-				left, right, b = &Entry{Name: b[0].Name}, &b[0], b[1:]
+				left = &Entry{Name: b[0].Name}
+				right = &b[0]
+				b = b[1:]
 			default:
-				left, right, a, b = &a[0], &b[0], a[1:], b[1:]
+				left = &a[0]
+				right = &b[0]
+				a = a[1:]
+				b = b[1:]
 			}
 			if !yield(left, right) {
 				return

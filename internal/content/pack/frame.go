@@ -52,9 +52,11 @@ func AppendFrame(b, data []byte) []byte {
 	b = enc.EncodeAll(data, append(b, make([]byte, maxHeader)...))
 	encoders.Put(enc)
 
-	codec, payload := byte(codecZstd), b[start+maxHeader:]
+	codec := byte(codecZstd)
+	payload := b[start+maxHeader:]
 	if len(payload) >= len(data) {
-		codec, payload = codecRaw, data
+		codec = codecRaw
+		payload = data
 	}
 	b = append(b[:start], codec)
 	b = binary.AppendUvarint(b, uint64(len(data)))
@@ -86,7 +88,8 @@ func SplitFrames(data []byte, limit int) (frames [][]byte) {
 		if err != nil || end > len(data) || h.size > limit {
 			return frames
 		}
-		frames, data = append(frames, data[:end]), data[end:]
+		frames = append(frames, data[:end])
+		data = data[end:]
 	}
 }
 

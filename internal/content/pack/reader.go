@@ -33,7 +33,8 @@ func Read(id ulid.ULID, data []byte) Contents {
 	var buf []byte
 	for _, item := range listed {
 		var err error
-		if buf, err = DecodeFrame(data[item.Offset:][:item.Length], buf); err == nil && object.Sum(buf) == item.ID {
+		buf, err = DecodeFrame(data[item.Offset:][:item.Length], buf)
+		if err == nil && object.Sum(buf) == item.ID {
 			c.Items = append(c.Items, item)
 		}
 	}
@@ -49,17 +50,20 @@ func readIndex(id ulid.ULID, data []byte) (items []Item, recordsAt uint64, ok bo
 	if footerAt < len(magic) {
 		return nil, 0, false
 	}
-	indexAt, recordsAt := binary.LittleEndian.Uint64(data[footerAt:]), binary.LittleEndian.Uint64(data[footerAt+8:])
+	indexAt := binary.LittleEndian.Uint64(data[footerAt:])
+	recordsAt = binary.LittleEndian.Uint64(data[footerAt+8:])
 	if indexAt > recordsAt || recordsAt > uint64(footerAt) {
 		return nil, 0, false
 	}
 	index, ok := wire.Unseal(id[:], data[indexAt:recordsAt])
-	r, next := wire.NewReader(string(index)), int64(len(magic))
+	r := wire.NewReader(string(index))
+	next := int64(len(magic))
 	for r.More() {
 		item := Item{Offset: next}
 		r.Fill(item.ID[:])
 		item.Length = int64(r.Uint(MaxFrame))
-		items, next = append(items, item), next+item.Length
+		items = append(items, item)
+		next = next + item.Length
 	}
 	return items, recordsAt, ok && r.Err() == nil && uint64(next) == indexAt
 }
@@ -78,7 +82,9 @@ func findRecords(id ulid.ULID, data []byte) (records [][]byte, covered int) {
 		}
 		frame, ok := wire.Unseal(id[:], data[4:][:length])
 		if record, err := DecodeFrame(frame, nil); ok && err == nil {
-			records, covered, data = append(records, record), covered+recordHeader+length, data[4+length:]
+			records = append(records, record)
+			covered = covered + recordHeader + length
+			data = data[4+length:]
 		}
 	}
 }
@@ -106,12 +112,14 @@ func findFrames(data []byte) (items []Item) {
 		if at == expected {
 			expected = end
 		}
-		if buf, err = DecodeFrame(data[at:end], buf); err != nil {
+		buf, err = DecodeFrame(data[at:end], buf)
+		if err != nil {
 			at++
 			continue
 		}
 		items = append(items, Item{ID: object.Sum(buf), Offset: int64(at), Length: int64(end - at)})
-		at, expected = end, end
+		at = end
+		expected = end
 	}
 	return items
 }

@@ -63,7 +63,8 @@ func (p *Writer) Finish(records [][]byte) ([]Item, error) {
 		tail = binary.AppendUvarint(append(tail, item.ID[:]...), uint64(item.Length))
 	}
 	tail = wire.Seal(p.id[:], tail)
-	indexAt, recordsAt := p.size, p.size+int64(len(tail))
+	indexAt := p.size
+	recordsAt := p.size + int64(len(tail))
 	for _, record := range records {
 		sealed := wire.Seal(p.id[:], AppendFrame(nil, record))
 		tail = binary.LittleEndian.AppendUint32(append(tail, recordMagic...), uint32(len(sealed)))

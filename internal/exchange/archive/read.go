@@ -160,7 +160,9 @@ func (r *reader) entry(h *tar.Header) error {
 	case tar.TypeDir:
 		e.Type = object.Folder
 	case tar.TypeReg, tar.TypeCont, tar.TypeGNUSparse:
-		e.Type, e.Size, e.Sparse = object.File, h.Size, isSparse(h)
+		e.Type = object.File
+		e.Size = h.Size
+		e.Sparse = isSparse(h)
 	case tar.TypeSymlink:
 		if h.Linkname == "" || len(h.Linkname) > maxTarget {
 			return refuse("is a symlink with no target, or too long a one")
@@ -169,7 +171,8 @@ func (r *reader) entry(h *tar.Header) error {
 		e.Perm = 0o777
 		e.Target = strings.Clone(h.Linkname) // a substring would keep its whole header in memory
 	case tar.TypeLink:
-		if twin = r.tree.find(h.Linkname); twin == nil || twin.entry.Type == object.Folder {
+		twin = r.tree.find(h.Linkname)
+		if twin == nil || twin.entry.Type == object.Folder {
 			return refuse("is a hard link to no earlier file of the archive")
 		}
 		e = twin.entry

@@ -16,7 +16,8 @@ import (
 // Write writes entries, which are in path order, as a tar archive. After an
 // error the archive has no end marker, so it cannot pass for a whole one.
 func Write(ctx context.Context, w io.Writer, entries []object.Pair, content object.Loader) error {
-	out, joiner := tar.NewWriter(w), object.Joiner{Loader: content}
+	out := tar.NewWriter(w)
+	joiner := object.Joiner{Loader: content}
 	firstNames := make(map[string]string) // of hard-link groups
 	for _, p := range entries {
 		e := p.New
@@ -28,15 +29,21 @@ func Write(ctx context.Context, w io.Writer, entries []object.Pair, content obje
 		case !e.Held():
 			continue
 		case p.Path == vfs.Root:
-			h.Typeflag, h.Name = tar.TypeDir, "./"
+			h.Typeflag = tar.TypeDir
+			h.Name = "./"
 		case e.Type == object.Folder:
-			h.Typeflag, h.Name = tar.TypeDir, h.Name+"/"
+			h.Typeflag = tar.TypeDir
+			h.Name = h.Name + "/"
 		case e.Type == object.Symlink:
-			h.Typeflag, h.Linkname = tar.TypeSymlink, e.Target
+			h.Typeflag = tar.TypeSymlink
+			h.Linkname = e.Target
 		case e.Group != "" && firstNames[e.Group] != "":
-			h.Typeflag, h.Linkname = tar.TypeLink, firstNames[e.Group]
+			h.Typeflag = tar.TypeLink
+			h.Linkname = firstNames[e.Group]
 		default:
-			h.Typeflag, h.Size, firstNames[e.Group] = tar.TypeReg, e.Size, h.Name
+			h.Typeflag = tar.TypeReg
+			h.Size = e.Size
+			firstNames[e.Group] = h.Name
 		}
 		err := out.WriteHeader(h)
 		if err == nil && h.Typeflag == tar.TypeReg {

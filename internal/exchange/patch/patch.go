@@ -46,13 +46,16 @@ func Append(b []byte, path string, before, after Side, sameBytes bool) ([]byte, 
 		b, addition := Append(b, path, Side{}, after, false)
 		return b, Count{Added: addition.Added, Removed: removal.Removed, Binary: removal.Binary || addition.Binary}
 	}
-	from, to := quote("a/"+path), quote("b/"+path)
+	from := quote("a/" + path)
+	to := quote("b/" + path)
 	b = fmt.Appendf(b, "diff --git %s %s\n", from, to)
 	switch {
 	case before.Mode == 0:
-		b, from = fmt.Appendf(b, "new file mode %o\n", after.Mode), "/dev/null"
+		b = fmt.Appendf(b, "new file mode %o\n", after.Mode)
+		from = "/dev/null"
 	case after.Mode == 0:
-		b, to = fmt.Appendf(b, "deleted file mode %o\n", before.Mode), "/dev/null"
+		b = fmt.Appendf(b, "deleted file mode %o\n", before.Mode)
+		to = "/dev/null"
 	case before.Mode != after.Mode:
 		b = fmt.Appendf(b, "old mode %o\nnew mode %o\n", before.Mode, after.Mode)
 	case after.Mode == Symlink:

@@ -36,7 +36,11 @@ func Foreground(ctx context.Context, argv, env []string, started func()) (code i
 	}
 
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Env, cmd.SysProcAttr = os.Stdin, os.Stdout, os.Stderr, env, sys.DieWithParent()
+	cmd.Stdin = os.Stdin
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
+	cmd.Env = env
+	cmd.SysProcAttr = sys.DieWithParent()
 	if errors.Is(cmd.Err, exec.ErrDot) {
 		cmd.Err = nil // the user's PATH says so
 	}

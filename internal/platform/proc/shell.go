@@ -30,7 +30,9 @@ const watchdog = `trap '' TERM INT HUP; read -r _; kill -s KILL 0`
 // sweep is then called to stop any process that has left the group.
 func Shell(ctx context.Context, command, dir string, env []string, out io.Writer, sweep func() error) error {
 	leader := exec.Command("/bin/sh", "-c", watchdog)
-	leader.Env, leader.Dir, leader.SysProcAttr = []string{}, "/", &syscall.SysProcAttr{Setpgid: true}
+	leader.Env = []string{}
+	leader.Dir = "/"
+	leader.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if _, err := leader.StdinPipe(); err != nil {
 		return err
 	}
@@ -50,9 +52,13 @@ func Shell(ctx context.Context, command, dir string, env []string, out io.Writer
 	}
 	defer reader.Close()
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, append(slices.Clip(env), "PWD="+dir), writer, writer
+	cmd.Dir = dir
+	cmd.Env = append(slices.Clip(env), "PWD="+dir)
+	cmd.Stdout = writer
+	cmd.Stderr = writer
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group}
-	cmd.Cancel, cmd.WaitDelay = func() error { return signal(syscall.SIGTERM) }, termGrace
+	cmd.Cancel = func() error { return signal(syscall.SIGTERM) }
+	cmd.WaitDelay = termGrace
 	err = cmd.Start()
 	_ = writer.Close()
 	if err != nil {

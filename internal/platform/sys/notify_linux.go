@@ -72,7 +72,8 @@ func (n *Notifier) Drain(handle func(Event)) {
 		queued -= max(size, 0)
 		for rest := n.buf[:max(size, 0)]; len(rest) > 0; {
 			field := func(i int) uint32 { return binary.NativeEndian.Uint32(rest[4*i:]) }
-			mask, end := field(1), unix.SizeofInotifyEvent+field(3)
+			mask := field(1)
+			end := unix.SizeofInotifyEvent + field(3)
 			e := Event{
 				Watch: int(int32(field(0))), Cookie: field(2), IsFolder: mask&unix.IN_ISDIR != 0,
 				Name: unix.ByteSliceToString(rest[unix.SizeofInotifyEvent:end]),

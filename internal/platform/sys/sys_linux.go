@@ -73,8 +73,12 @@ func isLocal(filesystem uint32) bool {
 // Enrich adds to st what info knows of its inode, if it came from the kernel.
 func Enrich(st *Stat, info fs.FileInfo) {
 	if raw, ok := info.Sys().(*syscall.Stat_t); ok && raw.Ino != 0 {
-		st.UID, st.GID, st.Links = raw.Uid, raw.Gid, uint32(raw.Nlink)
-		st.Allocated, st.Dev, st.Ino = raw.Blocks*512, raw.Dev, raw.Ino
+		st.UID = raw.Uid
+		st.GID = raw.Gid
+		st.Links = uint32(raw.Nlink)
+		st.Allocated = raw.Blocks * 512
+		st.Dev = raw.Dev
+		st.Ino = raw.Ino
 		st.Ctime = Nanos(raw.Ctim.Unix())
 	}
 }

@@ -67,7 +67,8 @@ func statOf(info fs.FileInfo, err error) (sys.Stat, error) {
 	if st, ok := info.Sys().(sys.Stat); ok {
 		return st, nil
 	}
-	mode, mtime := info.Mode(), info.ModTime()
+	mode := info.Mode()
+	mtime := info.ModTime()
 	st := sys.Stat{
 		Perm:      PermOf(mode),
 		UID:       uint32(os.Geteuid()),

@@ -28,7 +28,8 @@ func newJournal(t *testing.T) (*journal, testkit.Dir) {
 }
 
 func (j *journal) note(call string, do func() error) error {
-	if j.calls = append(j.calls, call); call == j.failOn {
+	j.calls = append(j.calls, call)
+	if call == j.failOn {
 		return syscall.EIO
 	}
 	return do()

@@ -55,7 +55,8 @@ func Canonical(fsys afero.Fs, path string) (string, error) {
 	}
 	const maxLinks = 40
 	links := 0
-	done, rest := "/", path
+	done := "/"
+	rest := path
 	for rest != "" {
 		var name string
 		name, rest, _ = strings.Cut(rest, "/")

@@ -58,7 +58,8 @@ func decodeMeta(b []byte) (m meta, ok bool) {
 func CheckHeader(file io.ReaderAt) (size int64, err error) {
 	var b [metaSize]byte
 	for page := int64(0); page < 2 && err == nil; page++ {
-		if _, err = file.ReadAt(b[:], page*PageSize+pageHeader); err == nil {
+		_, err = file.ReadAt(b[:], page*PageSize+pageHeader)
+		if err == nil {
 			m, ok := decodeMeta(b[:])
 			if !ok {
 				return 0, errHeader
@@ -92,7 +93,8 @@ func New(data []byte) *File {
 		if ok {
 			m, ok = decodeMeta(data[at:])
 		}
-		if f.Stale = f.Stale || !ok; ok && m.commit >= f.meta.commit {
+		f.Stale = f.Stale || !ok
+		if ok && m.commit >= f.meta.commit {
 			f.meta = m
 		}
 	}

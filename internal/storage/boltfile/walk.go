@@ -67,7 +67,8 @@ func (w *walk) node(page, bucket []byte, depth int) uint64 {
 	if !w.require(len(page) >= pageHeader) {
 		return 0
 	}
-	flags, count := order.Uint16(page[8:]), uint64(order.Uint16(page[10:]))
+	flags := order.Uint16(page[8:])
+	count := uint64(order.Uint16(page[10:]))
 	end := pageHeader + count*elementSize // of what is known to be used
 	if !w.require(end <= uint64(len(page)) && (flags == leafPage || flags == branchPage && count > 0)) {
 		return 0
@@ -87,9 +88,11 @@ func (w *walk) node(page, bucket []byte, depth int) uint64 {
 		}
 		// bbolt lays keys and values out back to back, right after the elements.
 		key := at + field(1)
-		value, next := key+field(2), key+field(2)+field(3)
+		value := key + field(2)
+		next := key + field(2) + field(3)
 		w.require(key == end && (field(0) == 1) == (bucket == nil) && field(0) <= 1)
-		if end = next; w.require(next <= uint64(len(page))) {
+		end = next
+		if w.require(next <= uint64(len(page))) {
 			w.record(bucket, page[key:value], page[value:next], depth)
 		}
 	}
@@ -116,9 +119,11 @@ func (w *walk) freelist() {
 	if page == nil || !w.require(order.Uint16(page[8:]) == freelistPage) {
 		return
 	}
-	count, ids := uint64(order.Uint16(page[10:])), page[pageHeader:]
+	count := uint64(order.Uint16(page[10:]))
+	ids := page[pageHeader:]
 	if count == manyPages {
-		count, ids = order.Uint64(ids), ids[8:]
+		count = order.Uint64(ids)
+		ids = ids[8:]
 	}
 	if w.require(count <= uint64(len(ids)/8)) {
 		for i := range count {

@@ -81,8 +81,10 @@ func (e *Engine) create(ctx context.Context) error {
 	if e.made() {
 		return nil
 	}
-	db, version := meta.New(e.layout, e.fs), e.formats.Current()
-	if _, err = os.Stat(e.layout.Database()); err == nil {
+	db := meta.New(e.layout, e.fs)
+	version := e.formats.Current()
+	_, err = os.Stat(e.layout.Database())
+	if err == nil {
 		err = db.View(ctx, func(tx *meta.Tx) error {
 			version = tx.Format()
 			return nil

@@ -18,7 +18,7 @@ import (
 func (s *Session) Recognize(ctx context.Context, fsys afero.Fs, path string) (string, error) {
 	var others []meta.Dir
 	err := s.DB.View(ctx, func(tx *meta.Tx) error {
-		if _, known := tx.DirAt(path); !known {
+		if _, known := tx.DirOrNew(path); !known {
 			others = tx.Dirs()
 		}
 		return nil
@@ -41,8 +41,8 @@ func (s *Session) moveHistory(ctx context.Context, from, to meta.Text) error {
 	return s.HoldDir(ctx, string(from), func(ctx context.Context) error {
 		var batch meta.Batch
 		err := s.DB.View(ctx, func(tx *meta.Tx) error {
-			dir, known := tx.DirAt(string(from))
-			_, taken := tx.DirAt(string(to))
+			dir, known := tx.DirOrNew(string(from))
+			_, taken := tx.DirOrNew(string(to))
 			if known && !taken { // or else another process has been quicker
 				update := dir.Next()
 				update.Dir.Path = to

@@ -74,7 +74,8 @@ func (r *Reader) Detach(ctx context.Context, ids []object.ID) (*Reader, error) {
 	d := newReader(r.layout, r.fs, r.db)
 	d.index = make(map[object.ID]meta.Location, len(ids))
 	for i, at := range places {
-		if d.index[ids[i]] = at; at.Length == 0 || d.open[at.Pack] != nil || len(d.open) == maxDetachedPacks() {
+		d.index[ids[i]] = at
+		if at.Length == 0 || d.open[at.Pack] != nil || len(d.open) == maxDetachedPacks() {
 			continue
 		}
 		if f, err := r.fs.Open(r.layout.Pack(at.Pack)); err == nil { // if not, the read will say why
@@ -254,7 +255,8 @@ func (r *Reader) openPack(id ulid.ULID) (f afero.File, kept bool, err error) {
 		return f, true, nil
 	}
 	f, err = r.fs.Open(r.layout.Pack(id))
-	if kept = err == nil && len(r.open) < maxOpenPacks(); kept {
+	kept = err == nil && len(r.open) < maxOpenPacks()
+	if kept {
 		r.open[id] = f
 	}
 	return f, kept, err
@@ -268,11 +270,13 @@ func (r *Reader) HoldsFiles(ctx context.Context, files []*object.Entry) ([]bool,
 	for i, file := range files {
 		err := object.Pieces(ctx, r, file, func(p object.Piece) error {
 			if p.Kind != object.Zeros {
-				ids, owners = append(ids, p.ID), append(owners, i)
+				ids = append(ids, p.ID)
+				owners = append(owners, i)
 			}
 			return nil
 		})
-		if whole[i] = err == nil; err != nil && !errors.Is(err, errs.ErrDamaged) {
+		whole[i] = err == nil
+		if err != nil && !errors.Is(err, errs.ErrDamaged) {
 			return nil, err
 		}
 	}

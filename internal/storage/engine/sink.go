@@ -31,7 +31,8 @@ func (s *Sink) Put(ctx context.Context, id object.ID, data []byte) error {
 		return nil
 	}
 	s.data = append(s.data, data...)
-	s.ids, s.ends = append(s.ids, id), append(s.ends, len(s.data))
+	s.ids = append(s.ids, id)
+	s.ends = append(s.ends, len(s.data))
 	if len(s.data) < heldBackBytes {
 		return nil
 	}
@@ -62,7 +63,9 @@ func (s *Sink) Flush(ctx context.Context) error {
 		}
 		start = end
 	}
-	s.ids, s.ends, s.data = s.ids[:0], s.ends[:0], s.data[:0]
+	s.ids = s.ids[:0]
+	s.ends = s.ends[:0]
+	s.data = s.data[:0]
 	return nil
 }
 
@@ -73,7 +76,8 @@ func (s *Sink) readBack(ctx context.Context, held []bool) error {
 			s.frame, err = s.w.s.Read(ctx, s.ids[i], s.frame)
 		}
 		if errors.Is(err, errs.ErrDamaged) {
-			held[i], err = false, nil
+			held[i] = false
+			err = nil
 			s.w.Healed.Add(1)
 		}
 	}

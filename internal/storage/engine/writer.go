@@ -100,7 +100,9 @@ func (w *Writer) beginPack() error {
 	if err != nil {
 		return err
 	}
-	w.file, w.pack, w.packs = file, pack.NewWriter(id, file), append(w.packs, meta.Pack{ID: id})
+	w.file = file
+	w.pack = pack.NewWriter(id, file)
+	w.packs = append(w.packs, meta.Pack{ID: id})
 	return nil
 }
 
@@ -117,7 +119,8 @@ func (w *Writer) endPack(records [][]byte) error {
 		w.items = append(w.items, meta.Indexed{ID: item.ID, Location: at})
 	}
 	err = errors.Join(err, w.file.Close())
-	w.file, w.pack = nil, nil
+	w.file = nil
+	w.pack = nil
 	return err
 }
 
@@ -152,8 +155,11 @@ func (w *Writer) Publish(records []*meta.Update) ([]meta.Pack, []meta.Indexed, e
 	if err := w.rename(); err != nil {
 		return nil, nil, writeError(err)
 	}
-	packs, items := w.packs, w.items
-	w.packs, w.items, w.claimed = nil, nil, make(map[object.ID]struct{})
+	packs := w.packs
+	items := w.items
+	w.packs = nil
+	w.items = nil
+	w.claimed = make(map[object.ID]struct{})
 	return packs, items, nil
 }
 
@@ -162,7 +168,8 @@ func (w *Writer) endWith(updates []*meta.Update) error {
 	for i, update := range updates {
 		var err error
 		update.Written = cmp.Or(update.Written, time.Now().UTC())
-		if records[i], err = json.Marshal(update); err != nil {
+		records[i], err = json.Marshal(update)
+		if err != nil {
 			return err
 		}
 		if err := w.beginPack(); err != nil {
@@ -200,7 +207,9 @@ func (w *Writer) Close() {
 		_ = os.Remove(w.s.pins(w.id))
 		w.alive()
 	}
-	w.file, w.packs, w.alive = nil, nil, nil
+	w.file = nil
+	w.packs = nil
+	w.alive = nil
 }
 
 // Commit is for a batch that brings no objects. It is small, and may be the way to

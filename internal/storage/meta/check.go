@@ -59,9 +59,10 @@ func (tx *Tx) checkReferences() {
 	}
 	tx.Format()
 	tx.Generation()
-	all, found := slices.DeleteFunc(tx.Dirs(), func(dir Dir) bool { return dir.Path == "" }), 0
+	all := slices.DeleteFunc(tx.Dirs(), func(dir Dir) bool { return dir.Path == "" })
+	found := 0
 	for _, dir := range all {
-		at, _ := tx.DirAt(string(dir.Path))
+		at, _ := tx.DirOrNew(string(dir.Path))
 		_, hasHead := tx.Checkpoint(dir.Head)
 		require(at.ID == dir.ID && (hasHead || dir.Head.IsZero()), string(dir.Path))
 		tagged := tx.Tags(dir.ID)

@@ -112,7 +112,7 @@ func TestDamageFailsTheTransactionWhateverItsFunctionReturns(t *testing.T) {
 		"huge frame length": {put("objects", id[:], sealed(id[:], hugeLength)), locate},
 		"missing bucket":    {func(tx *bolt.Tx) error { return tx.DeleteBucket([]byte("objects")) }, locate},
 		"not JSON":          {put("dirs", id[:], sealed(id[:], "{")), func(tx *meta.Tx) { tx.Dirs() }},
-		"dangling pointer":  {put("paths", []byte("/a"), sealed([]byte("/a"), `"`+meta.NewID().String()+`"`)), func(tx *meta.Tx) { tx.DirAt("/a") }},
+		"dangling pointer":  {put("paths", []byte("/a"), sealed([]byte("/a"), `"`+meta.NewID().String()+`"`)), func(tx *meta.Tx) { tx.DirOrNew("/a") }},
 		"missing plan":      {func(*bolt.Tx) error { return nil }, func(tx *meta.Tx) { tx.Plan(meta.NewID()) }},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -33,8 +33,8 @@ func (tx *Tx) Dirs() []Dir { return allJSON[Dir](tx, dirs) }
 // Dir returns the directory that a record points to.
 func (tx *Tx) Dir(id ulid.ULID) Dir { return mustGetJSON[Dir](tx, dirs, id[:]) }
 
-// DirAt returns the directory at a canonical path, or else one with a new ID.
-func (tx *Tx) DirAt(path string) (dir Dir, known bool) {
+// DirOrNew returns the directory at a canonical path, or else one with a new ID.
+func (tx *Tx) DirOrNew(path string) (dir Dir, known bool) {
 	id, ok := getJSON[ulid.ULID](tx, paths, []byte(path))
 	if !ok {
 		return Dir{ID: NewID(), Path: Text(path)}, false

@@ -58,7 +58,8 @@ func (tx *Tx) Objects() iter.Seq[Indexed] {
 func (tx *Tx) decodeLocation(value []byte) (at Location, ok bool) {
 	r := wire.NewReader(string(value))
 	r.Fill(at.Pack[:])
-	at.Offset, at.Length = int64(r.Uint(math.MaxInt64-pack.MaxFrame)), int64(r.Uint(pack.MaxFrame))
+	at.Offset = int64(r.Uint(math.MaxInt64 - pack.MaxFrame))
+	at.Length = int64(r.Uint(pack.MaxFrame))
 	if r.Err() != nil {
 		tx.corrupt(objects)
 	}

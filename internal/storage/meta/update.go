@@ -29,7 +29,8 @@ func (u *Update) Snapshot() bool { return u.Parts > 0 }
 
 // Next starts the update that follows d's last.
 func (d Dir) Next() *Update {
-	d.Version, d.MissingSince = d.Version+1, time.Time{}
+	d.Version = d.Version + 1
+	d.MissingSince = time.Time{}
 	return &Update{Dir: d}
 }
 

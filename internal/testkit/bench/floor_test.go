@@ -20,7 +20,8 @@ func (c *contest) floors(slowRounds, quickRounds int) {
 	var folders []string
 	names := make(map[string][]string)
 	require.NoError(c.b, filepath.WalkDir(c.tree, func(path string, d fs.DirEntry, err error) error {
-		if names[filepath.Dir(path)] = append(names[filepath.Dir(path)], d.Name()); d.IsDir() {
+		names[filepath.Dir(path)] = append(names[filepath.Dir(path)], d.Name())
+		if d.IsDir() {
 			folders = append(folders, path)
 		}
 		return err
@@ -56,7 +57,8 @@ func (c *contest) packEach(jobs iter.Seq[int]) error {
 	defer out.Close()
 	var data, frames []byte
 	for i := range jobs {
-		if data, err = os.ReadFile(filepath.Join(c.tree, c.files[i])); err == nil {
+		data, err = os.ReadFile(filepath.Join(c.tree, c.files[i]))
+		if err == nil {
 			object.Sum(data)
 			frames = pack.AppendFrame(frames[:0], data)
 			_, err = out.Write(frames)

@@ -91,7 +91,8 @@ type run struct {
 // fewer than k, and a power cut comes after it has returned.
 func (r *run) trial(w *World, k int) (struck string, err error) {
 	rng := rand.New(rand.NewPCG(uint64(k), 0))
-	w.Disk.DropSyncs, w.Disk.NoExchange = r.DropSyncs, r.NoExchange
+	w.Disk.DropSyncs = r.DropSyncs
+	w.Disk.NoExchange = r.NoExchange
 	recovery := func(w *World) error {
 		if r.Mend != nil {
 			if err := r.Mend(w); err != nil {
@@ -106,7 +107,8 @@ func (r *run) trial(w *World, k int) (struck string, err error) {
 		return "", err
 	}
 	second, err := r.withFault(w, 1+rng.IntN(r.recoverySteps), rng, recovery)
-	if struck = first.struck; struck != "" && second.struck != "" {
+	struck = first.struck
+	if struck != "" && second.struck != "" {
 		struck += ", then " + second.struck
 	}
 	if second.struck == "" && err != nil {
@@ -128,7 +130,8 @@ func (r *run) withFault(w *World, k int, rng *rand.Rand, op func(*World) error) 
 	f := &fault{mode: r.mode, at: k}
 	w.Disk.Before = f.before
 	err := op(w)
-	if w.Disk.Before = nil; r.mode == powerCut {
+	w.Disk.Before = nil
+	if r.mode == powerCut {
 		w.Disk.Crash(rng)
 	}
 	return f, err

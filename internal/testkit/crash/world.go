@@ -50,7 +50,8 @@ func newWorld(t *testing.T) *World {
 }
 
 func (w *World) use(disk *faultfs.Fs) {
-	w.Disk, w.Dir = disk, testkit.Dir{T: w.t, Fs: disk.Quiet(), Path: "/work/dir"}
+	w.Disk = disk
+	w.Dir = testkit.Dir{T: w.t, Fs: disk.Quiet(), Path: "/work/dir"}
 }
 
 // freeze returns a function that gives the world as it is now, again and again.
@@ -91,7 +92,8 @@ func (w *World) With(fn func(context.Context, *store.Store, *fsdir.Handler) erro
 func (w *World) Create() (id ulid.ULID, err error) {
 	err = w.With(func(ctx context.Context, _ *store.Store, h *fsdir.Handler) error {
 		cp, err := h.Create(ctx, w.Path, fsdir.CreateOptions{})
-		if id = cp.ID; err == nil {
+		id = cp.ID
+		if err == nil {
 			want := w.Tree()
 			for _, o := range cp.LeftOut {
 				want = without(want, o.Path)
@@ -118,7 +120,9 @@ func (w *World) Discard(id ulid.ULID) error {
 
 // Rollback rolls back the named paths, which must be all that differ, or the whole.
 func (w *World) Rollback(id ulid.ULID, paths ...string) error {
-	w.before, w.replaced, w.target = w.Tree(), w.Tree(), w.acknowledged[id]
+	w.before = w.Tree()
+	w.replaced = w.Tree()
+	w.target = w.acknowledged[id]
 	return w.With(func(ctx context.Context, _ *store.Store, h *fsdir.Handler) error {
 		res, err := h.Rollback(ctx, w.Path, id, fsdir.RollbackOptions{Paths: paths})
 		if w.note(res); err == nil {

@@ -50,7 +50,8 @@ func resize(c *content, size int64) {
 }
 
 func (d *disk) write(n *inode, p []byte, off int64) {
-	p, now := slices.Clone(p), d.tick()
+	p = slices.Clone(p)
+	now := d.tick()
 	d.modify(n, func(c *content) {
 		resize(c, max(int64(len(c.data)), off+int64(len(p))))
 		copy(c.data[off:], p)
@@ -83,7 +84,8 @@ func (d *disk) relink(r rename) {
 }
 
 func set(entries map[string]*inode, name string, n *inode) {
-	if entries[name] = n; n == nil {
+	entries[name] = n
+	if n == nil {
 		delete(entries, name)
 	}
 }
@@ -109,7 +111,8 @@ func (d *disk) sync(n *inode) {
 	}
 	n.pending = nil
 
-	folders, names := map[*inode]bool{n: true}, map[link]bool{}
+	folders := map[*inode]bool{n: true}
+	names := map[link]bool{}
 	var forced, rest []rename
 	for _, r := range slices.Backward(d.pending) {
 		needed := false

@@ -119,7 +119,9 @@ type info struct {
 
 func (n *inode) info(path string) fs.FileInfo {
 	st := n.now.stat
-	st.Size, st.Allocated, st.Links = int64(len(n.now.data)), int64(len(n.now.data)), n.links
+	st.Size = int64(len(n.now.data))
+	st.Allocated = int64(len(n.now.data))
+	st.Links = n.links
 	return info{filepath.Base(path), st}
 }
 

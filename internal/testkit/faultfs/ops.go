@@ -52,7 +52,8 @@ func (f *Fs) OpenFile(path string, flag int, perm fs.FileMode) (afero.File, erro
 		if err != nil {
 			return err
 		}
-		if h.node = at.get(); flag&os.O_TRUNC != 0 {
+		h.node = at.get()
+		if flag&os.O_TRUNC != 0 {
 			f.truncate(h.node, 0)
 		}
 		if flag&os.O_APPEND != 0 {
@@ -88,7 +89,8 @@ func (f *Fs) MkdirAll(path string, perm fs.FileMode) error {
 func (f *Fs) SymlinkIfPossible(target, path string) error {
 	return f.do("symlink", path, true, func() error {
 		n := f.newInode(sys.Symlink, 0o777)
-		n.now.data, n.durable.data = []byte(target), []byte(target)
+		n.now.data = []byte(target)
+		n.durable.data = []byte(target)
 		return f.add(path, n)
 	})
 }
@@ -129,7 +131,8 @@ func (f *Fs) RemoveAll(path string) error {
 	for _, child := range children {
 		err = errors.Join(err, f.RemoveAll(filepath.Join(path, child.Name())))
 	}
-	if err = errors.Join(err, f.Remove(path)); vfs.Gone(err) {
+	err = errors.Join(err, f.Remove(path))
+	if vfs.Gone(err) {
 		return nil
 	}
 	return err
@@ -176,7 +179,10 @@ func (f *Fs) Chmod(path string, mode fs.FileMode) error {
 
 // Chown implements afero.Fs.
 func (f *Fs) Chown(path string, uid, gid int) error {
-	return f.setStat("chown", path, func(st *sys.Stat) { st.UID, st.GID = uint32(uid), uint32(gid) })
+	return f.setStat("chown", path, func(st *sys.Stat) {
+		st.UID = uint32(uid)
+		st.GID = uint32(gid)
+	})
 }
 
 // Chtimes implements afero.Fs.

@@ -81,7 +81,9 @@ func (s *server) describe(fd int, out *fuse.Attr) error {
 	err := syscall.Fstat(fd, &st)
 	out.FromStat(&st)
 	if s.WholeSeconds {
-		out.Atimensec, out.Mtimensec, out.Ctimensec = 0, 0, 0
+		out.Atimensec = 0
+		out.Mtimensec = 0
+		out.Ctimensec = 0
 	}
 	return err
 }

@@ -69,10 +69,12 @@ func (m *memory) list(w http.ResponseWriter, r *http.Request) {
 		if !strings.HasPrefix(key, r.FormValue("prefix")) || key <= r.FormValue("continuation-token") {
 			continue
 		}
-		if page.IsTruncated = len(page.Contents) == pageSize; page.IsTruncated {
+		page.IsTruncated = len(page.Contents) == pageSize
+		if page.IsTruncated {
 			break
 		}
-		page.Contents, page.NextContinuationToken = append(page.Contents, object{key, len(m.objects[key])}), key
+		page.Contents = append(page.Contents, object{key, len(m.objects[key])})
+		page.NextContinuationToken = key
 	}
 	_ = xml.NewEncoder(w).Encode(page)
 }

@@ -46,10 +46,13 @@ func New(t testing.TB) *Server {
 	if named := os.Getenv("CKPT_TEST_S3"); named != "" {
 		at, err := url.Parse(named)
 		require.NoError(t, err)
-		s.Key, s.Bucket = at.User.Username(), at.Path[1:]
+		s.Key = at.User.Username()
+		s.Bucket = at.Path[1:]
 		s.Secret, _ = at.User.Password()
 		proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: at.Scheme, Host: at.Host})
-		proxy.Transport, proxy.ErrorLog, behind = transport, log.New(io.Discard, "", 0), proxy
+		proxy.Transport = transport
+		proxy.ErrorLog = log.New(io.Discard, "", 0)
+		behind = proxy
 	}
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if intercept := s.intercept.Load(); intercept != nil && *intercept != nil {

@@ -206,5 +206,5 @@ func (w *worker) changeInPlace(i int, parent vfs.Dir, name string) error {
 
 // expected reports whether found is a file or symlink that the store holds.
 func expected(step *plan.Step, found *object.Entry) bool {
-	return found.Leaf() && (found.SameMode(&step.Old) || found.SameMode(&step.New))
+	return found.Leaf() && (found.SameContentAndPerm(&step.Old) || found.SameContentAndPerm(&step.New))
 }

@@ -57,7 +57,7 @@ func (w *worker) putBack(i int, staged string) error {
 	if err != nil {
 		return err
 	}
-	ours := found.Leaf() && found.SameMode(&step.New) || found.Type == object.Absent && staged != slot(i)
+	ours := found.Leaf() && found.SameContentAndPerm(&step.New) || found.Type == object.Absent && staged != slot(i)
 	if !ours {
 		return w.setAside(step.Path, staged)
 	}
@@ -71,7 +71,8 @@ func (w *worker) putBack(i int, staged string) error {
 		return err
 	}
 	// Whoever changed the old file may also have written to the new one.
-	if found, err = w.observe(i, w.staging, displaced); err != nil {
+	found, err = w.observe(i, w.staging, displaced)
+	if err != nil {
 		return err
 	}
 	if !expected(step, &found) {

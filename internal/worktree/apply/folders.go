@@ -86,10 +86,13 @@ func (w *worker) finishFolder(i int, parent vfs.Dir, name string) error {
 	if err != nil || st.Kind != sys.Folder {
 		return err
 	}
-	want, setTime := step.New, step.SetTime
+	want := step.New
+	setTime := step.SetTime
 	if step.Idle || w.states[i] == left {
 		want = step.Old
-		want.UID, want.GID, want.Mtime = st.UID, st.GID, step.New.Mtime
+		want.UID = st.UID
+		want.GID = st.GID
+		want.Mtime = step.New.Mtime
 		setTime = setTime && step.Idle
 	}
 	switch {

@@ -74,7 +74,7 @@ func (w *worker) sortOut(name string, torn bool) error {
 		return err
 	case name == slot(i) && found.Type == object.Folder && makesFolder(step):
 		return nil
-	case name == slot(i) && found.SameMode(&step.New) && !found.SameMode(&step.Old) && step.New.Group == "":
+	case name == slot(i) && found.SameContentAndPerm(&step.New) && !found.SameContentAndPerm(&step.Old) && step.New.Group == "":
 		return nil
 	case expected(step, &found) || name == slot(i) && torn:
 		return w.discard(name)
@@ -100,9 +100,9 @@ func (w *worker) survey(i int, parent vfs.Dir, name string) error {
 		}
 	}
 	switch {
-	case found.SameMode(&step.Old):
+	case found.SameContentAndPerm(&step.Old):
 		return nil
-	case found.SameMode(&step.New):
+	case found.SameContentAndPerm(&step.New):
 		w.states[i] = done
 		return nil
 	}

@@ -49,7 +49,9 @@ func (j *Job) Stage(ctx context.Context) error {
 			links = append(links, i)
 			continue
 		}
-		leaders[e.Group], writes, content = i, append(writes, i), append(content, e.ID)
+		leaders[e.Group] = i
+		writes = append(writes, i)
+		content = append(content, e.ID)
 	}
 	if err := j.loader.Locate(ctx, content); err != nil {
 		return err
@@ -61,7 +63,7 @@ func (j *Job) Stage(ctx context.Context) error {
 	}
 	err = j.inOrder(links, func(w *worker, i int) error {
 		leader := leaders[j.steps[i].New.Group]
-		if j.states[leader] != left && j.steps[leader].New.SameMode(&j.steps[i].New) {
+		if j.states[leader] != left && j.steps[leader].New.SameContentAndPerm(&j.steps[i].New) {
 			if err := j.link(leader, i); !cannotLink(err) {
 				return w.stageFailed(i, err)
 			}
@@ -191,7 +193,8 @@ func (w *worker) writeFile(ctx context.Context, name string, e *object.Entry) (v
 func writeSparse(f vfs.File, data []byte, off int64) error {
 	const block = 4096
 	for len(data) > 0 {
-		run, next := 0, 0 // the data to write, and where to go on
+		run := 0
+		next := 0 // the data to write, and where to go on
 		for run == next && next < len(data) {
 			next = min(run+block-int((off+int64(run))%block), len(data))
 			if !object.AllZero(data[run:next]) {
@@ -201,7 +204,8 @@ func writeSparse(f vfs.File, data []byte, off int64) error {
 		if _, err := f.WriteAt(data[:run], off); err != nil {
 			return err
 		}
-		data, off = data[next:], off+int64(next)
+		data = data[next:]
+		off = off + int64(next)
 	}
 	return nil
 }

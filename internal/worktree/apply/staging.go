@@ -27,7 +27,8 @@ func (j *Job) openStaging() error {
 		if i > 0 && respelledAt(j.steps, j.steps[i].Path) {
 			continue
 		}
-		if err = j.inOrder([]int{i}, atPath((*worker).openFolder)); err != nil {
+		err = j.inOrder([]int{i}, atPath((*worker).openFolder))
+		if err != nil {
 			return err
 		}
 		err = j.enterStaging(i, true)
@@ -63,7 +64,8 @@ func (j *Job) findStaging() (bool, error) {
 }
 
 func (j *Job) enterStaging(i int, create bool) (err error) {
-	if j.home, err = j.toHome.Folder(j.steps[i].Path); err != nil {
+	j.home, err = j.toHome.Folder(j.steps[i].Path)
+	if err != nil {
 		return err
 	}
 	j.homeStep = i

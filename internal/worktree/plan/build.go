@@ -108,7 +108,8 @@ func (b *builder) visit(ctx context.Context, path string, cur, want *object.Entr
 	if at.obey && cur.Held() && want.Type != object.Folder && (cur.Type == object.Folder || !want.Held()) {
 		reason, detail := at.rules.Exclude(folder, name, cur.Type == object.Folder)
 		if reason == 0 && at.git.Ignores(path, cur.Type == object.Folder) {
-			reason, detail = object.Ignored, "git ignores it"
+			reason = object.Ignored
+			detail = "git ignores it"
 		}
 		if reason != 0 {
 			if !want.Held() {
@@ -119,7 +120,8 @@ func (b *builder) visit(ctx context.Context, path string, cur, want *object.Entr
 		}
 	}
 
-	first, kept := len(b.Steps), len(b.Kept)
+	first := len(b.Steps)
+	kept := len(b.Kept)
 	inside, err := b.visitChildren(ctx, path, cur, want, at)
 	switch {
 	case err != nil:
@@ -152,7 +154,8 @@ func (b *builder) visitChildren(ctx context.Context, path string, cur, want *obj
 		return "", err
 	}
 	if at.obey {
-		if at.rules, err = b.withRules(ctx, at.rules, path, wanted.Find(rules.FileName)); err == nil && b.ObeyGit {
+		at.rules, err = b.withRules(ctx, at.rules, path, wanted.Find(rules.FileName))
+		if err == nil && b.ObeyGit {
 			at.git, err = b.withRules(ctx, at.git, path, wanted.Find(gitignoreName))
 		}
 		if err != nil {
@@ -185,7 +188,8 @@ func (b *builder) withRules(ctx context.Context, set *rules.Set, folder string, 
 	if errors.Is(err, errs.ErrDamaged) && b.Scope != nil {
 		// The sound paths of a damaged checkpoint can still be had by name.
 		// Its rules are unknown, so they may have excluded anything.
-		content, err = []byte("*"), nil
+		content = []byte("*")
+		err = nil
 	}
 	set, _ = set.With(folder, file.Name, content)
 	return set, err
@@ -227,8 +231,9 @@ func (b *builder) folderStays(path, holds string, want *object.Entry, firstStep 
 // add plans a step, unless the entry is as right as it can be made.
 func (b *builder) add(path string, cur, want *object.Entry) {
 	step := Step{Path: path, Old: *cur, New: *want}
-	if !b.self.mayGive(want) && cur.SameMode(want) {
-		step.New.UID, step.New.GID = cur.UID, cur.GID
+	if !b.self.mayGive(want) && cur.SameContentAndPerm(want) {
+		step.New.UID = cur.UID
+		step.New.GID = cur.GID
 	}
 	switch {
 	case cur.Name == want.Name:

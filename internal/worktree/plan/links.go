@@ -23,14 +23,17 @@ func (b *builder) relink(ctx context.Context) error {
 
 	// A group's name depends on what else was scanned, so names cannot be
 	// compared. What counts is whether present and wanted groups pair off.
-	now, wanted := make(pairing), make(pairing)
+	now := make(pairing)
+	wanted := make(pairing)
 	for _, s := range b.Steps {
 		if linked(s) {
-			now[groupOf(s.Path, &s.Old)], wanted[groupOf(s.Path, &s.New)] = broken, broken
+			now[groupOf(s.Path, &s.Old)] = broken
+			wanted[groupOf(s.Path, &s.New)] = broken
 		}
 	}
 	for _, s := range b.mates {
-		from, to := groupOf(s.Path, &s.Old), groupOf(s.Path, &s.New)
+		from := groupOf(s.Path, &s.Old)
+		to := groupOf(s.Path, &s.New)
 		now.pair(from, to)
 		wanted.pair(to, from)
 	}

@@ -27,7 +27,8 @@ type Merger struct {
 // Add takes the changes that lead from one tree to another.
 func (m *Merger) Add(ctx context.Context, from, to *object.Entry) error {
 	if m.steps == nil {
-		m.steps, m.conflicts = make(map[string]Step), make(map[string]bool)
+		m.steps = make(map[string]Step)
+		m.conflicts = make(map[string]bool)
 	}
 	pairs, err := m.Forest.Diff(ctx, from, to, nil)
 	if err != nil {
@@ -37,7 +38,8 @@ func (m *Merger) Add(ctx context.Context, from, to *object.Entry) error {
 	for _, p := range pairs {
 		folder, _ := vfs.Split(p.Path)
 		if m.ObeyGit && p.New.Type == object.Folder {
-			if ignores[p.Path], err = m.gitignores(ctx, p, ignores[folder]); err != nil {
+			ignores[p.Path], err = m.gitignores(ctx, p, ignores[folder])
+			if err != nil {
 				return err
 			}
 		}

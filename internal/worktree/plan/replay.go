@@ -63,7 +63,7 @@ func Replay(ctx context.Context, steps Steps, req *Request) (p *Plan, conflicts 
 	b.Kept = append(b.Kept, o.kept...)
 	for i := range b.Steps {
 		planned := &b.Steps[i]
-		if planned.Idle || planned.Old.SameMode(&planned.New) {
+		if planned.Idle || planned.Old.SameContentAndPerm(&planned.New) {
 			continue
 		}
 		// An undo's steps have the present spelling throughout. A merge's have it for
@@ -72,7 +72,7 @@ func Replay(ctx context.Context, steps Steps, req *Request) (p *Plan, conflicts 
 		if !planned.Old.Held() {
 			recorded = cmp.Or(steps.Find(planned.Path), recorded)
 		}
-		if recorded == nil || !planned.Old.SameMode(&recorded.Old) {
+		if recorded == nil || !planned.Old.SameContentAndPerm(&recorded.Old) {
 			conflicts = append(conflicts, planned.Path)
 		}
 	}

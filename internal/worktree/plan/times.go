@@ -31,7 +31,8 @@ func (b *builder) chooseTimes(ctx context.Context) error {
 			ignores[s.Path] = set
 		case !s.New.Leaf():
 		case s.Old.SameContent(&s.New):
-			s.SetTime, s.New.Mtime = true, s.Old.Mtime
+			s.SetTime = true
+			s.New.Mtime = s.Old.Mtime
 		default:
 			s.SetTime = ignores[folder].Ignores(s.Path, false)
 		}

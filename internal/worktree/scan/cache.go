@@ -36,12 +36,12 @@ func isSettled(st *sys.Stat, now int64) bool {
 	return st.Ctime != 0 && max(st.Ctime, st.Mtime) < now-int64(margin)
 }
 
-// settled returns the print of st, if that is settled.
-func settled(st *sys.Stat, now int64) statcache.Print {
+// settled returns the fingerprint of st, if that is settled.
+func settled(st *sys.Stat, now int64) statcache.Fingerprint {
 	if !isSettled(st, now) {
-		return statcache.Print{}
+		return statcache.Fingerprint{}
 	}
-	return statcache.PrintOf(st)
+	return statcache.FingerprintOf(st)
 }
 
 // mayBeWritten reports whether a file's bytes may yet change under the stat that it
@@ -77,7 +77,8 @@ func (s *Snapshot) confirmCached() error {
 	var entries []*object.Entry
 	for f := range s.files() {
 		if f.entry().ID != (object.ID{}) {
-			files, entries = append(files, f), append(entries, f.entry())
+			files = append(files, f)
+			entries = append(entries, f.entry())
 		}
 	}
 	held, err := s.req.Confirm(entries)
@@ -105,14 +106,15 @@ func (s *Snapshot) Revision() *statcache.Revision {
 		if f.passed || !f.entry.Held() {
 			continue
 		}
-		f.summary.Print, record = settled(&f.stat, s.foldersSettled), statcache.BeginRecord(record, len(f.entries))
+		f.summary.Fingerprint = settled(&f.stat, s.foldersSettled)
+		record = statcache.BeginRecord(record, len(f.entries))
 		for i := range f.entries {
-			var known statcache.Print
+			var known statcache.Fingerprint
 			if f.entries[i].Leaf() {
 				known = settled(&f.stats[i], s.filesSettled)
 			}
 			if f.entries[i].Type == object.Absent {
-				f.summary.Print = statcache.Print{} // the listing had a name that the record lacks
+				f.summary.Fingerprint = statcache.Fingerprint{} // the listing had a name that the record lacks
 			} else {
 				record = statcache.AppendEntry(record, &f.entries[i], known)
 			}
@@ -123,7 +125,8 @@ func (s *Snapshot) Revision() *statcache.Revision {
 			revision.Put(f.path, f.summary, record)
 		}
 	}
-	s.folders, s.byPath = nil, nil
+	s.folders = nil
+	s.byPath = nil
 	return revision
 }
 

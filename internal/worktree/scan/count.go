@@ -98,7 +98,8 @@ func Of(ctx context.Context, forest *object.Forest, root object.Entry) (*Snapsho
 	if err != nil {
 		return nil, err
 	}
-	s, all := &Snapshot{Root: root}, new(statcache.Summary)
+	s := &Snapshot{Root: root}
+	all := new(statcache.Summary)
 	for _, p := range entries[1:] {
 		count(all, p.New)
 		s.leaveOut(p.Path, p.New)

@@ -17,10 +17,12 @@ func (w *walker) marked(d vfs.Dir, path string, names []string, in *setting) (re
 		return 0, ""
 	}
 	if has(names, rules.CacheTag) && rules.TaggedAsCache(d) {
-		reason, detail = object.Cache, "marked by "+rules.CacheTag
+		reason = object.Cache
+		detail = "marked by " + rules.CacheTag
 	}
 	if has(names, ".git") && githead.IsLinkedWorktree(w.req.Fs, filepath.Join(w.req.Dir, path)) {
-		reason, detail = object.Worktree, "linked git worktree"
+		reason = object.Worktree
+		detail = "linked git worktree"
 	}
 	if reason == 0 || in.rules.BringsBack(path, true) {
 		return 0, ""
@@ -65,22 +67,28 @@ func (w *walker) exclude(path string, e *object.Entry, reason object.Reason, det
 		omit(e, reason, detail)
 		return false, err
 	}
-	in.reason, in.detail, in.all = reason, detail, need == NeedAll
+	in.reason = reason
+	in.detail = detail
+	in.all = need == NeedAll
 	return true, nil
 }
 
 // examine fills in an entry of a folder, all but its content, and turns in into
 // what that inherits.
 func (w *walker) examine(d vfs.Dir, folder, name string, e *object.Entry, st *sys.Stat, in *setting) (err error) {
-	*e, *st = object.Entry{Name: name}, sys.Stat{}
-	if in.scope = in.scope.Child(e.Name); in.scope.Out() {
+	*e = object.Entry{Name: name}
+	*st = sys.Stat{}
+	in.scope = in.scope.Child(e.Name)
+	if in.scope.Out() {
 		omit(e, object.Unnamed, "not among the paths that were named")
 		return nil
 	}
-	if *st, err = d.Lstat(e.Name); err != nil {
+	*st, err = d.Lstat(e.Name)
+	if err != nil {
 		return giveUp(e, err)
 	}
-	if *e = entryOf(e.Name, st); !e.Held() {
+	*e = entryOf(e.Name, st)
+	if !e.Held() {
 		return nil
 	}
 	if reason, detail := w.offLimits(folder, e.Name, st); reason != 0 {
@@ -89,12 +97,14 @@ func (w *walker) examine(d vfs.Dir, folder, name string, e *object.Entry, st *sy
 	}
 	reason, detail := in.rules.Exclude(folder, e.Name, e.Type == object.Folder)
 	if reason == 0 && len(in.ignored) > 0 && in.ignored[vfs.Join(folder, e.Name)] {
-		reason, detail = object.Ignored, w.req.ExcludedFor
+		reason = object.Ignored
+		detail = w.req.ExcludedFor
 	}
 	if in.all && reason != object.Repository {
 		reason = 0
 	} else if reason == 0 {
-		reason, detail = in.reason, in.detail
+		reason = in.reason
+		detail = in.detail
 	}
 	if reason != 0 {
 		if keep, err := w.exclude(vfs.Join(folder, e.Name), e, reason, detail, in); !keep {
@@ -102,7 +112,8 @@ func (w *walker) examine(d vfs.Dir, folder, name string, e *object.Entry, st *sy
 		}
 	}
 	if e.Type == object.Symlink {
-		if e.Target, err = d.Readlink(e.Name); err != nil {
+		e.Target, err = d.Readlink(e.Name)
+		if err != nil {
 			return giveUp(e, err)
 		}
 	}

@@ -38,7 +38,8 @@ func (s *Snapshot) files() iter.Seq[file] {
 func (s *Snapshot) unread() (files []file, bytes int64) {
 	for _, f := range s.folders {
 		for _, i := range f.unread {
-			files, bytes = append(files, file{f, i}), bytes+dataSize(&f.stats[i])
+			files = append(files, file{f, i})
+			bytes = bytes + dataSize(&f.stats[i])
 		}
 	}
 	return files, bytes

@@ -129,9 +129,12 @@ func (f *folder) expand() {
 	if !f.asCached {
 		return
 	}
-	f.asCached, f.entries, f.stats = false, make(object.Tree, 0, f.size), make([]sys.Stat, 0, f.size)
+	f.asCached = false
+	f.entries = make(object.Tree, 0, f.size)
+	f.stats = make([]sys.Stat, 0, f.size)
 	for e := range f.record.All {
-		f.entries, f.stats = append(f.entries, e.Entry), append(f.stats, e.Print.Stat())
+		f.entries = append(f.entries, e.Entry)
+		f.stats = append(f.stats, e.Fingerprint.Stat())
 	}
 }
 
@@ -164,11 +167,14 @@ func entryOf(name string, st *sys.Stat) object.Entry {
 	e := object.Entry{Name: name, Perm: st.Perm, UID: st.UID, GID: st.GID, Mtime: st.Mtime}
 	switch st.Kind {
 	case sys.Regular:
-		e.Type, e.Size, e.Sparse = object.File, st.Size, st.Allocated < st.Size
+		e.Type = object.File
+		e.Size = st.Size
+		e.Sparse = st.Allocated < st.Size
 	case sys.Folder:
 		e.Type = object.Folder
 	case sys.Symlink:
-		e.Type, e.Perm = object.Symlink, 0o777 // its own mode means nothing
+		e.Type = object.Symlink
+		e.Perm = 0o777 // its own mode means nothing
 	case sys.Special:
 		omit(&e, object.Special, "socket, pipe or device")
 	}

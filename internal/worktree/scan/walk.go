@@ -34,13 +34,13 @@ type walker struct {
 // one that is unchanged costs no memory but for its record.
 type visitor struct {
 	*walker
-	cursor  *vfs.Cursor
-	spawn   func(job)
-	news    watch.News
-	cached  []statcache.Entry
-	names   []string
-	entries object.Tree
-	stats   []sys.Stat
+	cursor   *vfs.Cursor
+	spawn    func(job)
+	reported watch.FolderReport
+	cached   []statcache.Entry
+	names    []string
+	entries  object.Tree
+	stats    []sys.Stat
 }
 
 type job struct {
@@ -91,7 +91,8 @@ func (s *Snapshot) walk(ctx context.Context, root vfs.Dir, watched bool) error {
 		return fmt.Errorf("its top folder cannot be read: %s", top.entry.Detail)
 	case watched && w.newLink.Load():
 		// The watcher has not heard that the file's other names changed with it.
-		s.folders, s.Warnings = nil, nil
+		s.folders = nil
+		s.Warnings = nil
 		return s.walk(ctx, root, false)
 	}
 	slices.SortFunc(s.folders, func(a, b *folder) int { return object.ComparePaths(a.path, b.path) })
@@ -120,21 +121,27 @@ func (v *visitor) visit(f *folder, in setting) error {
 
 	in.depth++
 	n := f.size
-	v.entries, v.stats = slices.Grow(v.entries[:0], n)[:n], slices.Grow(v.stats[:0], n)[:n]
+	v.entries = slices.Grow(v.entries[:0], n)[:n]
+	v.stats = slices.Grow(v.stats[:0], n)[:n]
 	f.asCached = f.record != "" && n == len(v.cached)
 	cached := v.cached
 	for i, name := range v.names {
-		e, st, below := &v.entries[i], &v.stats[i], in
+		e := &v.entries[i]
+		st := &v.stats[i]
+		below := in
 		var was *statcache.Entry
-		if was, cached = seek(cached, name); v.spared(f, was, &in) {
-			*e, *st = was.Entry, was.Print.Stat()
+		was, cached = seek(cached, name)
+		if v.spared(f, was, &in) {
+			*e = was.Entry
+			*st = was.Fingerprint.Stat()
 		} else if err := v.examine(d, f.path, name, e, st, &below); err != nil {
 			return err
 		}
 		v.compare(f, i, was, &below)
 	}
 	if !f.asCached {
-		f.entries, f.stats = slices.Clone(v.entries), slices.Clone(v.stats)
+		f.entries = slices.Clone(v.entries)
+		f.stats = slices.Clone(v.stats)
 	}
 	return nil
 }
@@ -176,7 +183,8 @@ func (v *visitor) enter(f *folder, in *setting) (vfs.Dir, error) {
 	in.rules = v.readRules(d, f, v.names, in.rules)
 	in.watched = in.watched && f.cached.Tree == f.expected && v.sameRules(d)
 	if v.req.Excluded != nil && in.reason == 0 && (f.path == vfs.Root || has(v.names, ".git")) {
-		if in.ignored, err = v.askExcluded(f.path); err != nil {
+		in.ignored, err = v.askExcluded(f.path)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -187,10 +195,12 @@ func (v *visitor) enter(f *folder, in *setting) (vfs.Dir, error) {
 func (v *visitor) list(d vfs.Dir, f *folder) (err error) {
 	var sound bool
 	f.cached, f.record = v.req.Cache.Folder(f.path)
-	if v.cached, sound = f.record.Entries(v.cached); !sound {
-		f.cached, f.record = statcache.Summary{}, ""
+	v.cached, sound = f.record.Entries(v.cached)
+	if !sound {
+		f.cached = statcache.Summary{}
+		f.record = ""
 	}
-	if f.cached.Print.Matches(&f.stat) {
+	if f.cached.Fingerprint.Matches(&f.stat) {
 		v.names = v.names[:0]
 		for i := range v.cached {
 			v.names = append(v.names, v.cached[i].Name)
@@ -226,14 +236,15 @@ func seek(entries []statcache.Entry, name string) (found *statcache.Entry, rest 
 // compare gives a folder's i-th entry the content that the cache knows, or has
 // that looked at, and notes whether it is as the cache has it.
 func (v *visitor) compare(f *folder, i int, was *statcache.Entry, in *setting) {
-	e, st := &v.entries[i], &v.stats[i]
-	known := was.Type == e.Type && was.Perm == e.Perm && was.Print.Matches(st)
+	e := &v.entries[i]
+	st := &v.stats[i]
+	known := was.Type == e.Type && was.Perm == e.Perm && was.Fingerprint.Matches(st)
 	switch {
 	case e.Type == object.Folder:
 		if was.Type == object.Folder {
 			e.ID = was.ID
 		}
-		in.watched = in.watched && v.news.Knows(e.Name)
+		in.watched = in.watched && v.reported.Knows(e.Name)
 		v.spawn(job{&folder{path: vfs.Join(f.path, e.Name), entry: *e, stat: *st, parent: f, index: i, expected: e.ID}, *in})
 	case e.Type == object.File && known:
 		e.ID = was.ID

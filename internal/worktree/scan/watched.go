@@ -12,22 +12,24 @@ func (v *visitor) passOver(f *folder, in *setting) bool {
 	if v.req.Watch == nil {
 		return false
 	}
-	if v.news = v.req.Watch.Of(f.path); v.news.Blind {
-		f.summary.Volatile, in.watched = true, false
+	v.reported = v.req.Watch.Of(f.path)
+	if v.reported.Blind {
+		f.summary.Volatile = true
+		in.watched = false
 	}
 	// A folder that the last scan did not hold has no record of that time.
 	in.watched = in.watched && f.expected != object.ID{}
-	if !in.watched || in.scope != nil || f.parent == nil || v.news.Changed {
+	if !in.watched || in.scope != nil || f.parent == nil || v.reported.Changed {
 		return false
 	}
 	f.cached = v.req.Cache.Summary(f.path)
-	f.passed = f.cached.Tree == f.expected && !f.cached.Volatile && f.cached.Print.Matches(&f.stat)
+	f.passed = f.cached.Tree == f.expected && !f.cached.Volatile && f.cached.Fingerprint.Matches(&f.stat)
 	return f.passed
 }
 
 // spared reports whether an entry of a changed folder can be taken from its record.
 func (v *visitor) spared(f *folder, was *statcache.Entry, in *setting) bool {
-	return in.watched && in.scope == nil && !f.cached.Volatile && was.Leaf() && was.Print != statcache.Print{} && v.news.Spared(was.Name)
+	return in.watched && in.scope == nil && !f.cached.Volatile && was.Leaf() && was.Fingerprint != statcache.Fingerprint{} && v.reported.Spared(was.Name)
 }
 
 // sameRules reports whether the rule file that was just read is the one that
@@ -38,5 +40,5 @@ func (v *visitor) sameRules(d vfs.Dir) bool {
 		return was.Type == object.Absent
 	}
 	st, err := d.Lstat(rules.FileName)
-	return err == nil && was.Print.Matches(&st)
+	return err == nil && was.Fingerprint.Matches(&st)
 }

@@ -11,41 +11,41 @@ import (
 	"github.com/ckpt/ckpt/internal/storage/meta"
 )
 
-// Print is the part of a stat that any change to the content changes. The zero
+// Fingerprint is the part of a stat that any change to the content changes. The zero
 // value matches nothing. It lacks the device, whose number changes from one mount
 // to the next.
-type Print struct {
+type Fingerprint struct {
 	Size, Mtime, Ctime int64
 	Ino                uint64
 }
 
-// PrintOf returns the print of st.
-func PrintOf(st *sys.Stat) Print { return Print{st.Size, st.Mtime, st.Ctime, st.Ino} }
+// FingerprintOf returns the fingerprint of st.
+func FingerprintOf(st *sys.Stat) Fingerprint { return Fingerprint{st.Size, st.Mtime, st.Ctime, st.Ino} }
 
-// Matches reports whether st has this print.
-func (p Print) Matches(st *sys.Stat) bool { return p.Ctime != 0 && p == PrintOf(st) }
+// Matches reports whether st has this fingerprint.
+func (p Fingerprint) Matches(st *sys.Stat) bool { return p.Ctime != 0 && p == FingerprintOf(st) }
 
-// Stat is the inverse of PrintOf.
-func (p Print) Stat() sys.Stat {
+// Stat is the inverse of FingerprintOf.
+func (p Fingerprint) Stat() sys.Stat {
 	return sys.Stat{Size: p.Size, Allocated: p.Size, Mtime: p.Mtime, Ctime: p.Ctime, Ino: p.Ino}
 }
 
-// append is shortest for a print that agrees with e.
-func (p Print) append(b []byte, e *object.Entry) []byte {
+// append is shortest for a fingerprint that agrees with e.
+func (p Fingerprint) append(b []byte, e *object.Entry) []byte {
 	b = binary.AppendVarint(binary.AppendVarint(b, p.Size-e.Size), p.Mtime-e.Mtime)
 	b = binary.LittleEndian.AppendUint64(b, uint64(p.Ctime))
 	return binary.AppendUvarint(b, p.Ino)
 }
 
-func readPrint(r *wire.Reader, e *object.Entry) Print {
-	return Print{e.Size + r.Int(), e.Mtime + r.Int(), int64(r.Fixed()), r.Uint(math.MaxUint64)}
+func readFingerprint(r *wire.Reader, e *object.Entry) Fingerprint {
+	return Fingerprint{e.Size + r.Int(), e.Mtime + r.Int(), int64(r.Fixed()), r.Uint(math.MaxUint64)}
 }
 
 // Summary is what a scan needs to know of a folder in order not to enter it.
 type Summary struct {
-	Tree   object.ID
-	Print  Print       // of the folder when it was listed
-	Counts meta.Counts // of all below it
+	Tree        object.ID
+	Fingerprint Fingerprint // of the folder when it was listed
+	Counts      meta.Counts // of all below it
 	// Volatile says that something below it can change unseen by a watcher.
 	Volatile bool
 }
@@ -55,7 +55,7 @@ func (s *Summary) counts() [6]*int {
 }
 
 func (s *Summary) append(b []byte) []byte {
-	b = s.Print.append(append(b, s.Tree[:]...), new(object.Entry))
+	b = s.Fingerprint.append(append(b, s.Tree[:]...), new(object.Entry))
 	for _, n := range s.counts() {
 		b = binary.AppendUvarint(b, uint64(*n))
 	}
@@ -64,7 +64,7 @@ func (s *Summary) append(b []byte) []byte {
 
 func (s *Summary) read(r *wire.Reader) {
 	r.Fill(s.Tree[:])
-	s.Print = readPrint(r, new(object.Entry))
+	s.Fingerprint = readFingerprint(r, new(object.Entry))
 	for _, n := range s.counts() {
 		*n = int(r.Uint(math.MaxInt))
 	}
@@ -72,10 +72,10 @@ func (s *Summary) read(r *wire.Reader) {
 	r.Flags(&s.Volatile)
 }
 
-// Entry is an entry of a tree, and the print of what it was made from.
+// Entry is an entry of a tree, and the fingerprint of what it was made from.
 type Entry struct {
 	object.Entry
-	Print Print
+	Fingerprint Fingerprint
 }
 
 // Record is a folder's coded entries: every name that it held, in order.
@@ -85,7 +85,7 @@ type Record string
 func BeginRecord(b []byte, n int) []byte { return binary.AppendUvarint(b[:0], uint64(n)) }
 
 // AppendEntry adds to a record that is being made.
-func AppendEntry(b []byte, e *object.Entry, p Print) []byte {
+func AppendEntry(b []byte, e *object.Entry, p Fingerprint) []byte {
 	return p.append(e.Append(wire.AppendString(b, e.Name)), e)
 }
 
@@ -99,7 +99,7 @@ func (rec Record) open() (wire.Reader, int) {
 func (e *Entry) read(r *wire.Reader) {
 	e.Entry = object.Entry{Name: r.Text()}
 	e.Read(r)
-	e.Print = readPrint(r, &e.Entry)
+	e.Fingerprint = readFingerprint(r, &e.Entry)
 }
 
 // Entries decodes the record, reusing buf. It refuses what no folder could hold.

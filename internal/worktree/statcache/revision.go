@@ -58,7 +58,8 @@ func (r *Revision) Restate(path string, summary Summary) {
 // Put copies a folder's new record.
 func (r *Revision) Put(path string, summary Summary, record []byte) {
 	c := change{path: path, row: r.old.row(path)}
-	c.Summary, c.length = summary, int64(len(record)+wire.SealSize)
+	c.Summary = summary
+	c.length = int64(len(record) + wire.SealSize)
 	c.sealed = wire.Seal(c.key(path), append(make([]byte, 0, c.length), record...))
 	r.changes = append(r.changes, c)
 }
@@ -67,11 +68,14 @@ func (r *Revision) Put(path string, summary Summary, record []byte) {
 // of date. The caller holds the directory's lock, and has committed every object
 // that the records name. A failure costs only time, so none is reported.
 func (r *Revision) Save(fsys afero.Fs, path string, stamp Stamp) {
-	old, end, flag := r.old, r.old.size, os.O_WRONLY
+	old := r.old
+	end := r.old.size
+	flag := os.O_WRONLY
 	if !old.sound || !old.Vouches(stamp) || old.segments >= maxSegments || old.size > r.live*3/2+slack {
 		r.takeOver()
 		// Not truncated: ext4 answers that with a flush on close.
-		end, flag = 0, flag|os.O_CREATE|os.O_EXCL
+		end = 0
+		flag = flag | os.O_CREATE | os.O_EXCL
 		_ = fsys.Remove(path)
 		_ = vfs.MkdirAll(fsys, filepath.Dir(path), 0o700)
 	} else if len(r.changes) == 0 && r.token == old.token {
@@ -99,7 +103,8 @@ func (r *Revision) takeOver() {
 		if c.sealed == nil {
 			c.sealed = r.old.read(c.offset, c.length)
 		}
-		c.room, c.length = 0, int64(len(c.sealed))
+		c.room = 0
+		c.length = int64(len(c.sealed))
 	}
 }
 
@@ -113,12 +118,15 @@ func (r *Revision) write(f afero.File, end int64, stamp Stamp) {
 	for i := range r.changes {
 		c := &r.changes[i]
 		if c.length > c.room {
-			c.offset, c.room = end+headerSize+records, c.length+c.length/32+32
-			moved, records = append(moved, c), records+c.room
+			c.offset = end + headerSize + records
+			c.room = c.length + c.length/32 + 32
+			moved = append(moved, c)
+			records = records + c.room
 		} else if c.sealed != nil {
 			_, _ = f.WriteAt(c.sealed, c.offset)
 		}
-		if row = row[:0]; c.room > 0 {
+		row = row[:0]
+		if c.room > 0 {
 			row = c.append(row)
 		}
 		table = wire.AppendString(wire.AppendString(table, c.path), string(row))

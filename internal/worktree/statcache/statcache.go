@@ -105,13 +105,15 @@ func (c *Cache) addSegment(at int64) (end int64, ok bool) {
 	if header == nil {
 		return 0, false
 	}
-	records, length := int64(binary.LittleEndian.Uint64(header)), int64(binary.LittleEndian.Uint64(header[8:]))
+	records := int64(binary.LittleEndian.Uint64(header))
+	length := int64(binary.LittleEndian.Uint64(header[8:]))
 	table, ok := unseal(append(header, magic...), c.read(at+headerSize+records, length))
 	r := wire.NewReader(table)
 	var stamp Stamp
 	r.Fill(stamp.Generation[:])
 	stamp.Version = r.Uint(math.MaxUint64)
-	token, rows := r.Text(), r.Uint(uint64(len(table)))
+	token := r.Text()
+	rows := r.Uint(uint64(len(table)))
 	if !ok || records < 0 || r.Err() != nil || c.segments > 0 && stamp.Generation != c.stamp.Generation {
 		return 0, false
 	}

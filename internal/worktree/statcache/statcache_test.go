@@ -32,13 +32,13 @@ type folder struct {
 func of(id byte, names ...string) folder { return folder{id, names} }
 
 func (f folder) summary() statcache.Summary {
-	return statcache.Summary{Tree: object.ID{f.id}, Print: statcache.PrintOf(&stat), Counts: meta.Counts{Files: len(f.names), Bytes: 7}, Volatile: true}
+	return statcache.Summary{Tree: object.ID{f.id}, Fingerprint: statcache.FingerprintOf(&stat), Counts: meta.Counts{Files: len(f.names), Bytes: 7}, Volatile: true}
 }
 
 func (f folder) record() []byte {
 	record := statcache.BeginRecord(nil, len(f.names))
 	for _, name := range f.names {
-		record = statcache.AppendEntry(record, &object.Entry{Name: name, Type: object.File, ID: object.ID{f.id}}, statcache.PrintOf(&stat))
+		record = statcache.AppendEntry(record, &object.Entry{Name: name, Type: object.File, ID: object.ID{f.id}}, statcache.FingerprintOf(&stat))
 	}
 	return record
 }
@@ -96,7 +96,7 @@ func TestAnyChangeOfStatHidesWhatIsCached(t *testing.T) {
 	entries, ok := record.Entries(nil)
 	require.True(t, ok)
 	require.Equal(t, object.Tree{entries[0].Entry, {Name: "\xff", Type: object.File, ID: object.ID{7}}}, record.Tree())
-	require.True(t, entries[1].Print.Matches(&stat))
+	require.True(t, entries[1].Fingerprint.Matches(&stat))
 
 	for name, change := range map[string]func(*sys.Stat){
 		"size":  func(s *sys.Stat) { s.Size++ },
@@ -106,13 +106,13 @@ func TestAnyChangeOfStatHidesWhatIsCached(t *testing.T) {
 	} {
 		changed := stat
 		change(&changed)
-		require.False(t, entries[1].Print.Matches(&changed) || summary.Print.Matches(&changed), name)
+		require.False(t, entries[1].Fingerprint.Matches(&changed) || summary.Fingerprint.Matches(&changed), name)
 	}
-	require.False(t, statcache.Print{}.Matches(&sys.Stat{}))
+	require.False(t, statcache.Fingerprint{}.Matches(&sys.Stat{}))
 
 	remounted := stat
 	remounted.Dev++
-	require.True(t, entries[1].Print.Matches(&remounted), "a device's number is no part of a file")
+	require.True(t, entries[1].Fingerprint.Matches(&remounted), "a device's number is no part of a file")
 }
 
 func TestCacheVouchesOnlyForItsGenerationAndNoEarlierVersion(t *testing.T) {

@@ -17,12 +17,12 @@ type Report struct {
 	// Complete says that the watcher has missed nothing since the question's token.
 	Complete bool
 
-	folders map[string]News
+	folders map[string]FolderReport
 }
 
-// News is what a watcher says of one folder. The zero value says that nothing
+// FolderReport is what a watcher says of one folder. The zero value says that nothing
 // has changed in it, nor below it.
-type News struct {
+type FolderReport struct {
 	// Changed says that something has, and Blind that it cannot tell.
 	Changed, Blind bool
 
@@ -34,17 +34,17 @@ type News struct {
 	own     bool
 }
 
-// Of returns the news of the folder at path.
-func (r *Report) Of(path string) News { return r.folders[path] }
+// Of returns what was reported of the folder at path.
+func (r *Report) Of(path string) FolderReport { return r.folders[path] }
 
 // Spared reports whether a file or symlink of the folder is as it was.
-func (n *News) Spared(name string) bool {
+func (n *FolderReport) Spared(name string) bool {
 	return !n.blurred && !n.names[vfs.Fold(name)]
 }
 
 // Knows reports whether the watcher had a subfolder of that name. One that was away
 // at the moment of the answer may be back, and its changes forgotten.
-func (n *News) Knows(name string) bool {
+func (n *FolderReport) Knows(name string) bool {
 	_, known := slices.BinarySearch(n.folders, name)
 	return known || !n.own
 }
@@ -57,7 +57,8 @@ func (t *tree) appendReport(b []byte, since string) []byte {
 	b = wire.AppendFlags(wire.AppendString(b, fmt.Sprint(t.epoch, " ", t.clock)), complete)
 	t.clock++
 	for path, f := range t.folders {
-		changed, blind := complete && f.changed > then, f.watch == 0
+		changed := complete && f.changed > then
+		blind := f.watch == 0
 		if !changed && !blind {
 			continue
 		}
@@ -77,17 +78,17 @@ func (t *tree) appendReport(b []byte, since string) []byte {
 }
 
 func readReport(r *wire.Reader) *Report {
-	report := &Report{Token: r.Text(), folders: make(map[string]News)}
+	report := &Report{Token: r.Text(), folders: make(map[string]FolderReport)}
 	for r.Flags(&report.Complete); r.More(); {
-		var news News
+		var reported FolderReport
 		path := r.Text()
-		r.Flags(&news.Changed, &news.Blind, &news.blurred)
-		news.own = true
+		r.Flags(&reported.Changed, &reported.Blind, &reported.blurred)
+		reported.own = true
 		names := readNames(r)
-		news.folders = readNames(r)
-		changed := news.Changed
-		news.Changed = report.folders[path].Changed
-		report.folders[path] = news
+		reported.folders = readNames(r)
+		changed := reported.Changed
+		reported.Changed = report.folders[path].Changed
+		report.folders[path] = reported
 		report.name(path, names...)
 		if changed {
 			report.markChanged(path)
@@ -108,22 +109,22 @@ func (r *Report) suspect(path string) {
 
 // name adds to the entries of a folder that may have changed.
 func (r *Report) name(folder string, names ...string) {
-	news := r.folders[folder]
-	if news.names == nil {
-		news.names = make(map[string]bool, len(names))
+	reported := r.folders[folder]
+	if reported.names == nil {
+		reported.names = make(map[string]bool, len(names))
 	}
 	for _, name := range names {
-		news.names[vfs.Fold(name)] = true
+		reported.names[vfs.Fold(name)] = true
 	}
-	r.folders[folder] = news
+	r.folders[folder] = reported
 }
 
 // markChanged does so for a folder, and all above it.
 func (r *Report) markChanged(path string) {
 	for {
-		news := r.folders[path]
-		news.Changed = true
-		r.folders[path] = news
+		reported := r.folders[path]
+		reported.Changed = true
+		r.folders[path] = reported
 		if path == vfs.Root {
 			return
 		}

@@ -60,8 +60,10 @@ type folder struct {
 // touch notes a change of one entry, or with no name of any.
 func (t *tree) touch(f *folder, name string) {
 	const maxNames = 64
-	if f.changed = t.clock; name == "" || len(f.names) == maxNames {
-		f.blurred, f.names = t.clock, nil
+	f.changed = t.clock
+	if name == "" || len(f.names) == maxNames {
+		f.blurred = t.clock
+		f.names = nil
 		return
 	}
 	if f.names == nil {
@@ -71,12 +73,17 @@ func (t *tree) touch(f *folder, name string) {
 }
 
 // lose voids every token, so that the next scan is a full one.
-func (t *tree) lose() { t.epoch, t.stirred, t.doubts = rand.Text(), true, doubts{} }
+func (t *tree) lose() {
+	t.epoch = rand.Text()
+	t.stirred = true
+	t.doubts = doubts{}
+}
 
 // plant watches the directory afresh.
 func (t *tree) plant() {
 	t.lose()
-	t.identity, t.failure = "", nil
+	t.identity = ""
+	t.failure = nil
 	t.stale = map[string]bool{vfs.Root: true}
 	t.regrow()
 }
@@ -102,7 +109,8 @@ func (t *tree) handle(e sys.Event) {
 	switch child := f.children[e.Name]; {
 	case e.What == sys.Unwatched:
 		delete(t.watches, e.Watch)
-		f.watch, t.stale[f.path] = 0, true
+		f.watch = 0
+		t.stale[f.path] = true
 	case e.Name == "":
 		if f.hampered {
 			t.stale[f.path] = true
@@ -148,7 +156,8 @@ func (t *tree) regrow() {
 	}
 	if clear(t.stale); t.failure != nil {
 		// At the limit, the user's other programs need the watches more.
-		t.identity, old = "", slices.Collect(maps.Values(t.watches))
+		t.identity = ""
+		old = slices.Collect(maps.Values(t.watches))
 		clear(t.folders)
 	}
 	for _, f := range old {
@@ -179,7 +188,8 @@ func (t *tree) openRoot() (sys.Dir, error) {
 		err = errNotLocal
 	case t.identity == "":
 		st, _ := d.Lstat(vfs.Root) // as identity just did
-		t.identity, t.device = now, st.Dev
+		t.identity = now
+		t.device = st.Dev
 	case now != t.identity:
 		err = errReplaced
 	}
@@ -199,7 +209,8 @@ func (t *tree) growAt(path string) error {
 		return t.grow(d, t.add(vfs.Root, nil), 0)
 	}
 	above, name := vfs.Split(path)
-	parent, depth := t.folders[above], 1
+	parent := t.folders[above]
+	depth := 1
 	t.touch(parent, name)
 	delete(parent.children, name)
 	for step := range strings.SplitSeq(above, "/") {
@@ -209,7 +220,8 @@ func (t *tree) growAt(path string) error {
 			return nil
 		}
 		d.Close()
-		d, depth = next, depth+1
+		d = next
+		depth = depth + 1
 	}
 	return t.growChild(d, parent, name, depth)
 }
@@ -218,12 +230,14 @@ func (t *tree) growAt(path string) error {
 func (t *tree) add(path string, parent *folder) *folder {
 	f := &folder{path: path}
 	t.touch(f, "")
-	if t.folders[path] = f; parent != nil {
+	t.folders[path] = f
+	if parent != nil {
 		if parent.children == nil {
 			parent.children = make(map[string]*folder)
 		}
 		_, name := vfs.Split(path)
-		parent.children[name], f.rules = f, parent.rules
+		parent.children[name] = f
+		f.rules = parent.rules
 	}
 	return f
 }
@@ -261,7 +275,8 @@ func (t *tree) grow(d sys.Dir, f *folder, depth int) error {
 		earlier.watch = 0
 		t.touch(earlier, "")
 	}
-	f.watch, t.watches[watch] = watch, f
+	f.watch = watch
+	t.watches[watch] = f
 	if slices.Contains(names, rules.FileName) {
 		content, _ := vfs.ReadFile(vfs.Of(d), rules.FileName, rules.MaxFileSize)
 		f.rules, _ = f.rules.With(f.path, rules.FileName, content)

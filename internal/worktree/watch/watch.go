@@ -62,9 +62,11 @@ func Start(store layout.Store, dir string) (*Watcher, error) {
 	if err != nil || !held {
 		return nil, cmp.Or(err, ErrWatched)
 	}
-	w.release, w.tree = release, tree{dir: dir, clock: 1, folders: make(map[string]*folder), watches: make(map[int]*folder)}
+	w.release = release
+	w.tree = tree{dir: dir, clock: 1, folders: make(map[string]*folder), watches: make(map[int]*folder)}
 	w.tree.store = storeInfo
-	if w.tree.notifier, err = sys.NewNotifier(); err != nil {
+	w.tree.notifier, err = sys.NewNotifier()
+	if err != nil {
 		w.tree.failure = fmt.Errorf("inotify cannot be used: %w", err)
 		return w, nil
 	}
@@ -80,12 +82,14 @@ func Start(store layout.Store, dir string) (*Watcher, error) {
 }
 
 func (w *Watcher) listen(store layout.Store) (err error) {
-	if w.watchers, err = sys.OpenDir(store.Watchers()); err != nil {
+	w.watchers, err = sys.OpenDir(store.Watchers())
+	if err != nil {
 		return err
 	}
 	address := &net.UnixAddr{Net: "unix", Name: socket(w.watchers, w.tree.dir)}
 	_ = os.Remove(address.Name) // a dead watcher's
-	if w.listener, err = net.ListenUnix("unix", address); err != nil {
+	w.listener, err = net.ListenUnix("unix", address)
+	if err != nil {
 		w.watchers.Close()
 		return fmt.Errorf("make a socket in %s: %w", store.Watchers(), vfs.Cause(err))
 	}
@@ -162,7 +166,8 @@ func (w *Watcher) serve() {
 
 func (w *Watcher) answer(conn *net.UnixConn) {
 	question := receive(conn)
-	root, since := question.Text(), question.Text()
+	root := question.Text()
+	since := question.Text()
 	var report []byte
 	w.update(func(t *tree) {
 		w.checkRoot()
@@ -198,7 +203,8 @@ type Options struct {
 // Run keeps the watcher up to date until ctx ends, or the store is removed.
 func (w *Watcher) Run(ctx context.Context, opts Options) error {
 	const longestBurst = 30 // times Quiet: a log that never rests must not put off a save for ever
-	check, settled := time.NewTicker(checkEvery), time.NewTimer(0)
+	check := time.NewTicker(checkEvery)
+	settled := time.NewTimer(0)
 	defer check.Stop()
 	defer settled.Stop()
 	settled.Stop()
@@ -209,7 +215,8 @@ func (w *Watcher) Run(ctx context.Context, opts Options) error {
 		case <-ctx.Done():
 			return nil
 		case <-settled.C:
-			if first = (time.Time{}); opts.Settled() != nil {
+			first = (time.Time{})
+			if opts.Settled() != nil {
 				settled.Reset(max(opts.Quiet, checkEvery))
 			}
 			continue
@@ -224,11 +231,13 @@ func (w *Watcher) Run(ctx context.Context, opts Options) error {
 				opts.Unable(err)
 			}
 			// Without sight, all that is left is to look at intervals.
-			if unable = err; err == nil || !first.IsZero() {
+			unable = err
+			if err == nil || !first.IsZero() {
 				continue
 			}
 		}
-		if first = cmp.Or(first, time.Now()); opts.Quiet > 0 {
+		first = cmp.Or(first, time.Now())
+		if opts.Quiet > 0 {
 			settled.Reset(min(opts.Quiet, time.Until(first.Add(longestBurst*opts.Quiet))))
 		}
 	}

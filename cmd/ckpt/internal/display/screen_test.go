@@ -30,7 +30,8 @@ func (r *recorder) live(colour bool) Live {
 }
 
 func (r *recorder) Write(p []byte) (int, error) {
-	if r.writes = append(r.writes, string(p)); r.onWrite != nil {
+	r.writes = append(r.writes, string(p))
+	if r.onWrite != nil {
 		r.onWrite()
 	}
 	return len(p), nil

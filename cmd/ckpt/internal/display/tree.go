@@ -36,10 +36,12 @@ func (t *tree) apply(e agent.Event) {
 	key := strings.Join(e.Step, "\x00")
 	r := t.byPath[key]
 	if r == nil {
-		if r = (&row{path: e.Step}); t.byPath == nil {
+		r = (&row{path: e.Step})
+		if t.byPath == nil {
 			t.byPath = make(map[string]*row)
 		}
-		t.rows, t.byPath[key] = append(t.rows, r), r
+		t.rows = append(t.rows, r)
+		t.byPath[key] = r
 	}
 	switch e.Kind {
 	case agent.Output:
@@ -47,9 +49,12 @@ func (t *tree) apply(e agent.Event) {
 			r.latest = e.Text
 		}
 	case agent.Started:
-		r.state, r.began = e.Kind, e.Time
+		r.state = e.Kind
+		r.began = e.Time
 	default:
-		r.state, r.end, r.latest = e.Kind, e.Time, e.Text
+		r.state = e.Kind
+		r.end = e.Time
+		r.latest = e.Text
 	}
 }
 
@@ -81,7 +86,8 @@ func (t *tree) frame(screen Screen, now time.Time, colour bool) []string {
 		return nil
 	}
 	rows := t.mostUrgent(screen.Height)
-	names, nameWidth := make([]string, len(rows)), 0
+	names := make([]string, len(rows))
+	nameWidth := 0
 	for i, r := range rows {
 		names[i] = fit(strings.Repeat("  ", len(r.path)-1)+text.Line(r.path[len(r.path)-1]), maxNameWidth)
 		nameWidth = max(nameWidth, uniseg.StringWidth(names[i]))
@@ -134,7 +140,8 @@ func fit(line string, width int) string {
 		cut := len(line) - len(rest)
 		var columns int
 		_, rest, columns, state = uniseg.FirstGraphemeClusterInString(rest, state)
-		if width -= columns; width < 0 {
+		width -= columns
+		if width < 0 {
 			return line[:cut]
 		}
 	}

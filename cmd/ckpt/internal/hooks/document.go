@@ -28,7 +28,8 @@ type document struct {
 func parse(content []byte) (d *document, err error) {
 	d = &document{newline: "\n", indent: "  "}
 	if rest, ok := bytes.CutPrefix(content, []byte(bom)); ok {
-		d.bom, content = bom, rest
+		d.bom = bom
+		content = rest
 	}
 	if bytes.Contains(content, []byte("\r\n")) {
 		d.newline = "\r\n"
@@ -36,7 +37,8 @@ func parse(content []byte) (d *document, err error) {
 	if len(bytes.TrimSpace(content)) == 0 {
 		content = []byte("{}" + d.newline)
 	}
-	if d.root, err = hujson.Parse(content); err != nil {
+	d.root, err = hujson.Parse(content)
+	if err != nil {
 		return nil, errors.New(strings.TrimPrefix(err.Error(), "hujson: "))
 	}
 	top, ok := d.root.Value.(*hujson.Object)
@@ -136,13 +138,15 @@ func removeFrom(v *hujson.Value, doomed func(*hujson.Value) bool) (emptied bool)
 		if !doomed(all[i].last) {
 			continue
 		}
-		comments, next := bytes.TrimRight(slices.Concat(all[i].first.BeforeExtra, all[i].last.AfterExtra), spaces), closing
+		comments := bytes.TrimRight(slices.Concat(all[i].first.BeforeExtra, all[i].last.AfterExtra), spaces)
+		next := closing
 		switch {
 		case i+1 < len(all):
 			next = &all[i+1].first.BeforeExtra
 		case i > 0 && all[i].last.AfterExtra == nil:
 			// The one before is now the last, and must not gain a trailing comma.
-			comments, all[i-1].last.AfterExtra = slices.Concat(all[i-1].last.AfterExtra, comments), nil
+			comments = slices.Concat(all[i-1].last.AfterExtra, comments)
+			all[i-1].last.AfterExtra = nil
 		case i > 0 && all[i-1].last.AfterExtra == nil:
 			all[i-1].last.AfterExtra = []byte{} // nor lose the one that it had
 		}
@@ -156,7 +160,8 @@ func removeFrom(v *hujson.Value, doomed func(*hujson.Value) bool) (emptied bool)
 		case *hujson.Array:
 			c.Elements = slices.Delete(c.Elements, i, i+1)
 		}
-		if emptied = len(all) == 1 && len(bytes.Trim(*closing, spaces)) == 0; emptied {
+		emptied = len(all) == 1 && len(bytes.Trim(*closing, spaces)) == 0
+		if emptied {
 			*closing = nil
 		}
 	}
@@ -198,7 +203,8 @@ func (d *document) add(v *hujson.Value, depth int, name string, value hujson.Val
 	// A comment after the last item stays with that.
 	comments := bytes.TrimRight(*closing, spaces)
 	before := slices.Concat(comments, []byte(d.newline+strings.Repeat(d.indent, depth)))
-	if *closing = (*closing)[len(comments):]; len(all) == 0 {
+	*closing = (*closing)[len(comments):]
+	if len(all) == 0 {
 		*closing = []byte(d.newline + strings.Repeat(d.indent, depth-1))
 	}
 	added := hujson.Value{Value: value, BeforeExtra: before}

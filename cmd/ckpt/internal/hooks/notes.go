@@ -67,8 +67,10 @@ func (n notes) fired(agent, dir string, err error) {
 	paths := []string{n.path(dir, agent), n.path("*", agent)}
 	for _, path := range paths {
 		a := read[Activity](path)
-		if a.LastFired = time.Now().UTC(); err != nil {
-			a.LastError, a.LastErrorAt = err.Error(), a.LastFired
+		a.LastFired = time.Now().UTC()
+		if err != nil {
+			a.LastError = err.Error()
+			a.LastErrorAt = a.LastFired
 		}
 		write(path, a)
 	}
@@ -82,7 +84,8 @@ func ActivityOf(st *store.Store, agent, dir string) Activity {
 	}
 	a := read[Activity](n.path(dir, agent))
 	if general := read[Activity](n.path("", agent)); general.LastErrorAt.After(a.LastErrorAt) {
-		a.LastError, a.LastErrorAt = general.LastError, general.LastErrorAt
+		a.LastError = general.LastError
+		a.LastErrorAt = general.LastErrorAt
 	}
 	return a
 }

@@ -186,7 +186,8 @@ func (s *dirState) describe(c Call, now time.Time) fsdir.CreateOptions {
 		opts.Message = "before " + c.Subject
 		s.Running = append(s.Running, running{c, now})
 	case AfterTool:
-		opts.Message, opts.Labels["tool"] = c.Subject, c.Tool
+		opts.Message = c.Subject
+		opts.Labels["tool"] = c.Tool
 	case EndOfTurn:
 		opts.Message = "at the end of the turn"
 	}
@@ -220,7 +221,8 @@ func PruneIfDue(ctx context.Context, st *store.Store) error {
 	if time.Since(info.ModTime()).Abs() < pruneInterval {
 		return nil
 	}
-	if _, err = st.Prune(ctx, store.PruneOptions{Automatic: true}); errors.Is(err, store.ErrInUse) {
+	_, err = st.Prune(ctx, store.PruneOptions{Automatic: true})
+	if errors.Is(err, store.ErrInUse) {
 		return nil
 	}
 	if write(stamp, time.Now()); err != nil {

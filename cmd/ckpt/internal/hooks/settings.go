@@ -95,7 +95,8 @@ func load(path string) (d *document, err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if d, err = parse(content); err != nil {
+	d, err = parse(content)
+	if err != nil {
 		return nil, errs.New(errs.ErrInvalid, "%s cannot be read as settings, and was left alone: %w", path, err)
 	}
 	return d, nil
@@ -103,7 +104,8 @@ func load(path string) (d *document, err error) {
 
 // edit replaces the file in one step, and keeps its mode, its owner and any symlink to it.
 func edit(path string, change func(*document) error) (changed bool, err error) {
-	if path, err = vfs.Canonical(afero.NewOsFs(), path); err != nil {
+	path, err = vfs.Canonical(afero.NewOsFs(), path)
+	if err != nil {
 		return false, err
 	}
 	d, err := load(path)

@@ -51,7 +51,8 @@ func (l *lines) scan() {
 			}
 		}
 	}
-	if l.inErr = scanner.Err(); l.inErr == nil {
+	l.inErr = scanner.Err()
+	if l.inErr == nil {
 		l.inErr = io.EOF
 	}
 }

@@ -66,7 +66,8 @@ func (f Folder) Put(ctx context.Context, name string, data []byte) error {
 		return err
 	}
 	_, err = file.Write(data)
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
+	err = errors.Join(err, file.Sync(), file.Close())
+	if err == nil {
 		err = f.Fs.Rename(temp, final)
 	}
 	if err != nil {

@@ -47,7 +47,8 @@ func NewS3(endpoint, region, bucket, prefix string, creds credentials.Provider) 
 	if err := cmp.Or(s3utils.CheckValidBucketName(bucket), s3utils.CheckValidObjectNamePrefix(prefix)); err != nil {
 		return nil, errs.New(errs.ErrInvalid, "s3://%s: %w", path.Join(bucket, prefix), err)
 	}
-	s, secure := &S3{bucket: bucket, prefix: prefix, anonymous: creds == nil}, at.Scheme == "https"
+	s := &S3{bucket: bucket, prefix: prefix, anonymous: creds == nil}
+	secure := at.Scheme == "https"
 	if s.anonymous {
 		creds = &credentials.Static{}
 	}
@@ -109,12 +110,14 @@ func (s *S3) Get(ctx context.Context, name string, offset, length int64) (data [
 	_ = opts.SetRange(offset, offset+length-1) // it refuses only an empty range
 	for range bodyTries {
 		var body io.ReadCloser
-		if body, _, _, err = s.client.GetObject(ctx, s.bucket, path.Join(s.prefix, name), opts); err != nil {
+		body, _, _, err = s.client.GetObject(ctx, s.bucket, path.Join(s.prefix, name), opts)
+		if err != nil {
 			break
 		}
 		buf := bytes.NewBuffer(make([]byte, 0, length+bytes.MinRead))
 		_, err = buf.ReadFrom(io.LimitReader(body, length))
-		if _ = body.Close(); err == nil {
+		_ = body.Close()
+		if err == nil {
 			return buf.Bytes(), nil
 		}
 	}
