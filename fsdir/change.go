@@ -120,7 +120,7 @@ func (c *change) checkWithin() error {
 	return nil
 }
 
-// carryOut follows the five steps of docs/format.md. The first two, the scan and
+// carryOut follows the protocol in docs/format.md. Its first two steps, the scan and
 // the plan, are done.
 func (c *change) carryOut(ctx context.Context) error {
 	if c.plan.Steps.Idle() {

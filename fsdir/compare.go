@@ -102,7 +102,11 @@ func (op *operation) compare(ctx context.Context, from ulid.ULID, opts CompareOp
 	if err != nil {
 		return err
 	}
-	in := scope.New(op.withSpellings(paths...), nil)
+	paths, err = op.asSavedIn(ctx, paths, from, opts.To)
+	if err != nil {
+		return err
+	}
+	in := scope.New(paths, nil)
 	after, err := op.laterState(ctx, opts.To, in)
 	if err != nil {
 		return err
@@ -153,6 +157,24 @@ func (op *operation) leftOut(ctx context.Context, root *object.Entry) (all []sto
 		}
 	}
 	return all, err
+}
+
+// asSavedIn adds to paths their spellings on the disk, and in each checkpoint that is not zero.
+func (op *operation) asSavedIn(ctx context.Context, paths []string, checkpoints ...ulid.ULID) ([]string, error) {
+	for _, id := range checkpoints {
+		if id.IsZero() || len(paths) == 0 {
+			continue
+		}
+		rec, err := op.own(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		paths, err = op.asSaved(ctx, rec.Root.Entry(), paths...)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return op.withSpellings(paths...), nil
 }
 
 func (op *operation) laterState(ctx context.Context, id ulid.ULID, in *scope.Scope) (*object.Entry, error) {

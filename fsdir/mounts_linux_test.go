@@ -198,6 +198,22 @@ func TestHistoryThatBeganAtABindMountOutlivesIt(t *testing.T) {
 	require.NoError(t, err)
 }
 
+func TestHistoryThatBeganAtABindMountBesideTheFolderOutlivesIt(t *testing.T) {
+	oddfs.NeedRoot(t)
+	f := onDisk(t)
+	view := f.Sub("../view")
+	view.Mkdir(".")
+	f.Write("a", "good")
+	t.Run("while it is mounted", func(t *testing.T) {
+		require.NoError(t, syscall.Mount(f.Path, view.Path, "", syscall.MS_BIND, ""))
+		defer func() { require.NoError(t, syscall.Unmount(view.Path, syscall.MNT_DETACH)) }()
+		bound := &fixture{Dir: view, t: t, st: f.st, h: f.h}
+		bound.save()
+		require.Equal(t, f.Path, f.save().Dir)
+	})
+	require.Len(t, f.list(), 2)
+}
+
 func TestWatchedScanSeesAWriterThatCameThroughABindMount(t *testing.T) {
 	w := newWatched(t)
 	bound := &fixture{Dir: oddfs.Bind(t, w.Dir), t: t}

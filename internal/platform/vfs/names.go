@@ -98,9 +98,15 @@ func SameFolder(fsys afero.Fs, a, b string) bool {
 // BoundFrom reports, of two paths to one folder, whether view leads there through
 // a bind mount of a part of the way that origin takes.
 func BoundFrom(fsys afero.Fs, view, origin string) bool {
-	for view != "/" && origin != "/" && SameFolder(fsys, filepath.Dir(view), filepath.Dir(origin)) {
-		view = filepath.Dir(view)
-		origin = filepath.Dir(origin)
+	// Climb to where the two ways meet: one folder, under parents that are different or shared.
+	for view != "/" && origin != "/" {
+		aboveView := filepath.Dir(view)
+		aboveOrigin := filepath.Dir(origin)
+		if aboveView == aboveOrigin || !SameFolder(fsys, aboveView, aboveOrigin) {
+			break
+		}
+		view = aboveView
+		origin = aboveOrigin
 	}
 	return isMount(fsys, view) && !isMount(fsys, origin)
 }
