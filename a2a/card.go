@@ -54,9 +54,10 @@ type dualCard struct{ a2asrv.AgentCardProducer }
 func (c dualCard) CardJSON(ctx context.Context) ([]byte, error) {
 	var fields map[string]json.RawMessage
 	encoded, err := c.AgentCardProducer.(a2asrv.AgentCardJSONProducer).CardJSON(ctx)
-	if err == nil {
-		err = json.Unmarshal(encoded, &fields)
+	if err != nil {
+		return nil, err
 	}
+	err = json.Unmarshal(encoded, &fields)
 	if err != nil {
 		return nil, err
 	}

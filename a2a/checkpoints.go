@@ -61,10 +61,13 @@ func (b *builtins) create(ctx context.Context, w *workspace.Workspace, p createP
 	res, err = w.Create(ctx, fsdir.CreateOptions{
 		Message: p.Message, Tags: p.Tags, Labels: p.Labels, IfChanged: p.IfChanged, Rehash: p.Rehash, Force: p.Force,
 	})
-	if err == nil && !res.Unchanged {
+	if err != nil {
+		return res, err
+	}
+	if !res.Unchanged {
 		b.events.publish(Event{Kind: CheckpointMade, Dir: w.Dir, Checkpoint: res.ID})
 	}
-	return res, err
+	return res, nil
 }
 
 type listParams struct {
@@ -111,10 +114,13 @@ func (b *builtins) rollback(ctx context.Context, w *workspace.Workspace, p rollb
 }
 
 func (b *builtins) rolledBack(res fsdir.RollbackResult, err error) (fsdir.RollbackResult, error) {
-	if err == nil && !res.DryRun {
+	if err != nil {
+		return res, err
+	}
+	if !res.DryRun {
 		b.events.publish(Event{Kind: RollbackDone, Dir: res.Dir, Checkpoint: res.Target})
 	}
-	return res, err
+	return res, nil
 }
 
 type undoParams struct {

@@ -217,8 +217,11 @@ func (x *executor) drain(patience time.Duration) {
 // applyUpdate keeps a long plan's progress from piling up in its task's history.
 func applyUpdate(task *proto.Task, event proto.Event) (*proto.Task, error) {
 	task, err := a2aevent.ApplyShallowUpdate(task, event)
-	if err == nil && len(task.History) > historyKept {
+	if err != nil {
+		return task, err
+	}
+	if len(task.History) > historyKept {
 		task.History = slices.Concat(task.History[:1], task.History[len(task.History)-historyKept+1:])
 	}
-	return task, err
+	return task, nil
 }

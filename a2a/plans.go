@@ -71,18 +71,18 @@ func (b *builtins) planStatus(ctx context.Context, w *workspace.Workspace, p pla
 // resumePlan never reads the file that the record names.
 func (b *builtins) resumePlan(ctx context.Context, w *workspace.Workspace, p planParams) (status agent.PlanStatus, err error) {
 	all, err := b.planStatus(ctx, w, p)
-	if err == nil && len(all) == 0 {
-		err = errs.New(errs.ErrNotFound, "no plan has run in %s", w.Dir)
-	}
 	if err != nil {
 		return status, err
+	}
+	if len(all) == 0 {
+		return status, errs.New(errs.ErrNotFound, "no plan has run in %s", w.Dir)
 	}
 	plan, err := b.plan(all[0].Name)
-	if err == nil && plan.File != all[0].File {
-		err = errs.New(errs.ErrNotFound, "that run was of another plan named %q", plan.Name)
-	}
 	if err != nil {
 		return status, err
+	}
+	if plan.File != all[0].File {
+		return status, errs.New(errs.ErrNotFound, "that run was of another plan named %q", plan.Name)
 	}
 	return b.follow(ctx, w, func() (*agent.Execution, error) { return b.runner.Resume(ctx, all[0].ID, plan) })
 }
@@ -98,7 +98,8 @@ func (b *builtins) follow(ctx context.Context, w *workspace.Workspace, start fun
 	own, _ := ctx.Value(callEventsKey{}).(*eventLog)
 	for step := range x.Events() {
 		e := Event{Kind: PlanProgress, Dir: w.Dir, Plan: x.ID(), Step: step}
-		if b.events.publish(e); own != nil {
+		b.events.publish(e)
+		if own != nil {
 			own.publish(e)
 		}
 	}

@@ -192,7 +192,8 @@ func (p *planRun) guarded(ctx context.Context, n *node) error {
 	if g.result.Rollback != nil {
 		p.noteRollback(n, g.result.Rollback)
 	}
-	if p.report(n, log, err); err == nil {
+	p.report(n, log, err)
+	if err == nil {
 		p.progress = next
 	}
 	return err

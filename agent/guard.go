@@ -137,28 +137,28 @@ func (g *guard) run(ctx context.Context, dir string, step func(context.Context) 
 	err = panics.Catch(func() error { return step(insideStep(ctx, g.record.ID)) })
 	if err == nil || g.opts.Keep {
 		// A step within this one may have outlived it, and may yet roll back.
-		endInner, waitErr := g.lastInnerTurn(ctx, g.record)
+		endInner, waitErr := g.lockOutInnerSteps(ctx, g.record)
 		defer endInner()
 		err = cmp.Or(err, waitErr)
 	}
 	return g.end(context.WithoutCancel(ctx), cmp.Or(err, ctx.Err()))
 }
 
-// hold takes a run's turn, and the token that shows it to be alive.
+// hold takes a run's step lock, and the token that shows it to be alive.
 func (r *Runner) hold(ctx context.Context, run runs.Run) (lock.Release, error) {
-	endTurn, err := r.takeTurn(ctx, run)
+	unlock, err := r.lockStep(ctx, run)
 	if err != nil {
 		return nil, err
 	}
 	dropToken, err := r.token(ctx, run.ID)
 	if err != nil {
-		endTurn()
+		unlock()
 		return nil, err
 	}
 	return func() {
-		_ = os.RemoveAll(r.innerTurns(run.ID))
+		_ = os.RemoveAll(r.innerLocks(run.ID))
 		dropToken()
-		endTurn()
+		unlock()
 	}, nil
 }
 

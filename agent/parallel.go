@@ -51,7 +51,8 @@ func (p *planRun) parallel(ctx context.Context, n *node, at workplace) (err erro
 	defer stop()
 	workers := New(running, func(ctx context.Context, branch *node) (ulid.ULID, error) {
 		id, err := p.branch(ctx, branch, at)
-		if p.report(branch, "", err); err != nil {
+		p.report(branch, "", err)
+		if err != nil {
 			stop() // nothing will be applied now
 		}
 		return id, named(branch, err)
@@ -122,7 +123,8 @@ func (p *planRun) branch(ctx context.Context, n *node, from workplace) (id ulid.
 	for _, step := range n.children {
 		p.emit(step, Started, "")
 		log, err := p.step(ctx, step, fork)
-		if p.report(step, log, err); err != nil {
+		p.report(step, log, err)
+		if err != nil {
 			return id, named(step, err)
 		}
 	}

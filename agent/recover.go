@@ -102,7 +102,7 @@ func (r *Runner) keepDead(ctx context.Context, run runs.Run) error {
 		return err
 	}
 	defer release()
-	_ = os.RemoveAll(r.innerTurns(run.ID))
+	_ = os.RemoveAll(r.innerLocks(run.ID))
 	return r.engine.Commit(ctx, runs.Keep(run.ID))
 }
 
@@ -110,7 +110,7 @@ func (r *Runner) rollBackDead(ctx context.Context, run runs.Run, leave []string)
 	if err := r.engine.Writable(); err != nil {
 		return res, err
 	}
-	// Before the turn, which a nested step that has survived may be holding.
+	// Before the step's lock, which a nested step that has survived may be holding.
 	if err := proc.KillMarked(ctx, stepsVariable, run.ID.String()); err != nil {
 		return res, err
 	}

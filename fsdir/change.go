@@ -51,22 +51,27 @@ func (h *Handler) change(ctx context.Context, dir string, mode access, planner f
 	var res RollbackResult
 	dry := mode == reading
 	recovered, err := h.on(ctx, dir, mode, func(ctx context.Context, op *operation) error {
+		defer func() {
+			res.DryRun = dry
+			res.Warnings = op.warnings
+		}()
 		c, err := planner(ctx, op)
 		if c != nil && c.present != nil {
 			defer c.present.close()
 		}
-		if err == nil {
-			err = c.checkWithin()
+		if err != nil {
+			return err
 		}
-		if err == nil && !dry {
-			err = c.carryOut(ctx)
+		if err := c.checkWithin(); err != nil {
+			return err
 		}
-		if err == nil {
-			res = c.result()
+		if !dry {
+			if err := c.carryOut(ctx); err != nil {
+				return err
+			}
 		}
-		res.DryRun = dry
-		res.Warnings = op.warnings
-		return err
+		res = c.result()
+		return nil
 	})
 	res.Recovered = recovered
 	return res, err
@@ -77,10 +82,11 @@ func (c *change) capture(ctx context.Context, opts captureOptions) (err error) {
 		return nil
 	}
 	c.present, err = c.operation.capture(ctx, opts)
-	if err == nil {
-		c.current = &c.present.Root
+	if err != nil {
+		return err
 	}
-	return err
+	c.current = &c.present.Root
+	return nil
 }
 
 func (c *change) request() *plan.Request {

@@ -113,7 +113,8 @@ func (op *operation) compare(ctx context.Context, from ulid.ULID, opts CompareOp
 	}
 	before := *after // but empty
 	before.ID = object.Sum(nil)
-	if op.forest.Add(before.ID, nil); !from.IsZero() {
+	op.forest.Add(before.ID, nil)
+	if !from.IsZero() {
 		rec, err := op.own(ctx, from)
 		if err != nil {
 			return err

@@ -85,9 +85,10 @@ func (c *change) storeAfresh(ctx context.Context, root vfs.Dir, step *plan.Step,
 	cursor := vfs.NewCursor(root)
 	defer cursor.Close()
 	parent, name, err := cursor.Parent(step.Path)
-	if err == nil {
-		reader := scan.Reader{Put: sink.PutAfresh}
-		_, err = reader.Observe(ctx, parent, name, object.ID{})
+	if err != nil {
+		return err
 	}
+	reader := scan.Reader{Put: sink.PutAfresh}
+	_, err = reader.Observe(ctx, parent, name, object.ID{})
 	return err
 }

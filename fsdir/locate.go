@@ -39,9 +39,10 @@ type LocateOptions struct {
 // linked git worktree, which no directory above it would hold.
 func (h *Handler) Locate(ctx context.Context, folder string, opts LocateOptions) (Location, error) {
 	start, err := h.identify(folder)
-	if err == nil {
-		err = h.checkPinned(ctx, folder, start)
+	if err != nil {
+		return Location{}, err
 	}
+	err = h.checkPinned(ctx, folder, start)
 	if err != nil {
 		return Location{}, err
 	}

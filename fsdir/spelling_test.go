@@ -65,7 +65,8 @@ func TestHistoryStaysWithADirectoryThatIsSpelledAnew(t *testing.T) {
 
 func TestSpellingsAreApartWhereTheDiskKeepsThemApart(t *testing.T) {
 	f := onDisk(t)
-	if f.Mkdir("lib"); f.Exists("LIB") {
+	f.Mkdir("lib")
+	if f.Exists("LIB") {
 		t.Skip("this disk is blind to case")
 	}
 	f.Write("Lib/a", "1")

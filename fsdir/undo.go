@@ -89,8 +89,11 @@ func (c *change) replay(ctx context.Context, steps plan.Steps, dry bool) error {
 	}
 	var conflicts []string
 	c.plan, conflicts, err = plan.Replay(ctx, steps, c.request())
-	if err == nil && len(conflicts) > 0 && !c.force {
-		err = &ConflictError{Paths: conflicts}
+	if err != nil {
+		return err
 	}
-	return err
+	if len(conflicts) > 0 && !c.force {
+		return &ConflictError{Paths: conflicts}
+	}
+	return nil
 }

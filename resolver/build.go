@@ -92,10 +92,13 @@ func (r *Resolver) start(ctx context.Context, name string) *build {
 		var handler Handler
 		err := panics.Catch(func() (err error) {
 			handler, err = factory(ctx)
-			if err == nil && handler == nil {
-				err = errors.New("its factory returned none")
+			if err != nil {
+				return err
 			}
-			return err
+			if handler == nil {
+				return errors.New("its factory returned none")
+			}
+			return nil
 		})
 		r.mu.Lock()
 		defer r.mu.Unlock()

@@ -183,10 +183,11 @@ func (c *collection) adoptUnknownPacks(ctx context.Context) (garbage []meta.Pack
 	w := c.session.NewWriter()
 	defer w.Close()
 	err = w.Commit(ctx, meta.Batch{Updates: updates, Changes: append(meta.PutPacks(unknown), meta.Index(added))})
-	if err == nil {
-		c.res.Adopted += len(updates)
+	if err != nil {
+		return nil, err
 	}
-	return nil, err
+	c.res.Adopted += len(updates)
+	return nil, nil
 }
 
 // mark finds the live objects: those of checkpoints, and those that an import or

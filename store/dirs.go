@@ -111,10 +111,13 @@ func (s *Store) MoveDir(ctx context.Context, from, to string) (moved []string, e
 // after a change of letter case alone.
 func (s *Store) identifyNew(ctx context.Context, from, to string) (string, error) {
 	path, err := s.identify(ctx, to)
-	if err == nil && path == from {
+	if err != nil {
+		return path, err
+	}
+	if path == from {
 		return vfs.Canonical(afero.NewOsFs(), to)
 	}
-	return path, err
+	return path, nil
 }
 
 type move struct {

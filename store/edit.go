@@ -39,10 +39,13 @@ func (s *Store) edit(ctx context.Context, dir string, fill func(*meta.Tx, *meta.
 // own returns a checkpoint that must belong to dir.
 func own(tx *meta.Tx, dir meta.Dir, id ulid.ULID) (meta.Checkpoint, error) {
 	rec, err := tx.Require(id)
-	if err == nil && rec.Dir != dir.ID {
-		err = &OtherDirError{describe(tx, rec)}
+	if err != nil {
+		return rec, err
 	}
-	return rec, err
+	if rec.Dir != dir.ID {
+		return rec, &OtherDirError{describe(tx, rec)}
+	}
+	return rec, nil
 }
 
 // TagOptions adjusts [Store.Tag].

@@ -129,9 +129,10 @@ func (s *Store) Export(ctx context.Context, id ulid.ULID, w io.Writer) error {
 	var content *engine.Reader
 	err := s.read(ctx, id, vfs.Root, func(ctx context.Context, r reading) (err error) {
 		entries, err = r.forest.Walk(ctx, r.entry)
-		if err == nil {
-			content, err = r.detach(ctx, entries)
+		if err != nil {
+			return err
 		}
+		content, err = r.detach(ctx, entries)
 		return err
 	})
 	if err != nil {

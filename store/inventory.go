@@ -142,10 +142,13 @@ func (inv *inventory) present(_ string, id object.ID) error {
 		return errs.Damaged("object %s is missing", id)
 	}
 	size, err := inv.session.PackSize(at.Pack)
-	if err == nil && size < at.Offset+at.Length {
-		err = errs.Damaged("pack %s is missing or cut short", inv.session.Layout.Pack(at.Pack))
+	if err != nil {
+		return err
 	}
-	return err
+	if size < at.Offset+at.Length {
+		return errs.Damaged("pack %s is missing or cut short", inv.session.Layout.Pack(at.Pack))
+	}
+	return nil
 }
 
 // lacks walks every checkpoint, and returns what each of the damaged ones lacks.
@@ -173,11 +176,14 @@ func (inv *inventory) weigh(add func(path string, stored int64)) *reach.Walker {
 	counted := make(map[object.ID]bool)
 	return reach.New(inv.session, func(path string, id object.ID) error {
 		err := inv.present(path, id)
-		if err == nil && !counted[id] {
+		if err != nil {
+			return err
+		}
+		if !counted[id] {
 			counted[id] = true
 			add(path, inv.index[id].Length+indexBytes)
 		}
-		return err
+		return nil
 	})
 }
 

@@ -17,10 +17,11 @@ import (
 func (s *Store) Get(ctx context.Context, id ulid.ULID) (cp Checkpoint, err error) {
 	err = s.engine().View(ctx, func(tx *meta.Tx) error {
 		rec, err := tx.Require(id)
-		if err == nil {
-			cp = describe(tx, rec)
+		if err != nil {
+			return err
 		}
-		return err
+		cp = describe(tx, rec)
+		return nil
 	})
 	return cp, err
 }

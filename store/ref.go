@@ -23,9 +23,10 @@ import (
 // The ID of another directory's checkpoint gives an [*OtherDirError].
 func (s *Store) Resolve(ctx context.Context, dir, ref string) (cp Checkpoint, err error) {
 	name, back, err := splitRef(ref)
-	if err == nil {
-		dir, err = s.identify(ctx, dir)
+	if err != nil {
+		return cp, err
 	}
+	dir, err = s.identify(ctx, dir)
 	if err != nil {
 		return cp, err
 	}

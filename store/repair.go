@@ -114,9 +114,10 @@ func (r *repair) run(ctx context.Context) error {
 	w := r.session.NewWriter()
 	defer w.Close()
 	records, unknown, err := r.readPacks(ctx, w)
-	if err == nil {
-		err = r.publish(w, nil)
+	if err != nil {
+		return err
 	}
+	err = r.publish(w, nil)
 	if err != nil {
 		return err
 	}

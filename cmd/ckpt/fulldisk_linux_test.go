@@ -89,7 +89,8 @@ func TestRealFullDiskMakesARollbackFailUntouchedOrComplete(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			disk, h := newSmallDisk(t, "size=16m,nr_inodes=512"), newHarness(t)
-			if h.putDirOn(disk.Dir); c.withStore {
+			h.putDirOn(disk.Dir)
+			if c.withStore {
 				h.putStoreOn(disk.Dir)
 			}
 			for i := range byte(12) {

@@ -113,18 +113,22 @@ func (a *app) installHook(ctx context.Context, agent hooks.Agent, res *hookJSON)
 	if agent.Trust != "" {
 		a.say("%s", agent.Trust)
 	}
-	if err == nil && a.Dir != "" {
+	if err != nil {
+		return err
+	}
+	if a.Dir != "" {
 		a.reportCreated(cp)
 	}
-	return err
+	return nil
 }
 
 func (a *app) uninstallHook(_ context.Context, _ hooks.Agent, res *hookJSON) (err error) {
 	res.Changed, err = hooks.Uninstall(res.Settings)
-	if err == nil {
-		a.say("%s %s", pick(res.Changed, "removed the hooks from", "there were no hooks in"), text.Name(res.Settings))
+	if err != nil {
+		return err
 	}
-	return err
+	a.say("%s %s", pick(res.Changed, "removed the hooks from", "there were no hooks in"), text.Name(res.Settings))
+	return nil
 }
 
 func (a *app) hookStatus(ctx context.Context, agent hooks.Agent, res *hookJSON) (err error) {

@@ -117,13 +117,14 @@ func (a *app) handOff(ctx context.Context, agent hooks.Agent) (messages []string
 		return nil, err
 	}
 	out, err := cmd.StdoutPipe()
-	if err == nil {
-		err = cmd.Start()
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		// Not left to a goroutine, which this process might not wait for.
-		err = errors.Join(json.NewEncoder(in).Encode(call), in.Close())
+	if err := cmd.Start(); err != nil {
+		return nil, err
 	}
+	// Not left to a goroutine, which this process might not wait for.
+	err = errors.Join(json.NewEncoder(in).Encode(call), in.Close())
 	if err != nil {
 		return nil, err
 	}

@@ -82,9 +82,10 @@ func (a *app) page(never bool, write func(io.Writer) error) error {
 	cmd.Stderr = a.stderr
 	cmd.Env = append(os.Environ(), "LESS="+cmp.Or(os.Getenv("LESS"), "FRX"))
 	in, err := cmd.StdinPipe()
-	if err == nil {
-		err = cmd.Start()
+	if err != nil {
+		return err
 	}
+	err = cmd.Start()
 	if err != nil {
 		return err
 	}

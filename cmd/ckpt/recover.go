@@ -72,7 +72,8 @@ func (a *app) nameInterrupted(ctx context.Context, step agent.Interrupted, dry b
 	case step.Memory != "":
 		a.say("the program with the memory %q can roll back both that and the directory", step.Memory)
 	default:
-		if a.say("to take its changes back: ckpt rollback %s%s", step.Checkpoint, flags); !dry {
+		a.say("to take its changes back: ckpt rollback %s%s", step.Checkpoint, flags)
+		if !dry {
 			return a.runner().Keep(ctx, step.ID)
 		}
 	}

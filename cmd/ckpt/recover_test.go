@@ -43,7 +43,8 @@ func TestFileEditedAfterTheCrashKeepsItsEditAndIsReported(t *testing.T) {
 	const edited, edit = "folder9/file9", "edited after the crash"
 	// The file must still be waiting for its turn, or the edit is no conflict.
 	for attempt := 0; ; attempt++ {
-		if r.killAt(r.applying); r.dir.Read(edited) == "damaged" {
+		r.killAt(r.applying)
+		if r.dir.Read(edited) == "damaged" {
 			break
 		}
 		require.Less(t, attempt, 5, "every kill came too late")

@@ -95,7 +95,7 @@ func TestRunsTakeTurnsSoAFailureCannotEraseASuccess(t *testing.T) {
 			first := h.start("run", "sh", "-c", fmt.Sprint(`touch ../ready; read _ < ../gate; touch first; exit `, codes[0]))
 			first.untilMade("ready")
 			second := h.start("run", "sh", "-c", fmt.Sprint(`touch second; exit `, codes[1]))
-			second.untilItsTurnIsAwaited()
+			second.untilItAwaitsTheStepLock()
 			require.False(t, h.dir.Exists("second"))
 			open()
 
@@ -114,7 +114,7 @@ func TestRunInterruptedWhileItWaitsNeverStartsItsCommand(t *testing.T) {
 	first := h.start("run", "sh", "-c", `touch ../ready; read _ < ../gate`)
 	first.untilMade("ready")
 	second := h.start("run", "touch", "../ran")
-	second.untilItsTurnIsAwaited()
+	second.untilItAwaitsTheStepLock()
 	second.signal(syscall.SIGINT)
 
 	require.Equal(t, outcome{stderr: "ckpt: interrupted; nothing was changed\n", code: 1}, second.wait())

@@ -151,11 +151,14 @@ func (a *app) token() (token, file string, err error) {
 		return "", "", err
 	}
 	content, err := os.ReadFile(file)
-	token = strings.Trim(string(content), "\ufeff \t\r\n")
-	if err == nil && token == "" {
-		err = withHint(fmt.Errorf("%s is empty", file), "remove it, and a new token is made")
+	if err != nil {
+		return "", file, err
 	}
-	return token, file, err
+	token = strings.Trim(string(content), "\ufeff \t\r\n")
+	if token == "" {
+		return token, file, withHint(fmt.Errorf("%s is empty", file), "remove it, and a new token is made")
+	}
+	return token, file, nil
 }
 
 // makeToken links the file into place, so that of two servers that start at once

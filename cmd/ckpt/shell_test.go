@@ -44,8 +44,8 @@ func (p *process) untilMade(name string) {
 	}
 }
 
-// untilItsTurnIsAwaited waits until a guarded step stands at the gate of a turn.
-func (p *process) untilItsTurnIsAwaited() {
+// untilItAwaitsTheStepLock waits until a guarded step stands at the gate of its lock.
+func (p *process) untilItAwaitsTheStepLock() {
 	p.h.t.Helper()
 	if !p.until(func() bool { return len(p.h.heldLocks("turns/*.gate")) > 0 }) {
 		require.Fail(p.h.t, "it did not wait for its turn", p.wait().stderr)

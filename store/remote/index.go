@@ -117,10 +117,11 @@ func (x *index) read(ctx context.Context, f file) ([]byte, error) {
 		return data, nil
 	}
 	data, err := x.remote.getSealed(ctx, f)
-	if err == nil {
-		x.keep(f.Name, data)
+	if err != nil {
+		return nil, err
 	}
-	return data, err
+	x.keep(f.Name, data)
+	return data, nil
 }
 
 // keep reports no failure: a copy only saves a request.

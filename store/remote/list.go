@@ -131,7 +131,8 @@ func (c *catalog) readNamed(ctx context.Context, names []string) ([]*record, err
 				fits = append(fits, text)
 			}
 		}
-		if slices.Sort(fits); len(fits) > 1 {
+		slices.Sort(fits)
+		if len(fits) > 1 {
 			return nil, errs.New(errs.ErrAmbiguous, "%q fits %s", name, strings.Join(fits, " and "))
 		}
 		if len(fits) == 0 {

@@ -78,9 +78,10 @@ func (p *push) sendPack(ctx context.Context, pack *outgoing) (err error) {
 	}
 	name := fileName(indexesFolder, p.keys.names.realm(), pack.id)
 	size, err := p.putSealed(ctx, name, index)
-	if err == nil {
-		p.index.keep(name, index)
-		p.sent.Add(int64(len(data)) + size)
+	if err != nil {
+		return err
 	}
-	return err
+	p.index.keep(name, index)
+	p.sent.Add(int64(len(data)) + size)
+	return nil
 }

@@ -65,10 +65,13 @@ func (r *Remote) putTag(ctx context.Context, name string, id ulid.ULID, move uin
 
 func (r *Remote) getTag(ctx context.Context, f file) (name string, err error) {
 	data, err := r.getSecret(ctx, f)
-	if err == nil && meta.CheckTag(string(data)) != nil {
-		err = damaged("%s holds no tag", f.Name)
+	if err != nil {
+		return "", err
 	}
-	return string(data), err
+	if meta.CheckTag(string(data)) != nil {
+		return "", damaged("%s holds no tag", f.Name)
+	}
+	return string(data), nil
 }
 
 func (p *push) sendTags(ctx context.Context) error {
@@ -82,12 +85,15 @@ func (p *push) sendTags(ctx context.Context) error {
 		return nil
 	}
 	tags, last, err := p.listTags(ctx, p.present)
+	if err != nil {
+		return err
+	}
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		if err == nil {
-			err = p.sendTag(ctx, name, wanted[name], tags[p.keys.names.tag(name)], last+1)
+		if err := p.sendTag(ctx, name, wanted[name], tags[p.keys.names.tag(name)], last+1); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 func (p *push) sendTag(ctx context.Context, name string, id ulid.ULID, moves []tagMove, number uint64) error {

@@ -62,7 +62,8 @@ func (r *Reader) Err() error {
 
 // Take reads n bytes.
 func (r *Reader) Take(n uint64) string {
-	if r.Require(n <= uint64(len(r.rest))); r.bad {
+	r.Require(n <= uint64(len(r.rest)))
+	if r.bad {
 		return ""
 	}
 	s := r.rest[:n]

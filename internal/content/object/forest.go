@@ -70,10 +70,11 @@ func (f *Forest) Children(ctx context.Context, e *Entry) (Tree, error) {
 		return tree, nil
 	}
 	tree, err := LoadTree(ctx, f.loader, e.ID)
-	if err == nil {
-		f.Add(e.ID, tree)
+	if err != nil {
+		return tree, err
 	}
-	return tree, err
+	f.Add(e.ID, tree)
+	return tree, nil
 }
 
 // Find returns the entry at path below root. Inside an omitted folder, that is

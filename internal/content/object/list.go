@@ -59,7 +59,8 @@ func DecodeList(data []byte, size int64, allowSublists bool) (List, error) {
 		list = append(list, p)
 		size = size - p.Size
 	}
-	if r.Require(size == 0); r.Err() != nil {
+	r.Require(size == 0)
+	if r.Err() != nil {
 		return nil, r.Err()
 	}
 	return list, nil

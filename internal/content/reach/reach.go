@@ -67,10 +67,13 @@ func (w *Walker) once(key parent, walk func() error) error {
 	}
 	lacked := len(w.lacks)
 	err := walk()
-	if err == nil && len(w.lacks) == lacked {
+	if err != nil {
+		return err
+	}
+	if len(w.lacks) == lacked {
 		w.whole[key] = struct{}{}
 	}
-	return err
+	return nil
 }
 
 func (w *Walker) note(path string, id object.ID, err error) error {

@@ -31,7 +31,8 @@ func Foreground(ctx context.Context, argv, env []string, started func()) (code i
 			signal.Notify(signals, sig)
 		}
 	}
-	if started(); ctx.Err() != nil {
+	started()
+	if ctx.Err() != nil {
 		return 1, ctx.Err()
 	}
 

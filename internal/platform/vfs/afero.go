@@ -92,10 +92,13 @@ func statOf(info fs.FileInfo, err error) (sys.Stat, error) {
 // expect fails unless name is of the given kind, which stands in for O_NOFOLLOW.
 func (d aferoDir) expect(name string, kind sys.Kind, otherwise error) error {
 	st, err := d.Lstat(name)
-	if err == nil && st.Kind != kind {
+	if err != nil {
+		return err
+	}
+	if st.Kind != kind {
 		return otherwise
 	}
-	return err
+	return nil
 }
 
 func (d aferoDir) Names() ([]string, error) {

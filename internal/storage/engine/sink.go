@@ -48,11 +48,14 @@ func (s *Sink) PutAfresh(id object.ID, data []byte) error {
 // Flush hands over all that is held back.
 func (s *Sink) Flush(ctx context.Context) error {
 	held, err := s.holds(ctx, s.ids)
-	if err == nil && s.w.Distrust {
-		err = s.readBack(ctx, held)
-	}
 	if err != nil {
 		return err
+	}
+	if s.w.Distrust {
+		err = s.readBack(ctx, held)
+		if err != nil {
+			return err
+		}
 	}
 	start := 0
 	for i, end := range s.ends {

@@ -64,8 +64,8 @@ func (s Store) Pack(id ulid.ULID) string { return s.at("packs", id.String()+Pack
 // WriterLocks is the folder of the locks that show writers to be alive.
 func (s Store) WriterLocks() string { return s.at("locks", "writers") }
 
-// Turns is the folder of the locks that guarded steps take turns by.
-func (s Store) Turns() string { return s.at("locks", "turns") }
+// StepLocks is the folder of the locks that keep guarded steps apart.
+func (s Store) StepLocks() string { return s.at("locks", "turns") }
 
 // Token is the lock that shows a guarded step, a plan or a server to be alive.
 func (s Store) Token(id ulid.ULID) string { return s.at("locks", "runs", id.String()) }

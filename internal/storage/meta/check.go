@@ -27,7 +27,8 @@ func (db DB) Checked(ctx context.Context, fn func(*Tx) error) error {
 		for _, b := range buckets {
 			tx.checkBucket(b)
 		}
-		if tx.checkReferences(); tx.err != nil {
+		tx.checkReferences()
+		if tx.err != nil {
 			return tx.err
 		}
 		return fn(tx)

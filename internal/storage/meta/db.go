@@ -151,10 +151,13 @@ func (db DB) run(ctx context.Context, mode lock.Mode, fn func(*Tx) error) error 
 		walked = db.lastWalk()
 		return fn(tx)
 	})
-	if err == nil && !walked.IsZero() {
+	if err != nil {
+		return err
+	}
+	if !walked.IsZero() {
 		db.noteWalk(walked) // our own commit leaves the pages in shape
 	}
-	return err
+	return nil
 }
 
 func (db DB) lock(ctx context.Context, mode lock.Mode) (lock.Release, error) {
@@ -233,7 +236,8 @@ func (db DB) openExisting(path string, flag int, perm fs.FileMode) (*os.File, er
 		_ = file.Close()
 		return nil, err
 	}
-	if db.walked.Store(true); walk {
+	db.walked.Store(true)
+	if walk {
 		db.noteWalk(time.Now())
 	}
 	return file, nil

@@ -105,7 +105,8 @@ func (tx *Tx) get(b Bucket, key []byte) ([]byte, bool) {
 	// that key, or in the wrong place. So a miss counts only between two sound
 	// records that lie on either side of it.
 	before, sealed := cursor.Prev()
-	if tx.unseal(b, before, sealed); found != nil && bytes.Compare(found, key) < 0 || bytes.Compare(before, key) >= 0 && before != nil {
+	tx.unseal(b, before, sealed)
+	if found != nil && bytes.Compare(found, key) < 0 || bytes.Compare(before, key) >= 0 && before != nil {
 		tx.corrupt(b)
 	}
 	return nil, false

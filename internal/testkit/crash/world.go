@@ -125,7 +125,8 @@ func (w *World) Rollback(id ulid.ULID, paths ...string) error {
 	w.target = w.acknowledged[id]
 	return w.With(func(ctx context.Context, _ *store.Store, h *fsdir.Handler) error {
 		res, err := h.Rollback(ctx, w.Path, id, fsdir.RollbackOptions{Paths: paths})
-		if w.note(res); err == nil {
+		w.note(res)
+		if err == nil {
 			w.before = nil
 		}
 		return err

@@ -71,11 +71,14 @@ func (w *worker) openFolder(i int, parent vfs.Dir, name string) error {
 // closeFolder takes back openFolder.
 func (w *worker) closeFolder(i int, parent vfs.Dir, name string) error {
 	st, err := parent.Lstat(name)
-	old := &w.steps[i].Old
-	if err == nil && old.Held() && st.Kind == sys.Folder && st.Perm != old.Perm && st.Perm == old.Perm|ownerAll {
-		err = parent.Chmod(name, old.Perm)
+	if err != nil {
+		return err
 	}
-	return err
+	old := &w.steps[i].Old
+	if old.Held() && st.Kind == sys.Folder && st.Perm != old.Perm && st.Perm == old.Perm|ownerAll {
+		return parent.Chmod(name, old.Perm)
+	}
+	return nil
 }
 
 // finishFolder gives a folder its attributes, or those it had if it stays

@@ -112,10 +112,13 @@ func (w *worker) survey(i int, parent vfs.Dir, name string) error {
 // surveyFolder finds the folders that are in place already, and need no more room.
 func (w *worker) surveyFolder(i int, parent vfs.Dir, name string) error {
 	st, err := parent.Lstat(name)
-	if err == nil && st.Kind == sys.Folder && checkOwnName(parent, name) == nil {
+	if err != nil {
+		return err
+	}
+	if st.Kind == sys.Folder && checkOwnName(parent, name) == nil {
 		w.states[i] = done
 	}
-	return err
+	return nil
 }
 
 // reopenLinkGroups has a half-placed hard-link group made again as a whole.

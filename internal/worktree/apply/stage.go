@@ -96,10 +96,13 @@ func attributesOnly(s *plan.Step) bool {
 // directory that would change with it.
 func (w *worker) chooseInPlace(i int, parent vfs.Dir, name string) error {
 	st, err := parent.Lstat(name)
-	if err == nil && st.Kind == sys.Regular && st.Links <= 1 {
+	if err != nil {
+		return err
+	}
+	if st.Kind == sys.Regular && st.Links <= 1 {
 		w.states[i] = inPlace
 	}
-	return err
+	return nil
 }
 
 // stageFailed ends the job, except where that would be of no use: the

@@ -75,11 +75,12 @@ func (j *Job) enterStaging(i int, create bool) (err error) {
 		}
 	}
 	staging, err := j.home.Enter(j.stagingName)
-	if err == nil {
-		j.staging = staging
-		j.stagingHasACL = staging.HasDefaultACL()
+	if err != nil {
+		return err
 	}
-	return err
+	j.staging = staging
+	j.stagingHasACL = staging.HasDefaultACL()
+	return nil
 }
 
 func (j *Job) makeStaging() error {

@@ -155,11 +155,14 @@ func (b *builder) visitChildren(ctx context.Context, path string, cur, want *obj
 	}
 	if at.obey {
 		at.rules, err = b.withRules(ctx, at.rules, path, wanted.Find(rules.FileName))
-		if err == nil && b.ObeyGit {
-			at.git, err = b.withRules(ctx, at.git, path, wanted.Find(gitignoreName))
-		}
 		if err != nil {
 			return "", err
+		}
+		if b.ObeyGit {
+			at.git, err = b.withRules(ctx, at.git, path, wanted.Find(gitignoreName))
+			if err != nil {
+				return "", err
+			}
 		}
 	}
 	for _, p := range b.pairs(path, have, wanted) {

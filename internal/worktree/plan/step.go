@@ -79,7 +79,8 @@ func Decode(data []byte) (Steps, error) {
 		r.Require(len(steps) == 0 || object.ComparePaths(steps[len(steps)-1].Path, s.Path) < 0)
 		steps = append(steps, s)
 	}
-	if r.Require(len(steps) > 0); r.Err() != nil {
+	r.Require(len(steps) > 0)
+	if r.Err() != nil {
 		return nil, r.Err()
 	}
 	return steps, nil

@@ -124,7 +124,8 @@ func (rec Record) Entries(buf []Entry) (entries []Entry, ok bool) {
 func (rec Record) All(yield func(*Entry) bool) {
 	var e Entry
 	for r, _ := rec.open(); r.More(); {
-		if e.read(&r); !yield(&e) {
+		e.read(&r)
+		if !yield(&e) {
 			return
 		}
 	}

@@ -142,7 +142,8 @@ func (c *Cache) Token() string { return c.token }
 func (c *Cache) row(path string) (found row) {
 	r := wire.NewReader(c.rows[path])
 	found = row{room: int64(r.Uint(math.MaxInt32)), offset: int64(r.Uint(math.MaxInt64)), length: int64(r.Uint(math.MaxInt32))}
-	if found.read(&r); r.Err() != nil || found.length > found.room || found.offset > c.size-found.room {
+	found.read(&r)
+	if r.Err() != nil || found.length > found.room || found.offset > c.size-found.room {
 		return row{}
 	}
 	return found

@@ -68,7 +68,8 @@ func (t *tree) settleDoubts() {
 	known := t.doubts.last
 	for try := 0; ; try++ {
 		due := maps.Clone(t.doubts.open)
-		if maps.DeleteFunc(due, func(_ string, d doubt) bool { return d.serial > known }); len(due) == 0 {
+		maps.DeleteFunc(due, func(_ string, d doubt) bool { return d.serial > known })
+		if len(due) == 0 {
 			return
 		}
 		if try == tries || !t.keepHarmless(due) {

@@ -154,7 +154,8 @@ func (t *tree) regrow() {
 		}
 		t.failure = t.growAt(path)
 	}
-	if clear(t.stale); t.failure != nil {
+	clear(t.stale)
+	if t.failure != nil {
 		// At the limit, the user's other programs need the watches more.
 		t.identity = ""
 		old = slices.Collect(maps.Values(t.watches))

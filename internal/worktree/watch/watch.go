@@ -125,7 +125,8 @@ func (w *Watcher) update(fn func(*tree)) {
 	if w.closed || w.listener == nil {
 		return
 	}
-	if fn(&w.tree); w.tree.stirred {
+	fn(&w.tree)
+	if w.tree.stirred {
 		w.tree.stirred = false
 		select {
 		case w.stirs <- struct{}{}:
@@ -171,7 +172,8 @@ func (w *Watcher) answer(conn *net.UnixConn) {
 	var report []byte
 	w.update(func(t *tree) {
 		w.checkRoot()
-		if t.catchUp(); root != "" && root == t.identity && question.Err() == nil {
+		t.catchUp()
+		if root != "" && root == t.identity && question.Err() == nil {
 			report = t.appendReport(nil, since)
 		}
 	})

@@ -57,7 +57,8 @@ func (l Live) Show(events iter.Seq[agent.Event]) {
 				l.draw(&t, notes, true)
 				return
 			}
-			if t.apply(e); e.Kind == agent.Note {
+			t.apply(e)
+			if e.Kind == agent.Note {
 				notes = append(notes, Line(e))
 			}
 		}

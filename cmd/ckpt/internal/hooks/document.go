@@ -191,10 +191,11 @@ func (d *document) addGroup(event string, group groupJSON) error {
 		return err
 	}
 	value, err := hujson.Parse(bytes.ReplaceAll(encoded.Bytes(), []byte("\n"), []byte(d.newline)))
-	if err == nil {
-		d.add(groups, 3, "", value.Value)
+	if err != nil {
+		return err
 	}
-	return err
+	d.add(groups, 3, "", value.Value)
+	return nil
 }
 
 // add appends an item, on a line of its own, to a container at that depth.

@@ -51,7 +51,7 @@ func (r *Recorder) Record(ctx context.Context, c Call) {
 	at, err := r.locate(ctx, c)
 	var release lock.Release
 	if err == nil {
-		release, err = r.takeTurn(ctx, notes, at.Dir)
+		release, err = r.lockCalls(ctx, notes, at.Dir)
 	}
 	if err != nil {
 		notes.fired(c.Agent, "", err)
@@ -71,7 +71,8 @@ func (r *Recorder) Record(ctx context.Context, c Call) {
 	if mark.Applied() {
 		state.Marked = time.Now()
 	}
-	if notes.fired(c.Agent, at.Dir, err); err != nil {
+	notes.fired(c.Agent, at.Dir, err)
+	if err != nil {
 		messages = append(messages, Failure(err))
 	}
 	// Written before the agent goes on, since its next call reads it.
@@ -122,8 +123,8 @@ func (r *Recorder) locate(ctx context.Context, c Call) (*workspace.Workspace, er
 	return r.Nearest(ctx, cwd)
 }
 
-// takeTurn puts one directory's calls in a row, so that each knows the others.
-func (r *Recorder) takeTurn(ctx context.Context, notes notes, dir string) (lock.Release, error) {
+// lockCalls puts one directory's calls in a row, so that each knows the others.
+func (r *Recorder) lockCalls(ctx context.Context, notes notes, dir string) (lock.Release, error) {
 	disk := vfs.OwnerFs{}
 	if err := disk.MkdirAll(string(notes), 0o700); err != nil {
 		return nil, err
@@ -225,7 +226,8 @@ func PruneIfDue(ctx context.Context, st *store.Store) error {
 	if errors.Is(err, store.ErrInUse) {
 		return nil
 	}
-	if write(stamp, time.Now()); err != nil {
+	write(stamp, time.Now())
+	if err != nil {
 		return fmt.Errorf("prune: %w", err)
 	}
 	return nil

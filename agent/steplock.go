@@ -18,7 +18,7 @@ import (
 )
 
 // stepsVariable lists the guarded steps that a process runs inside, outermost
-// first. It lends it their turns, and marks it as theirs to stop.
+// first. The process may then work under their locks, and is stopped with them.
 const stepsVariable = "CKPT_STEPS"
 
 type stepsKey struct{}
@@ -51,27 +51,27 @@ func claims(run runs.Run) []string {
 	return []string{string(run.Dir), "\x00" + hex.EncodeToString([]byte(run.Memory))}
 }
 
-// takeTurn waits until no other step has what run claims. Where a step that
-// encloses this one has it already, the turn is taken among that step's own.
-func (r *Runner) takeTurn(ctx context.Context, run runs.Run) (lock.Release, error) {
+// lockStep waits until no other step has what run claims. Where a step that
+// encloses this one has it already, only the other steps inside that one are awaited.
+func (r *Runner) lockStep(ctx context.Context, run runs.Run) (lock.Release, error) {
 	if err := r.engine.Writable(); err != nil {
 		return nil, err
 	}
 	enclosing, err := r.liveSteps(ctx, enclosingSteps(ctx))
 	for err == nil {
-		release, turnErr := r.claimAll(ctx, run, enclosing)
+		release, claimErr := r.claimAll(ctx, run, enclosing)
 		lenders := len(enclosing)
 		enclosing, err = r.liveSteps(ctx, enclosingSteps(ctx))
 		if err == nil && len(enclosing) == lenders {
-			return release, turnErr
+			return release, claimErr
 		}
-		release() // a turn is worth nothing once the step that lent it has ended
+		release() // an enclosing step has ended meanwhile, so its lock no longer covers this one
 	}
 	return nil, err
 }
 
-// lastInnerTurn waits for the steps within a run, and keeps out further ones.
-func (r *Runner) lastInnerTurn(ctx context.Context, run runs.Run) (lock.Release, error) {
+// lockOutInnerSteps waits for the steps within a run, and keeps out further ones.
+func (r *Runner) lockOutInnerSteps(ctx context.Context, run runs.Run) (lock.Release, error) {
 	return r.claimAll(ctx, run, []runs.Run{run})
 }
 
@@ -98,13 +98,13 @@ func (r *Runner) claimAll(ctx context.Context, run runs.Run, enclosing []runs.Ru
 }
 
 func (r *Runner) claim(ctx context.Context, claim string, enclosing []runs.Run) (lock.Release, error) {
-	folder := r.files.Turns()
+	folder := r.files.StepLocks()
 	take := lock.Subtree
 	for _, outer := range enclosing {
 		take = lock.SubtreeAhead
 		for _, theirs := range claims(outer) {
 			if _, inside := vfs.Within(theirs, claim); inside {
-				folder = r.innerTurns(outer.ID)
+				folder = r.innerLocks(outer.ID)
 			} else if _, around := vfs.Within(claim, theirs); around {
 				return nil, errs.New(errs.ErrInvalid, "a step in %s cannot guard %s, which lies around it", theirs, claim)
 			}
@@ -116,7 +116,7 @@ func (r *Runner) claim(ctx context.Context, claim string, enclosing []runs.Run) 
 	return take(ctx, folder, claim)
 }
 
-func (r *Runner) innerTurns(run ulid.ULID) string { return r.files.Token(run) + ".turns" }
+func (r *Runner) innerLocks(run ulid.ULID) string { return r.files.Token(run) + ".turns" }
 
 // liveSteps returns those of the steps that still run. A daemon may have
 // outlived the step that started it, or the step may be another store's.

@@ -185,7 +185,7 @@ func TestANestedStepCannotGuardWhatLiesAroundTheOuterOne(t *testing.T) {
 	require.NoError(t, end(nil))
 }
 
-func TestAStepThatHasEndedLendsNoTurn(t *testing.T) {
+func TestAStepThatHasEndedLendsNoLock(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	stale, end := f.occupy(t.Context(), ".", nil)
@@ -197,7 +197,7 @@ func TestAStepThatHasEndedLendsNoTurn(t *testing.T) {
 	require.True(t, f.Exists("success"))
 }
 
-func TestTheEnvironmentLendsACommandItsStepsTurn(t *testing.T) {
+func TestTheEnvironmentLendsACommandItsStepsLock(t *testing.T) {
 	const variable = "CKPT_STEPS"
 	stepsIn := func(ctx context.Context) []string {
 		env := slices.DeleteFunc(agent.Environ(ctx), func(v string) bool { return !strings.HasPrefix(v, variable+"=") })
