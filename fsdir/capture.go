@@ -14,9 +14,9 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
-	"github.com/ckpt/ckpt/internal/worktree/githead"
+	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
+	"github.com/ckpt/ckpt/internal/worktree/git"
 	"github.com/ckpt/ckpt/internal/worktree/scan"
-	"github.com/ckpt/ckpt/internal/worktree/scope"
 	"github.com/ckpt/ckpt/internal/worktree/statcache"
 	"github.com/ckpt/ckpt/internal/worktree/watch"
 	"github.com/ckpt/ckpt/store"
@@ -168,11 +168,11 @@ func (c *capture) sinceHead(ctx context.Context) (files int, differs bool, err e
 func (c *capture) describe(u *meta.Update, kind store.Kind, message string, changed int) *meta.Checkpoint {
 	u.Dir.Last++
 	u.Dir.Inode = cmp.Or(c.Inode, u.Dir.Inode)
-	git := githead.Read(c.op.fs, c.op.path)
+	head := git.ReadHead(c.op.fs, c.op.path)
 	rec := meta.Checkpoint{
 		ID: meta.NewID(), Dir: u.Dir.ID, Number: u.Dir.Last, Parent: u.Dir.Head, Created: time.Now().UTC(),
 		Kind: string(kind), Handler: c.op.name, Message: meta.Text(message), Root: meta.RootOf(&c.Root), Partial: c.partial,
-		Counts: c.Counts, Branch: meta.Text(git.Branch), Commit: meta.Text(git.Commit),
+		Counts: c.Counts, Branch: meta.Text(head.Branch), Commit: meta.Text(head.Commit),
 	}
 	rec.Counts.Changed = changed
 	for _, o := range c.LeftOut {

@@ -12,9 +12,9 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/storage/runs"
+	"github.com/ckpt/ckpt/internal/worktree/filter/rules"
+	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
-	"github.com/ckpt/ckpt/internal/worktree/rules"
-	"github.com/ckpt/ckpt/internal/worktree/scope"
 	"github.com/ckpt/ckpt/store"
 )
 

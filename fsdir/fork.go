@@ -9,8 +9,8 @@ import (
 
 	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
-	"github.com/ckpt/ckpt/internal/worktree/scope"
 )
 
 const forkAction = "fork"

@@ -10,8 +10,8 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
-	"github.com/ckpt/ckpt/internal/worktree/githead"
-	"github.com/ckpt/ckpt/internal/worktree/rules"
+	"github.com/ckpt/ckpt/internal/worktree/filter/rules"
+	"github.com/ckpt/ckpt/internal/worktree/git"
 )
 
 // Location is a directory as the store knows it.
@@ -47,7 +47,7 @@ func (h *Handler) Locate(ctx context.Context, folder string, opts LocateOptions)
 		return Location{}, err
 	}
 	candidates := []string{start}
-	for path := start; !opts.Exact && path != "/" && !githead.IsLinkedWorktree(h.fs, path); {
+	for path := start; !opts.Exact && path != "/" && !git.IsLinkedWorktree(h.fs, path); {
 		path = filepath.Dir(path)
 		candidates = append(candidates, path)
 	}

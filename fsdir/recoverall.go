@@ -12,7 +12,7 @@ import (
 
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
-	"github.com/ckpt/ckpt/internal/worktree/rules"
+	"github.com/ckpt/ckpt/internal/worktree/filter/rules"
 )
 
 // lockPatience is how long a directory may stay locked before its rollback is

@@ -13,10 +13,10 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
-	"github.com/ckpt/ckpt/internal/worktree/githead"
+	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
+	"github.com/ckpt/ckpt/internal/worktree/git"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
 	"github.com/ckpt/ckpt/internal/worktree/scan"
-	"github.com/ckpt/ckpt/internal/worktree/scope"
 )
 
 // RollbackOptions adjusts [Handler.Rollback]. Its paths are absolute, or
@@ -167,12 +167,12 @@ func needFor(wanted *object.Entry) scan.Need {
 }
 
 func (op *operation) warnIfGitMoved(target *meta.Checkpoint) {
-	then := githead.Head{Branch: string(target.Branch), Commit: string(target.Commit)}
-	now := githead.Read(op.fs, op.path)
-	if then == now || then == (githead.Head{}) || now == (githead.Head{}) {
+	then := git.Head{Branch: string(target.Branch), Commit: string(target.Commit)}
+	now := git.ReadHead(op.fs, op.path)
+	if then == now || then == (git.Head{}) || now == (git.Head{}) {
 		return
 	}
-	name := func(h githead.Head) string {
+	name := func(h git.Head) string {
 		return fmt.Sprintf("%s at %.12s", cmp.Or(h.Branch, "detached"), cmp.Or(h.Commit, "no commit"))
 	}
 	op.warn("git's HEAD has moved from %s to %s; a rollback changes files, never git's history", name(then), name(now))

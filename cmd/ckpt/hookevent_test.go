@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ckpt/ckpt/cmd/ckpt/internal/hooks"
 	"github.com/ckpt/ckpt/internal/storage/layout"
 )
 
@@ -239,10 +240,10 @@ func TestHookLeavesASlowCheckpointToTheBackground(t *testing.T) {
 	c := h.installHooks(claudeContract)
 	h.dir.Write("a", "saved late")
 	release := h.lockDir()
-	c.variables = append(c.variables, patienceVariable+"=0s")
+	c.variables = append(c.variables, "CKPT_HOOK_WAIT=0s")
 	message := c.send(c.prompt, eventFields{"prompt": "hurry"})
 	release()
-	require.Equal(t, "ckpt: "+inBackground, message)
+	require.Equal(t, "ckpt: "+hooks.InBackground, message)
 	c.settle()
 	require.Equal(t, h.dir.Tree(), h.forked("@prompt"))
 }
@@ -252,16 +253,16 @@ func TestHookTellsOfAFailureInTheBackgroundOnce(t *testing.T) {
 	h := newHarness(t)
 	c := h.installHooks(claudeContract)
 	release := h.lockDir()
-	c.variables = append(c.variables, patienceVariable+"=0s")
+	c.variables = append(c.variables, "CKPT_HOOK_WAIT=0s")
 	message := c.send(c.prompt, nil)
 	h.untilAHookWaits()
 	require.NoError(t, os.Rename(h.dir.Path, h.dir.At("../away")))
 	release()
-	require.Contains(t, message, inBackground)
+	require.Contains(t, message, hooks.InBackground)
 	c.settle()
 	require.NoError(t, os.Rename(h.dir.At("../away"), h.dir.Path))
 
-	c.variables = append(c.variables, patienceVariable+"=1h")
+	c.variables = append(c.variables, "CKPT_HOOK_WAIT=1h")
 	require.Contains(t, c.send(c.prompt, nil), "earlier, in the background: no checkpoint was made")
 	c.ask("once is enough")
 }
@@ -272,13 +273,13 @@ func TestHookDoesNotWaitBehindOneThatIsAlreadyOverdue(t *testing.T) {
 	c := h.installHooks(claudeContract)
 	release := h.lockDir()
 	defer release()
-	c.variables = append(c.variables, patienceVariable+"=0s")
-	require.Contains(t, c.send(c.prompt, nil), inBackground)
+	c.variables = append(c.variables, "CKPT_HOOK_WAIT=0s")
+	require.Contains(t, c.send(c.prompt, nil), hooks.InBackground)
 	h.untilAHookWaits()
 	h.ageHookNote("*.lock")
 
-	c.variables = append(c.variables, patienceVariable+"=1h")
-	require.Contains(t, c.send(c.prompt, nil), inBackground)
+	c.variables = append(c.variables, "CKPT_HOOK_WAIT=1h")
+	require.Contains(t, c.send(c.prompt, nil), hooks.InBackground)
 }
 
 func (h *harness) untilAHookWaits() {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/platform/proc"
 )
 
 func (a *app) importCommand() *cobra.Command {
@@ -32,7 +33,7 @@ its id. FILE may be - for standard input. No file is touched, and the head stays
 				defer in.Close()
 			}
 			opts.Message = cmp.Or(opts.Message, "import of "+filepath.Base(in.Name()))
-			cp, err := a.plain.Import(ctx, a.Dir, untilDone(ctx, in), opts)
+			cp, err := a.plain.Import(ctx, a.Dir, proc.UntilDone(ctx, in), opts)
 			if err != nil {
 				return hintIf(err, fsdir.ErrTooLarge, "add --force to store it all the same")
 			}

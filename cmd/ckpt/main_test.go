@@ -13,7 +13,7 @@ import (
 
 	"github.com/ckpt/ckpt/internal/testkit"
 	"github.com/ckpt/ckpt/internal/testkit/oddfs"
-	"github.com/ckpt/ckpt/internal/worktree/rules"
+	"github.com/ckpt/ckpt/internal/worktree/filter/rules"
 )
 
 var torture = flag.Bool("torture", false, "kill 1,000 processes and, as root, mount disks to fill them and cut their power")

@@ -2,23 +2,20 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"net"
 	"os"
 	"strings"
 
-	"github.com/spf13/afero"
 	"github.com/spf13/cobra"
 
 	"github.com/ckpt/ckpt/a2a"
 	"github.com/ckpt/ckpt/agent"
+	"github.com/ckpt/ckpt/cmd/ckpt/internal/bearer"
 	"github.com/ckpt/ckpt/internal/base/text"
-	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/layout"
 )
 
@@ -141,36 +138,9 @@ func (a *app) token() (token, file string, err error) {
 		return token, "", os.Unsetenv(tokenVariable) // a plan's commands have no need of it
 	}
 	file = layout.Store(a.store.Path()).Secret()
-	info, err := os.Stat(file)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = makeToken(file)
-	} else if err == nil && info.Mode().Perm()&0o077 != 0 {
-		return "", "", withHint(fmt.Errorf("others can read %s", file), "remove it, and a new token is made")
+	token, err = bearer.Load(file)
+	if errors.As(err, new(*bearer.UnusableError)) {
+		return "", "", withHint(err, "remove it, and a new token is made")
 	}
-	if err != nil {
-		return "", "", err
-	}
-	content, err := os.ReadFile(file)
-	if err != nil {
-		return "", file, err
-	}
-	token = strings.Trim(string(content), "\ufeff \t\r\n")
-	if token == "" {
-		return token, file, withHint(fmt.Errorf("%s is empty", file), "remove it, and a new token is made")
-	}
-	return token, file, nil
-}
-
-// makeToken links the file into place, so that of two servers that start at once
-// both use the first one's.
-func makeToken(file string) error {
-	temp := file + "." + rand.Text()
-	defer func() { _ = os.Remove(temp) }()
-	if err := afero.WriteFile(vfs.OwnerFs{}, temp, []byte(rand.Text()+"\n"), 0o600); err != nil {
-		return err
-	}
-	if err := os.Link(temp, file); !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return nil
+	return token, file, err
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/worktree/filter/rules"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
-	"github.com/ckpt/ckpt/internal/worktree/rules"
 )
 
 // openStaging finds or makes the staging folder. Its home is the root, or if

@@ -9,8 +9,8 @@ import (
 	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
-	"github.com/ckpt/ckpt/internal/worktree/rules"
-	"github.com/ckpt/ckpt/internal/worktree/scope"
+	"github.com/ckpt/ckpt/internal/worktree/filter/rules"
+	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
 )
 
 // Request asks for the way from one tree to another.

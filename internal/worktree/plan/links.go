@@ -6,7 +6,7 @@ import (
 
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
-	"github.com/ckpt/ckpt/internal/worktree/scope"
+	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
 )
 
 // relink adds steps for unchanged files whose hard links are not as they should

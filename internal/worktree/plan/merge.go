@@ -7,7 +7,7 @@ import (
 
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
-	"github.com/ckpt/ckpt/internal/worktree/rules"
+	"github.com/ckpt/ckpt/internal/worktree/filter/rules"
 )
 
 // Merger joins the changes of several branches by path.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/ckpt/ckpt/internal/content/object"
-	"github.com/ckpt/ckpt/internal/worktree/scope"
+	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
 )
 
 // Reversed returns the steps that lead back. A directory that was made is

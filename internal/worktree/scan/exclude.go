@@ -7,8 +7,8 @@ import (
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/platform/sys"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
-	"github.com/ckpt/ckpt/internal/worktree/githead"
-	"github.com/ckpt/ckpt/internal/worktree/rules"
+	"github.com/ckpt/ckpt/internal/worktree/filter/rules"
+	"github.com/ckpt/ckpt/internal/worktree/git"
 )
 
 // marked returns why a folder's own content excludes it, if it does.
@@ -20,7 +20,7 @@ func (w *walker) marked(d vfs.Dir, path string, names []string, in *setting) (re
 		reason = object.Cache
 		detail = "marked by " + rules.CacheTag
 	}
-	if has(names, ".git") && githead.IsLinkedWorktree(w.req.Fs, filepath.Join(w.req.Dir, path)) {
+	if has(names, ".git") && git.IsLinkedWorktree(w.req.Fs, filepath.Join(w.req.Dir, path)) {
 		reason = object.Worktree
 		detail = "linked git worktree"
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/testkit"
 	"github.com/ckpt/ckpt/internal/testkit/faultfs"
+	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
 	"github.com/ckpt/ckpt/internal/worktree/scan"
-	"github.com/ckpt/ckpt/internal/worktree/scope"
 	"github.com/ckpt/ckpt/internal/worktree/statcache"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/platform/sys"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
-	"github.com/ckpt/ckpt/internal/worktree/rules"
+	"github.com/ckpt/ckpt/internal/worktree/filter/rules"
 )
 
 var (

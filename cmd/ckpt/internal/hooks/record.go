@@ -21,7 +21,7 @@ import (
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/storage/prompts"
 	"github.com/ckpt/ckpt/internal/workspace"
-	"github.com/ckpt/ckpt/internal/worktree/githead"
+	"github.com/ckpt/ckpt/internal/worktree/git"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -113,7 +113,7 @@ func (r *Recorder) locate(ctx context.Context, c Call) (*workspace.Workspace, er
 	}
 	root, _ := vfs.Canonical(disk, cmp.Or(c.Root, "/"))
 	for folder := cwd; folder != root && folder != "/"; folder = filepath.Dir(folder) {
-		if githead.IsLinkedWorktree(disk, folder) {
+		if git.IsLinkedWorktree(disk, folder) {
 			return r.Exactly(ctx, folder)
 		}
 	}

@@ -1,4 +1,4 @@
-package githead_test
+package git_test
 
 import (
 	"syscall"
@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ckpt/ckpt/internal/testkit"
-	"github.com/ckpt/ckpt/internal/worktree/githead"
+	"github.com/ckpt/ckpt/internal/worktree/git"
 )
 
 func TestReadFindsTheHeadOfEveryKindOfCheckout(t *testing.T) {
@@ -18,10 +18,10 @@ func TestReadFindsTheHeadOfEveryKindOfCheckout(t *testing.T) {
 		onMain = "ref: refs/heads/main\n"
 	)
 	type files map[string]string
-	atMain := githead.Head{Branch: "main", Commit: commit}
+	atMain := git.Head{Branch: "main", Commit: commit}
 	for name, c := range map[string]struct {
 		files  files
-		want   githead.Head
+		want   git.Head
 		linked bool
 	}{
 		"no repository": {files: files{"file": ""}},
@@ -33,8 +33,8 @@ func TestReadFindsTheHeadOfEveryKindOfCheckout(t *testing.T) {
 		"loose before packed": {want: atMain, files: files{
 			".git/HEAD": onMain, ".git/refs/heads/main": commit, ".git/packed-refs": other + " refs/heads/main\n",
 		}},
-		"detached":       {files: files{".git/HEAD": commit + "\n"}, want: githead.Head{Commit: commit}},
-		"no commits yet": {files: files{".git/HEAD": "ref: refs/heads/fix/x\r\n"}, want: githead.Head{Branch: "fix/x"}},
+		"detached":       {files: files{".git/HEAD": commit + "\n"}, want: git.Head{Commit: commit}},
+		"no commits yet": {files: files{".git/HEAD": "ref: refs/heads/fix/x\r\n"}, want: git.Head{Branch: "fix/x"}},
 		"reftable":       {files: files{".git/HEAD": "ref: refs/heads/.invalid\n"}},
 		"ref leads out":  {files: files{".git/HEAD": "ref: ../private\n", "private": "text"}},
 		"linked worktree": {want: atMain, linked: true, files: files{
@@ -56,8 +56,8 @@ func TestReadFindsTheHeadOfEveryKindOfCheckout(t *testing.T) {
 			for path, content := range c.files {
 				d.Write(path, content)
 			}
-			require.Equal(t, c.want, githead.Read(d.Fs, d.Path))
-			require.Equal(t, c.linked, githead.IsLinkedWorktree(d.Fs, d.Path))
+			require.Equal(t, c.want, git.ReadHead(d.Fs, d.Path))
+			require.Equal(t, c.linked, git.IsLinkedWorktree(d.Fs, d.Path))
 		})
 	}
 }
@@ -67,5 +67,5 @@ func TestReadDoesNotWaitOnAPipe(t *testing.T) {
 	d.Mkdir(".git")
 	require.NoError(t, syscall.Mkfifo(d.At(".git/HEAD"), 0o600))
 
-	require.Zero(t, githead.Read(d.Fs, d.Path))
+	require.Zero(t, git.ReadHead(d.Fs, d.Path))
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ckpt/ckpt/internal/worktree/scope"
+	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
 )
 
 // survey sorts a fixed set of paths into those in s, and those only looked at.

@@ -1,5 +1,5 @@
-// Package githead reads where a git checkout stands, without running git.
-package githead
+// Package git reads where a git checkout stands, without running git.
+package git
 
 import (
 	"bufio"
@@ -14,8 +14,8 @@ import (
 // on a branch without commits, or where refs are kept in a reftable.
 type Head struct{ Branch, Commit string }
 
-// Read returns the head of the checkout whose root is dir.
-func Read(fsys afero.Fs, dir string) Head {
+// ReadHead returns the head of the checkout whose root is dir.
+func ReadHead(fsys afero.Fs, dir string) Head {
 	gitDir, commonDir := locate(fsys, dir)
 	head := firstLine(fsys, gitDir, "HEAD")
 	ref, symbolic := strings.CutPrefix(head, "ref: ")

@@ -11,7 +11,7 @@ import (
 
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
-	"github.com/ckpt/ckpt/internal/worktree/rules"
+	"github.com/ckpt/ckpt/internal/worktree/filter/rules"
 )
 
 func with(t *testing.T, set *rules.Set, folder, content string) *rules.Set {
