@@ -236,7 +236,8 @@ func (p *planRun) leaf(ctx context.Context, n *node, dir string) (log string, er
 	if n.Func != nil {
 		err = panics.Catch(func() error { return n.Func(ctx, dir, out) })
 	} else {
-		// A mark of its own finds what it leaves running, and none of its siblings'.
+		// The command gets a mark of its own in its environment. That finds the
+		// processes which it leaves running, and none of its siblings'.
 		mark := meta.NewID()
 		err = proc.Shell(ctx, n.Run, dir, Environ(insideStep(ctx, mark)), out, func() error {
 			return proc.KillMarked(context.WithoutCancel(ctx), stepsVariable, mark.String())

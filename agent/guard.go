@@ -187,7 +187,8 @@ func (g *guard) checkpoint(ctx context.Context, message string, changes func(che
 	if err != nil || extra.Applied() {
 		return cp, err
 	}
-	// The handler has not passed the context on.
+	// The handler has not passed the context on to fsdir, so the changes were not
+	// committed with its checkpoint.
 	return cp, g.engine.Commit(ctx, changes(cp.ID)...)
 }
 

@@ -66,7 +66,8 @@ func (p *planRun) parallel(ctx context.Context, n *node, at workplace) (err erro
 	var failure error
 	for outcome := range workers.Outcomes() {
 		results[outcome.Message] = outcome.Result
-		// Those that were stopped are not the cause.
+		// The sub-plans that were cancelled because another failed are not the cause of
+		// the failure.
 		if outcome.Err != nil && (failure == nil || errors.Is(failure, context.Canceled)) {
 			failure = outcome.Err
 		}
@@ -108,7 +109,8 @@ func (p *planRun) branch(ctx context.Context, n *node, from workplace) (id ulid.
 		return id, err
 	}
 	defer removeTree(home)
-	// It keeps its name, which build tools often put into what they make.
+	// The fork has the same base name as the directory, since build tools often put that
+	// into what they make.
 	fork := workplace{dir: filepath.Join(home, filepath.Base(from.dir))}
 	if _, err := from.handler.Fork(ctx, from.base, fork.dir); err != nil {
 		return id, err
@@ -171,8 +173,8 @@ func save(ctx context.Context, fork workplace) (ulid.ULID, error) {
 	return cp.ID, err
 }
 
-// removeForks removes a plan's forks and their histories. What it fails to is
-// only garbage: their checkpoints are automatic, and expire.
+// removeForks removes a plan's forks and their histories. A failure only leaves garbage,
+// since their checkpoints are automatic and will expire.
 func (r *Runner) removeForks(ctx context.Context, plan ulid.ULID) {
 	folder := r.forks(plan)
 	removeTree(folder)

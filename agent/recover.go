@@ -62,7 +62,8 @@ func (r *Runner) deadRuns(ctx context.Context) ([]runs.Run, error) {
 	if len(dead) == 0 {
 		return nil, nil
 	}
-	// One that ended in between has let go of its token, but also of its record.
+	// A step that has just ended has let go of its token too, and so looks dead. But its
+	// record is gone, so the records are read again.
 	open, err = r.openRuns(ctx)
 	return slices.DeleteFunc(dead, func(run runs.Run) bool {
 		return !slices.ContainsFunc(open, func(o runs.Run) bool { return o.ID == run.ID })
@@ -110,7 +111,8 @@ func (r *Runner) rollBackDead(ctx context.Context, run runs.Run, leave []string)
 	if err := r.engine.Writable(); err != nil {
 		return res, err
 	}
-	// Before the step's lock, which a nested step that has survived may be holding.
+	// Its processes are stopped before its lock is taken, since a nested step that has
+	// survived may be holding that.
 	if err := proc.KillMarked(ctx, stepsVariable, run.ID.String()); err != nil {
 		return res, err
 	}

@@ -65,7 +65,8 @@ func (r *Runner) Plans(ctx context.Context, dir string) (plans []PlanStatus, err
 		dir = w.Dir
 	}
 	plans = []PlanStatus{}
-	// Within the transaction no plan can record its end and then drop its token.
+	// The tokens are probed inside the transaction. Otherwise a plan could record its
+	// end and drop its token in between, and seem interrupted.
 	err = r.engine.Read(ctx, func(records meta.Records) error {
 		for _, p := range runs.Plans(records) {
 			if dir != "" && string(p.Dir) != dir {

@@ -149,7 +149,8 @@ func (c *capture) sinceHead(ctx context.Context) (files int, differs bool, err e
 	}
 	pairs, err := c.op.forest.Diff(ctx, c.op.head.Root.Entry(), &c.Root, nil)
 	if errors.Is(err, errs.ErrDamaged) {
-		// All the more reason to make this checkpoint.
+		// A damaged head is no reason to refuse a new checkpoint, which may be the only
+		// sound one.
 		c.op.warn("checkpoint %d cannot be read: %v", c.op.head.Number, err)
 		return all, true, nil
 	}

@@ -195,7 +195,8 @@ func (c *change) result() RollbackResult {
 	return res
 }
 
-// reported passes over a folder whose time alone is set.
+// reported reports whether a step belongs in the result. One that only sets a folder's
+// time does not.
 func reported(step *plan.Step) bool {
 	return !step.Idle && (step.New.Type != object.Folder || !step.Old.Same(&step.New) || step.Respells())
 }

@@ -82,8 +82,9 @@ func (c *change) mark(ctx context.Context, phase meta.Phase) error {
 	return c.commitIntent(ctx, meta.PutIntent(c.intent))
 }
 
-// unrecorded is true of a fork from a read-only store. It replaces nothing, so it
-// can do without an intent, but then nobody finishes it after a crash.
+// unrecorded reports whether this is a fork from a read-only store, where no intent can
+// be written. That is safe, since a fork replaces nothing, but after a crash the copy
+// stays unfinished.
 func (c *change) unrecorded() bool { return c.intent.Action == forkAction && c.session.ReadOnly() }
 
 // commitIntent commits a change of the intent.
@@ -134,9 +135,10 @@ func (c *change) closeIntent(planChanged bool) []meta.Change {
 	return append(changes, meta.LogIntent{Dir: c.dir.ID, Intent: c.intent})
 }
 
-// checkpointResult makes the head an automatic checkpoint of the directory. If
-// that is past the limits or the room that is left, or only another handler knows
-// what belongs in it, the paths that were changed have to do.
+// checkpointResult saves the directory as the change has left it, as an automatic
+// checkpoint that becomes the head. It saves only the changed paths if the whole would
+// be past the limits or the free space, or if only another handler knows what belongs in
+// it.
 func (c *change) checkpointResult(ctx context.Context, closing []meta.Change) error {
 	var leave []string
 	for _, path := range c.intent.Leave {

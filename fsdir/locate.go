@@ -88,7 +88,8 @@ func (h *Handler) nearest(tx *meta.Tx, paths []string) (string, meta.Dir) {
 				dir = twin
 			}
 		}
-		// A pull names paths that nobody here has chosen.
+		// A pull records directories that nobody has checkpointed on this machine. Those
+		// have no handler and no head, and must not be taken for the one meant.
 		if dir.Handler != "" || !dir.Head.IsZero() {
 			return path, dir
 		}

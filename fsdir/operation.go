@@ -79,7 +79,8 @@ func (h *Handler) on(ctx context.Context, dir string, mode access, fn func(conte
 			if err != nil || blocking == "" {
 				return err
 			}
-			// That takes another directory's lock, so ours had to go first.
+			// Finishing that rollback takes another directory's lock, so ours was
+			// released first: to hold both could deadlock.
 			results, err := h.finishInterrupted(ctx, session, blocking, false)
 			if err != nil {
 				return err

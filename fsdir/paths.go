@@ -47,8 +47,9 @@ func (op *operation) withSpellings(paths ...string) []string {
 	return all
 }
 
-// leaving also leaves what a path means if it leads through a symlink, since to
-// spare too much is the safer mistake.
+// leaving returns the paths that a rollback is to leave alone. For one that leads
+// through a symlink, it adds the path that it resolves to: to spare too much is the
+// safer mistake.
 func (op *operation) leaving(given []string) ([]string, error) {
 	paths, err := op.inside(given...)
 	if err != nil {

@@ -20,8 +20,9 @@ func (h *Handler) Recover(ctx context.Context, dir string) ([]RollbackResult, er
 	return h.on(ctx, dir, writing, func(context.Context, *operation) error { return nil })
 }
 
-// finishInterrupted closes the open intent of the directory at path, if it still has one.
-// With the directory's lock in hand, an open intent is always a dead one.
+// finishInterrupted finishes or drops the unfinished rollback of the directory at path,
+// if it still has one. A running rollback holds the directory's lock, so an intent that
+// is open once we have the lock belongs to a process that died.
 func (h *Handler) finishInterrupted(ctx context.Context, session *engine.Session, path string, dry bool) (results []RollbackResult, err error) {
 	err = h.enter(ctx, session, path, writing, func(op *operation) error {
 		for _, intent := range op.intents {

@@ -43,7 +43,7 @@ type RecoverResult struct {
 func (h *Handler) RecoverAll(ctx context.Context, opts RecoverOptions) (RecoverResult, error) {
 	res := RecoverResult{DryRun: opts.DryRun, Rollbacks: []RollbackResult{}, Leftovers: []string{}}
 	err := h.engine.Do(ctx, func(ctx context.Context, session *engine.Session) error {
-		// First, since finishing a rollback may need the space.
+		// The leftovers go first, since finishing a rollback may need the space.
 		leftovers, err := session.SweepLeftovers(opts.DryRun)
 		for _, file := range leftovers {
 			res.Leftovers = append(res.Leftovers, file.Path)

@@ -123,8 +123,8 @@ func (s *Store) identifyNew(ctx context.Context, from, to string) (string, error
 type move struct {
 	updates []*meta.Update
 	follow  []meta.Change // for the records that name a directory by its path
-	// Empty histories give way. They stay on record without a path, because
-	// packs still have their old records.
+	// A history without checkpoints gives up its path to the one that moves there. It
+	// stays on record, without a path, because packs still have its old records.
 	retired []*meta.Update
 }
 

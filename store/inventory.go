@@ -67,7 +67,8 @@ func newInventory(session *engine.Session) *inventory {
 	return inv
 }
 
-// takeInventory checks the database and reads it, as does also if it is not nil.
+// takeInventory checks the database and reads it. If also is not nil, it runs in the
+// same transaction.
 func takeInventory(ctx context.Context, session *engine.Session, also func(*meta.Tx)) (*inventory, error) {
 	progress.Begin(ctx, "reading the database", 0, 0)
 	inv := newInventory(session)
@@ -200,8 +201,8 @@ func (inv *inventory) walkSound(ctx context.Context, walker *reach.Walker, cp me
 	return cmp.Or(err, inv.unexplained(cp.ID, lacks))
 }
 
-// unexplained returns the first of a checkpoint's lacks that is anything but an object
-// which a repair has found to be gone.
+// unexplained returns the cause of the first thing that a checkpoint lacks, unless a
+// repair has already found that object to be gone.
 func (inv *inventory) unexplained(id ulid.ULID, lacks []reach.Lack) error {
 	if len(lacks) > 0 && !inv.marked[id] {
 		return lacks[0].Cause

@@ -127,7 +127,8 @@ type prune struct {
 	missingAt map[ulid.ULID]uint64
 }
 
-// isMissing is false of a directory whose history has changed since it was looked for.
+// isMissing reports whether a directory was found to be gone. If its history has changed
+// since then, it has come back, and counts as present.
 func (p *prune) isMissing(dir meta.Dir) bool {
 	version, found := p.missingAt[dir.ID]
 	return found && version == dir.Version
@@ -181,7 +182,8 @@ func (p *prune) readSettings(tx *meta.Tx) {
 	}
 }
 
-// choose fills doomed, and returns about how many bytes the others take.
+// choose lists in doomed the checkpoints that expire, and returns about how many bytes
+// the others take.
 func (p *prune) choose(ctx context.Context) (kept int64, err error) {
 	p.doomed = make(map[ulid.ULID]bool)
 	var safe, spare []meta.Checkpoint // kept at any size, and kept while there is room
@@ -244,8 +246,8 @@ func missing(dir string) bool {
 	return vfs.Gone(err) || err == nil && !info.IsDir()
 }
 
-// fit adds up what the checkpoints take, each object once, and dooms the spare
-// ones from the first that would pass the limit.
+// fit applies the size limit. It adds up what the checkpoints take, counting each object
+// once. From the first that would pass the limit on, all that may expire do so.
 func (p *prune) fit(ctx context.Context, safe, spare []meta.Checkpoint) (kept int64, err error) {
 	var size int64
 	walker := p.inv.weigh(func(_ string, stored int64) { size += stored })

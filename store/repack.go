@@ -62,9 +62,9 @@ func (c *collection) chooseVictims() (dead, sparse []*victim) {
 	return dead, sparse
 }
 
-// makeRoom removes the dead packs that are worth it without restating every
-// history, which may take more room than there is. It copies just their own
-// records, and returns the packs that it has left.
+// makeRoom frees space on a full disk. It removes packs that hold nothing live, and
+// copies only their own records, since to restate every history may take more room than
+// there is. It returns the packs that it has left.
 func (c *collection) makeRoom(ctx context.Context, dead []*victim) (left []*victim, err error) {
 	const worthIt = 32 << 10
 	for _, v := range dead {

@@ -180,7 +180,8 @@ func (r *repair) salvagePack(p *packFile, w *engine.Writer) error {
 		frames[item.ID] = p.data[item.Offset:][:item.Length]
 	}
 	if r.old != nil {
-		// A sound database knows where frames lie that the pack no longer tells of.
+		// A pack's own index may be damaged, while a sound database still knows where
+		// its objects lie.
 		for id, at := range r.old.index {
 			var frame []byte
 			if at.Pack != p.ID || frames[id] != nil {
@@ -271,7 +272,8 @@ func (r *repair) replaceDatabase(ctx context.Context) error {
 	return r.session.DB.Create(meta.Batch{Updates: inv.snapshot(), Changes: append(changes, carried...)})
 }
 
-// format is the store's own where that is known, so that its migrations still run.
+// format returns the format version for the new database. That is the store's own where
+// it is known, so that its migrations still run.
 func (r *repair) format() int { return cmp.Or(r.salvaged.Format(), migrations.Current()) }
 
 func indexedOf(index map[object.ID]meta.Location) []meta.Indexed {

@@ -50,7 +50,8 @@ type replayed struct {
 	salvaged bool
 }
 
-// restates is true of an update that says how things stood, not what changed.
+// restates reports whether an update says how a history stood, as a snapshot does, and
+// not what changed in it.
 func (u replayed) restates() bool { return u.Snapshot() || u.salvaged }
 
 type replayedHistory struct {
@@ -107,7 +108,8 @@ func replayDir(updates []replayed) (_ replayedHistory, overruled []*meta.Update)
 		case version < base || version == base && !u.restates():
 			continue
 		case !u.restates() && i+1 < len(updates) && updates[i+1].Dir.Version == version && !updates[i+1].restates():
-			// Its version was given out again, so it never reached the database.
+			// A later update has the same version, so this one never reached the
+			// database.
 			overruled = append(overruled, &meta.Update{Dir: u.Dir, Add: u.Add, Written: u.Written})
 			continue
 		}

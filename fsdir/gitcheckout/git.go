@@ -42,8 +42,9 @@ func ignored(ctx context.Context, dir string) ([]string, error) {
 	return paths, nil
 }
 
-// misleads is true of the variables that point git to another repository, as
-// they do inside a git hook. Those that find the user's own settings stay.
+// misleads reports whether an environment variable would point git to another
+// repository, as those set inside a git hook do. The variables that find the user's own
+// settings are kept.
 func misleads(variable string) bool {
 	name, _, _ := strings.Cut(variable, "=")
 	return strings.HasPrefix(name, "GIT_") && !strings.HasPrefix(name, "GIT_CONFIG_") && name != "GIT_EXEC_PATH"

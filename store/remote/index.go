@@ -61,7 +61,8 @@ func (r *Remote) openIndex(ctx context.Context, key nameKey, cache string) (*ind
 		remote: r, key: key, cache: cache, sizes: make(map[ulid.ULID]int64), places: make(map[object.ID][]place),
 		lost: make(map[object.ID]error),
 	}
-	// In the opposite order to a push's, so that each index's pack is listed.
+	// A push writes a pack and then its index. They are listed in the opposite order, so
+	// that every index that is seen has its pack listed too.
 	indexes, err := r.list(ctx, indexesFolder, 0)
 	if err != nil {
 		return nil, err

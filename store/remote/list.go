@@ -73,8 +73,8 @@ func (r *Remote) openCatalog(ctx context.Context) (c *catalog, err error) {
 	return c, c.readTags(ctx)
 }
 
-// note keeps an error that is about one file, damage before a wrong key, and
-// returns any other.
+// note records in fault an error that concerns one file only, and returns any other
+// error. Of several, it keeps damage in preference to a wrong key.
 func note(fault *error, err error) error {
 	if !errors.Is(err, ErrDamaged) && !errors.Is(err, ErrEncrypted) {
 		return err

@@ -145,7 +145,8 @@ func (p *push) survey(ctx context.Context) (err error) {
 	return p.index.load(ctx, everyPack)
 }
 
-// checkEncryption keeps a forgotten recipient from giving secrets away.
+// checkEncryption refuses an unencrypted push to a remote that has encrypted files. Most
+// likely the user has forgotten to name the recipient.
 func (p *push) checkEncryption() error {
 	open := 0
 	for _, files := range p.present {

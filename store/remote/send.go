@@ -24,7 +24,8 @@ type outgoing struct {
 	size   int64
 }
 
-// sendObjects makes new packs, so that nothing leaves for having shared a local one.
+// sendObjects builds new packs for the remote. To copy local packs would also send the
+// objects of other checkpoints that happen to share them.
 func (p *push) sendObjects(ctx context.Context) error {
 	var packs []*outgoing
 	var total int64

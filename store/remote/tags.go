@@ -113,8 +113,9 @@ func (p *push) sendTag(ctx context.Context, name string, id ulid.ULID, moves []t
 	return err
 }
 
-// readTags finds what each name stands for. Under other recipients it is another
-// file's name, so the latest move of those that can be read counts.
+// readTags finds the checkpoint that each tag names. One tag has a different file name
+// under each set of recipients, so the latest move among those that can be decrypted
+// counts.
 func (c *catalog) readTags(ctx context.Context) error {
 	tags, _, err := c.remote.listTags(ctx, c.files)
 	if err != nil {

@@ -99,8 +99,9 @@ func (e *Engine) create(ctx context.Context) error {
 	return e.layout.WriteFormat(version)
 }
 
-// made reports whether the store is not a new one after all. Either someone else
-// was first, or it is damaged, as every operation will say.
+// made reports whether the store exists already, although it had no format file. Either
+// another process has just made it, or it is damaged, which every operation will then
+// report.
 func (e *Engine) made() bool {
 	if _, err := os.Stat(e.layout.Format()); err == nil {
 		return true

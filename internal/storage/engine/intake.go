@@ -34,7 +34,8 @@ func (e *Engine) NewIntake() (*Intake, error) {
 	if e.closed.Load() {
 		return nil, errs.ErrClosed
 	}
-	// It writes before it first holds the store, where this would be found out.
+	// An intake writes before it first holds the store, so it must find out here whether
+	// the store is read-only.
 	if err := e.Writable(); err != nil {
 		return nil, err
 	}
@@ -160,7 +161,8 @@ func (in *Intake) Finish(ctx context.Context, commit func(context.Context, *Sess
 	})
 }
 
-// pin needs the store held, so that no collection is under way.
+// pin notes objects that a collection must keep. The caller holds the store, so that no
+// collection is under way.
 func (in *Intake) pin(ids []object.ID) error {
 	var names []byte
 	for _, id := range ids {

@@ -28,8 +28,9 @@ func (w *Writer) temp(pack ulid.ULID) string {
 func (w *Writer) announce() error {
 	w.sweepOnce()
 	for w.alive == nil {
-		// Whoever looks at a token holds it for a moment, and may then remove it.
-		// So one that is refused is given up for a new one.
+		// Another process that probes the token holds it for a moment, and may then
+		// remove it. So if the token cannot be taken, the writer tries again under a new
+		// name.
 		w.id = meta.NewID()
 		release, _, err := lock.Token(w.s.token(w.id))
 		if err != nil {

@@ -64,7 +64,8 @@ func (e *Engine) WhileIdle(ctx context.Context, op func(context.Context, *Sessio
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	defer giveWay(nil)
-	// Someone may have come just now, and would keep us standing in the gate.
+	// Someone may have taken the store since the check above. To wait for them would
+	// keep everyone else waiting behind us, so that wait is cut short.
 	waiting := time.AfterFunc(50*poll, func() { giveWay(busy) })
 	err := e.Alone(ctx, func(ctx context.Context, s *Session) error {
 		waiting.Stop()

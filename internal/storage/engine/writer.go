@@ -141,7 +141,8 @@ func (w *Writer) Commit(ctx context.Context, batch meta.Batch) error {
 	}
 	w.s.forget(items)
 	batch.Changes = slices.Concat(meta.PutPacks(packs), []meta.Change{meta.Index(items)}, batch.Changes)
-	// With the packs in place, it is no longer worth stopping.
+	// Cancellation is ignored from here: the packs are in place, and only a short
+	// transaction is left.
 	return w.s.DB.WithRoomFor(len(items)).Commit(context.WithoutCancel(ctx), batch)
 }
 
@@ -212,8 +213,8 @@ func (w *Writer) Close() {
 	w.alive = nil
 }
 
-// Commit is for a batch that brings no objects. It is small, and may be the way to
-// free some space, so on a full disk it draws on the reserve.
+// Commit commits a batch that brings no objects. Such a batch is small, and may be what
+// frees some space, so on a full disk it draws on the reserve.
 func (s *Session) Commit(ctx context.Context, batch meta.Batch) error {
 	return s.WithReserve(func(bool) error {
 		w := s.NewWriter()

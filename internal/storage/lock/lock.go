@@ -137,7 +137,7 @@ func Busy(path string) bool {
 
 // Awaited reports whether someone is seen to wait for the lock at path.
 func Awaited(path string) bool {
-	// Exclusive, because a visitor only shares the gate.
+	// The probe is exclusive, since a read-only waiter holds the gate only shared.
 	return Busy(path + gateSuffix)
 }
 
@@ -177,8 +177,9 @@ func Subtree(ctx context.Context, folder, dir string) (Release, error) {
 	})
 }
 
-// SubtreeAhead is Subtree for a caller whose own ancestor holds another subtree.
-// It passes the gates, where someone who waits for that ancestor may stand.
+// SubtreeAhead is Subtree for a caller that runs inside a step which holds another
+// subtree. It skips the gates: someone who waits for that enclosing step may hold one,
+// and would wait for ever.
 func SubtreeAhead(ctx context.Context, folder, dir string) (Release, error) {
 	return subtree(ctx, folder, dir, flock)
 }

@@ -15,11 +15,13 @@ func Prepare(folder string) error {
 	if err := sys.MayWrite(folder); err != nil {
 		return err
 	}
-	// Only an attempt reveals a sandbox. Every subtree needs this file anyway.
+	// A sandbox's refusal shows in no mode bits, so a file is really opened. Every
+	// subtree lock needs this one anyway.
 	top := fileOf(folder, "/")
 	f, err := sys.OpenLockFile(top)
 	if errors.Is(err, fs.ErrNotExist) {
-		// Durably, because one of the missing parents may be a new store.
+		// The folders are made durably, since one of the missing parents may be a new
+		// store.
 		if err := vfs.MkdirAll(vfs.OwnerFs{}, folder, 0o700); err != nil {
 			return err
 		}

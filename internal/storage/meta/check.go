@@ -38,7 +38,8 @@ func (db DB) Checked(ctx context.Context, fn func(*Tx) error) error {
 func (tx *Tx) checkBucket(b Bucket) {
 	seeker := tx.open(b).Cursor()
 	for key := range tx.scan(b, nil) {
-		// A branch key that has rotted hides records only from a search.
+		// A rotted key in a branch page hides records from a search, but not from a
+		// scan. So each record is also looked up.
 		if found, _ := seeker.Seek(key); !bytes.Equal(found, key) {
 			tx.corrupt(b)
 		}

@@ -39,9 +39,9 @@ func (tx *Tx) MarkedDamaged(id ulid.ULID) bool {
 	return marked
 }
 
-// StillDamaged reports whether a checkpoint has a mark that later checkpoints
-// have not made void by storing all that it lacked. One that lacked very much
-// counts as damaged until the next collection looks again.
+// StillDamaged reports whether a checkpoint is marked as damaged, and still lacks
+// something: a later checkpoint may have stored the lost objects again. One that lacked
+// more than maxLacking counts as damaged until the next collection looks again.
 func (tx *Tx) StillDamaged(id ulid.ULID) bool {
 	value, marked := tx.get(damaged, id[:])
 	for lost := range slices.Chunk(value, len(object.ID{})) {

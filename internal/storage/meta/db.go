@@ -183,7 +183,8 @@ func (db DB) transact(path string, write bool, open opener, fn func(*Tx) error) 
 		if cause := recover(); cause != nil {
 			sys.Unlock(file) // bbolt's own lock, which a panic in Open leaks
 			_ = file.Close()
-			// Damage that was met earlier comes first: it gave fn empty values.
+			// Damage that was met earlier is reported in place of fn's error, which it
+			// may have caused by giving fn empty values.
 			tx.fail(explainPanic(cause))
 			err = tx.err
 		}

@@ -19,7 +19,8 @@ func numberKey(dir ulid.ULID, number uint64) []byte {
 	return binary.BigEndian.AppendUint64(dir.Bytes(), number)
 }
 
-// idKey turns an ID so that a short ID is a prefix of its key.
+// idKey rotates an ID's bytes so that its short ID comes first, and can be looked up as
+// a prefix of the key.
 func idKey(id ulid.ULID) []byte {
 	cut := len(id) - ShortIDBytes
 	return slices.Concat(id[cut:], id[:cut])
@@ -113,7 +114,8 @@ func (tx *Tx) Discarded() (all []ulid.ULID) {
 	return all
 }
 
-// ForgetDiscards is for when the database knows every pack.
+// ForgetDiscards empties the list of discarded checkpoints. That is safe only once the
+// database knows every pack, since no stray pack can then bring one back.
 type ForgetDiscards struct{}
 
 // Apply implements Change.

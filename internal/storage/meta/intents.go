@@ -70,7 +70,8 @@ type LogIntent struct {
 
 // Apply implements Change.
 func (c LogIntent) Apply(e Editor) {
-	// It is the same one if a commit that failed has taken effect.
+	// The logged intent is this very one if an earlier commit reported a failure but
+	// took effect.
 	if earlier, _ := e.tx.Logged(c.Dir); earlier.ID != c.Intent.ID {
 		e.tx.dropLogged(c.Dir)
 	}

@@ -43,7 +43,8 @@ func (db DB) Salvage() (s *Salvaged, err error) {
 		if cause == nil {
 			return
 		}
-		// A bad sector only ends the search. A bug must not pass for its end.
+		// A read error ends the search, and keeps what was found. A bug is reported, so
+		// that it cannot pass for the end of the records.
 		if explained := explainPanic(cause); !errors.Is(explained, errs.ErrDamaged) {
 			err = explained
 		}
@@ -115,7 +116,8 @@ func (s *Salvaged) CarryOver(held func(ulid.ULID) bool) (changes []Change, lost 
 			continue
 		}
 		if s.stale {
-			// The lost commit may be the one after which files began to change.
+			// The newest commit may be lost, and it may be the one that marked this
+			// intent as applying. So files may have begun to change.
 			in.Phase = Applying
 		}
 		changes = append(changes, PutPlan{in.ID, plan}, PutIntent(in))

@@ -37,8 +37,9 @@ var buckets = append([]Bucket{
 	settings, dirs, paths, checkpoints, ids, tags, discarded, damaged, objects, packs, intents, undos, plans,
 }, ownedBuckets...)
 
-// Tx is a transaction, to read from: all writes come as a Batch. Its methods return no errors: the first damage that one
-// meets fails the whole transaction, whatever its function goes on to return.
+// Tx is a transaction to read from: all writes come as a Batch. Its methods return no
+// errors. The first damage that one meets fails the whole transaction, whatever its
+// function goes on to return.
 type Tx struct {
 	tx  *bolt.Tx
 	err error
@@ -126,7 +127,7 @@ func (tx *Tx) scan(b Bucket, prefix []byte) iter.Seq2[[]byte, []byte] {
 	}
 }
 
-// put takes value over.
+// put stores a record. The caller must not use value afterwards.
 func (tx *Tx) put(b Bucket, key, value []byte) {
 	tx.fail(tx.open(b).Put(key, wire.Seal(key, value)))
 }

@@ -19,8 +19,8 @@ type Update struct {
 	// the whole history at this version. They make all earlier ones needless.
 	Parts int `json:"parts,omitempty"`
 	Part  int `json:"part,omitempty"`
-	// Written orders two updates of one version, of which the first never
-	// reached the database.
+	// Written orders two updates that have the same version. That happens if the first
+	// was written to a pack but never reached the database.
 	Written time.Time `json:"written"`
 }
 

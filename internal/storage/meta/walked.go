@@ -10,9 +10,10 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/sys"
 )
 
-// To walk a large database's pages costs more than most operations do. So a walk
-// is noted for all processes, and holds while only transactions have written to
-// the file. Rot leaves no such trace, which is why it also runs out.
+// To check all the pages of a large database costs more than most operations do. So a
+// check is noted in a file for all processes, and is trusted for as long as only
+// transactions have written to the database. Rot on the disk leaves no trace of a write,
+// so the note also expires after a time.
 const (
 	noteAbove = 512 << 10
 	walkLife  = 10 * time.Minute

@@ -57,7 +57,8 @@ func (c RollBack) Apply(e meta.Editor) {
 	}
 	reopenSteps(e, run)
 	runTable.Delete(e, c[:])
-	// An enclosing run has remembered these keys too, and no later.
+	// An enclosing run has noted these keys too, with values at least as old, so its own
+	// rollback stays right.
 	for _, earlier := range takeRemembered(e, run.ID) {
 		earlier.write(e)
 	}

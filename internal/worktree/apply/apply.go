@@ -89,7 +89,8 @@ func (w *worker) removeLeaf(i int, parent vfs.Dir, name string) error {
 	return w.discardDisplaced(i, spare(i))
 }
 
-// placeFolder leaves the content of a folder that it cannot place.
+// placeFolder puts a new folder in its place. If it cannot, the steps inside that folder
+// are given up too.
 func (w *worker) placeFolder(i int) error {
 	if w.states[i] == left { // with a folder above it
 		return nil
@@ -101,7 +102,8 @@ func (w *worker) placeFolder(i int) error {
 	return err
 }
 
-// moveFolder makes do with a folder that someone has made meanwhile.
+// moveFolder moves a staged folder into place. If someone has made a folder there
+// meanwhile, that one is used.
 func (w *worker) moveFolder(i int, parent vfs.Dir, name string) error {
 	// Only a folder that is made in its place gets that place's ACL. The staged one
 	// then stands by, in case the disk is full.
@@ -144,8 +146,9 @@ func (w *worker) place(i int, parent vfs.Dir, name string) error {
 	return w.blameStaging(err)
 }
 
-// blameStaging keeps a staging folder that a clean-up has removed from passing
-// for a path that is gone. The job stops, and can be resumed.
+// blameStaging finds out whether a "not found" error means that the staging folder has
+// been removed, say by a clean-up script. That must not pass for the step's own path
+// being gone: it stops the job, which can be resumed.
 func (j *Job) blameStaging(err error) error {
 	if vfs.Gone(err) {
 		if _, err := j.home.Lstat(j.stagingName); vfs.Gone(err) {

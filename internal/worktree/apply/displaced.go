@@ -81,7 +81,8 @@ func (w *worker) putBack(i int, staged string) error {
 	return w.discard(displaced)
 }
 
-// setAside moves an entry from staging to the folder that holds that.
+// setAside moves an entry out of staging, to a name that starts with "ckpt-kept-" beside
+// the staging folder. Its owner can find it there.
 func (j *Job) setAside(path, staged string) error {
 	id := j.stagingName[strings.LastIndexByte(j.stagingName, '-')+1:]
 	name := fmt.Sprintf("ckpt-kept-%s-%s", id, staged)

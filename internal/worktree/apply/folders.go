@@ -44,7 +44,8 @@ func (j *Job) changedFolders() []int {
 	return chosen
 }
 
-// ourDoing tells a mode that the step passes through from one that a person set.
+// ourDoing reports whether perm is a mode that the job itself gives the folder at some
+// point. Any other mode was set by a person, and must stay.
 func ourDoing(step *plan.Step, perm uint32) bool {
 	for _, e := range [...]*object.Entry{&step.Old, &step.New} {
 		if e.Type == object.Folder && (perm == e.Perm || perm == e.Perm|ownerAll) {

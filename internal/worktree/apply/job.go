@@ -1,11 +1,11 @@
-// Package apply carries out a plan on a directory. Rollback, undo and fork all
-// come through here.
+// Package apply carries out a plan on a directory. Rollback, undo and fork all come
+// through here.
 //
 // Stage writes the new files and folders into a staging folder, and changes nothing
-// else. Claim takes what else could run out. Apply then only renames. What a step displaces lands in the staging folder
-// and is removed only once it has been seen to be what the plan says, which the
-// store holds. Every step may be made twice, so after a crash Resume, Stage and
-// Apply finish the same plan.
+// else. Claim takes what else could run out. Apply then only renames. What a step
+// displaces lands in the staging folder, and is removed only once it has been seen to be
+// what the plan says, which the store holds. Every step may be made twice, so after a
+// crash Resume, Stage and Apply finish the same plan.
 package apply
 
 import (

@@ -102,7 +102,8 @@ func (j *Job) Outcome() Outcome {
 		switch {
 		case j.states[i] != left:
 		case j.vacated[i] && isEmpty(cursor, step.Path):
-			// Half of it was made, which an undo must know.
+			// Half of the step was made. It is recorded as far as it went, so that an
+			// undo can reverse that half.
 			*step = plan.Step{Path: step.Path, Old: step.Old}
 			emptied[step.Path] = true
 		default:

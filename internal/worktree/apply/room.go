@@ -71,7 +71,8 @@ func (j *Job) releaseSpace() error {
 	return err
 }
 
-// tryDescriptors opens as many as Apply and the commit after it will have open.
+// tryDescriptors opens as many file descriptors as Apply and the commit after it will
+// need at once, so that a low limit is met before anything has changed.
 func (j *Job) tryDescriptors() error {
 	const forTheStore = 4
 	for range parallel.Width()*(vfs.CursorHandles+1) + forTheStore {

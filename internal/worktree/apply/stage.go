@@ -17,8 +17,9 @@ import (
 	"github.com/ckpt/ckpt/internal/worktree/plan"
 )
 
-// slot is the name in staging of a step's new content, and after an exchange of
-// its old. spare is where the old goes when there is no exchange.
+// slot is the name, in the staging folder, of a step's new content. After an exchanging
+// rename it holds the old content. On a disk without such a rename, the old content
+// moves to the step's spare name.
 func slot(i int) string  { return strconv.Itoa(i) }
 func spare(i int) string { return slot(i) + ".old" }
 
@@ -92,8 +93,9 @@ func attributesOnly(s *plan.Step) bool {
 	return !s.Idle && s.New.Type == object.File && s.Old.SameContent(&s.New) && s.Old.Group == "" && s.New.Group == ""
 }
 
-// chooseInPlace spares a file a copy, unless its inode has a name outside the
-// directory that would change with it.
+// chooseInPlace has a file's attributes changed where it is, which saves a copy. A file
+// with other hard links is copied all the same, since those may lie outside the
+// directory and would change with it.
 func (w *worker) chooseInPlace(i int, parent vfs.Dir, name string) error {
 	st, err := parent.Lstat(name)
 	if err != nil {
@@ -105,8 +107,9 @@ func (w *worker) chooseInPlace(i int, parent vfs.Dir, name string) error {
 	return nil
 }
 
-// stageFailed ends the job, except where that would be of no use: the
-// filesystem will never take the entry, or there is no way back any more.
+// stageFailed handles an error in staging one entry. Usually that ends the job. The
+// entry is left instead if the filesystem will never accept it, or if the job is past
+// its point of no return.
 func (j *Job) stageFailed(i int, err error) error {
 	switch {
 	case err == nil:
@@ -158,7 +161,8 @@ func (j *Job) reopen(f vfs.File, name string) (vfs.File, error) {
 	return j.staging.Open(name)
 }
 
-// unlessStaged accepts a slot that is filled already. Resume leaves only those that it has checked.
+// unlessStaged ignores the error that a slot exists already. Resume has removed every
+// slot whose content it could not verify.
 func (j *Job) unlessStaged(err error) error {
 	if j.resuming && errors.Is(err, fs.ErrExist) {
 		return nil

@@ -128,7 +128,8 @@ func (j *Job) discard(name string) error {
 	return err
 }
 
-// removeStaging is for when it holds nothing that the store lacks.
+// removeStaging removes the staging folder. The caller must be sure that the store has a
+// copy of all that is still in it.
 func (j *Job) removeStaging() error {
 	if found, err := j.findStaging(); !found {
 		return err

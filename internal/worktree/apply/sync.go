@@ -16,8 +16,9 @@ import (
 // one commit of its journal.
 const syncers = 32
 
-// syncsAll reports whether one sync of the whole filesystem is to stand for n of
-// their own. It also waits for every other program's writes, so those must be few.
+// syncsAll reports whether to sync the whole filesystem once, in place of n files one by
+// one. That also waits for every other program's unwritten data, so it is chosen only
+// while there is little of it.
 func (j *Job) syncsAll(n int) bool {
 	const (
 		few = 256

@@ -39,7 +39,8 @@ type builder struct {
 	*Request
 	Plan
 	self identity
-	// mates are files that are right but for their hard links, perhaps.
+	// mates are files whose content and attributes are right, but whose hard links may
+	// not be.
 	mates     []Step
 	spellings spellings
 }
@@ -223,7 +224,8 @@ func (b *builder) notInTarget(path string, cur, want *object.Entry) {
 // folderStays names a folder that should go, but holds something that must not.
 func (b *builder) folderStays(path, holds string, want *object.Entry, firstStep int) {
 	if want.Held() {
-		// Emptying the rest would gain nothing.
+		// The folder has to stay, so to remove the rest of its content would gain
+		// nothing.
 		b.Steps = b.Steps[:firstStep]
 		b.Left = append(b.Left, Note{path, fmt.Sprintf("it is now a folder that holds %s, which must stay", holds)})
 		return

@@ -29,7 +29,8 @@ func count(to *statcache.Summary, e *object.Entry) {
 		to.Volatile = true
 	case e.Reason != object.Unnamed:
 		n.Excluded++
-		// These reasons lie where the watcher may not look.
+		// Whether these entries stay left out depends on things that the watcher may not
+		// see.
 		to.Volatile = to.Volatile || e.Reason == object.Cache || e.Reason == object.Worktree || e.Reason == object.Mount
 	}
 }

@@ -59,7 +59,8 @@ func (s *Snapshot) checkNewContent() error {
 	if total <= s.req.Limits.newBytes() {
 		return nil
 	}
-	// Having to be read does not make a file new: the cache may just be gone.
+	// A file that has to be read is not always new content: the stat cache may just have
+	// been lost.
 	sizes := make(weights)
 	for _, f := range files {
 		if s.req.Seen != nil && s.req.Seen(f.path(), f.entry()) {
@@ -75,7 +76,8 @@ func (s *Snapshot) checkNewContent() error {
 		text.Bytes(total), text.Bytes(s.req.Limits.NewBytes), sizes.heaviest(text.Bytes))
 }
 
-// weights adds up by the first name of a path.
+// weights adds up amounts by top-level name, so that a refusal can say where the bulk
+// lies.
 type weights map[string]int64
 
 func (w weights) add(path string, n int64) {

@@ -47,7 +47,8 @@ func (s *Snapshot) unread() (files []file, bytes int64) {
 
 func dataSize(st *sys.Stat) int64 { return min(st.Size, st.Allocated) }
 
-// read is the second pass.
+// read is the scan's second pass: it reads the files whose content the cache does not
+// know.
 func (s *Snapshot) read(ctx context.Context, root vfs.Dir) error {
 	files, bytes := s.unread()
 	phase := progress.Begin(ctx, "reading", len(files), bytes)

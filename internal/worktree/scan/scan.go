@@ -28,7 +28,8 @@ import (
 // it stands in a rollback's way.
 type Need uint8
 
-// NeedEntry of a folder asks again for each thing in it.
+// How much is needed. NeedEntry is the entry alone: for a folder, Need is then asked
+// about each entry in it.
 const (
 	NeedNothing Need = iota
 	NeedEntry
@@ -185,8 +186,8 @@ func omit(e *object.Entry, reason object.Reason, detail string) {
 	*e = object.Entry{Name: e.Name, Type: object.Omitted, Reason: reason, Detail: detail}
 }
 
-// giveUp records an entry that could not be read. It returns err if that says
-// nothing about the entry, and all about the state of this process.
+// giveUp marks an entry as one that could not be read. It returns err instead if the
+// cause lies with this process and not with the entry, such as a lack of descriptors.
 func giveUp(e *object.Entry, err error) error {
 	switch {
 	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE), errors.Is(err, syscall.ENOMEM):

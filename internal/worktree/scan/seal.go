@@ -35,7 +35,7 @@ func (s *Snapshot) groupHardLinks() {
 	}
 }
 
-// seal is the third pass.
+// seal is the scan's third pass: it hashes the folders into trees, from the bottom up.
 func (s *Snapshot) seal(ctx context.Context) error {
 	sink := s.newSink()
 	put := func(id object.ID, data []byte) error { return sink.Put(ctx, id, data) }

@@ -19,7 +19,8 @@ import (
 	"github.com/ckpt/ckpt/internal/worktree/watch"
 )
 
-// walker is the first pass. Each folder is the work of one goroutine.
+// walker is the scan's first pass, which lists the folders and stats their entries. Each
+// folder is the work of one goroutine.
 type walker struct {
 	*Snapshot
 	phase   *progress.Phase

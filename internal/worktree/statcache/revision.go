@@ -87,7 +87,8 @@ func (r *Revision) Save(fsys afero.Fs, path string, stamp Stamp) {
 	}
 }
 
-// takeOver makes the revision whole, so that it needs no place in the old file.
+// takeOver copies the unchanged records into the revision, so that it can be written to
+// a new file.
 func (r *Revision) takeOver() {
 	changed := make(map[string]bool, len(r.changes))
 	for _, c := range r.changes {

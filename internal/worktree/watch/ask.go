@@ -25,10 +25,11 @@ const (
 	patience = 250 * time.Millisecond
 )
 
-// name is that of a directory's lock and socket.
+// name returns the file name of a directory's lock, and the stem of its socket's.
 func name(dir string) string { return object.Sum([]byte(dir)).String() }
 
-// socket is short enough for an address wherever the store lies.
+// socket returns the address of a directory's watcher. It goes through an open folder,
+// so that it fits the limit on addresses however long the store's path is.
 func socket(watchers sys.Dir, dir string) string { return watchers.Path() + "/" + name(dir) + ".sock" }
 
 // Ask returns what has changed in dir since a token, which may be empty. It

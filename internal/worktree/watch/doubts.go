@@ -28,7 +28,8 @@ type doubt struct {
 
 func moving(cookie uint32) string { return "\x00" + strconv.FormatUint(uint64(cookie), 10) }
 
-// note reports false if the event puts a doubt beyond settling.
+// note records an event that may hide a change to another name of the same file. It
+// reports false if no later look could rule that out.
 func (d *doubts) note(path string, e *sys.Event) bool {
 	known, open := d.open[path]
 	switch {
@@ -61,8 +62,8 @@ func (d *doubts) note(path string, e *sys.Event) bool {
 	return true
 }
 
-// settleDoubts does so for those that are known so far. A look at a name counts
-// only once the events up to then have shown that it was still the same file.
+// settleDoubts looks at the names that are in doubt so far. A look at a name counts only
+// once the events up to then have shown that it was still the same file.
 func (t *tree) settleDoubts() {
 	const tries = 3 // a name may be on the move
 	known := t.doubts.last

@@ -119,7 +119,7 @@ func (r *Report) name(folder string, names ...string) {
 	r.folders[folder] = reported
 }
 
-// markChanged does so for a folder, and all above it.
+// markChanged marks a folder as changed, and every folder above it.
 func (r *Report) markChanged(path string) {
 	for {
 		reported := r.folders[path]

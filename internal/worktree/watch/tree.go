@@ -57,7 +57,8 @@ type folder struct {
 	children map[string]*folder
 }
 
-// touch notes a change of one entry, or with no name of any.
+// touch notes that the entry of that name has changed. An empty name means that any
+// entry of the folder may have.
 func (t *tree) touch(f *folder, name string) {
 	const maxNames = 64
 	f.changed = t.clock
@@ -79,7 +80,7 @@ func (t *tree) lose() {
 	t.doubts = doubts{}
 }
 
-// plant watches the directory afresh.
+// plant drops all that the watcher knew, and sets a watch on every folder again.
 func (t *tree) plant() {
 	t.lose()
 	t.identity = ""

@@ -232,7 +232,7 @@ func (w *Watcher) Run(ctx context.Context, opts Options) error {
 			if err != nil && unable == nil {
 				opts.Unable(err)
 			}
-			// Without sight, all that is left is to look at intervals.
+			// While the directory cannot be watched, every tick counts as a change.
 			unable = err
 			if err == nil || !first.IsZero() {
 				continue
