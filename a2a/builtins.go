@@ -16,8 +16,9 @@ import (
 	"github.com/ckpt/ckpt/resolver"
 )
 
-// builtins is what ckpt's own operations share. Each reaches a directory only
-// through in, and a checkpoint only through the workspace that it gives.
+// builtins is what ckpt's own operations share. Each must find its directory with the
+// method named in, which checks the roots, and reach checkpoints only through the
+// workspace that this returns.
 type builtins struct {
 	*Facade
 	workspaces workspace.Finder
@@ -73,8 +74,8 @@ func (b *builtins) allows(path string) bool {
 	})
 }
 
-// in finds the directory that a call names. The answer for one outside the roots
-// does not depend on what is there.
+// in finds the directory that a call names. The error for one outside the roots is the
+// same whatever is there, so that a caller learns nothing about it.
 func (b *builtins) in(ctx context.Context, dir string) (context.Context, *workspace.Workspace, error) {
 	if !filepath.IsAbs(dir) {
 		if b.dir == "" {

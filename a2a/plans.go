@@ -68,7 +68,9 @@ func (b *builtins) planStatus(ctx context.Context, w *workspace.Workspace, p pla
 	return all, nil
 }
 
-// resumePlan never reads the file that the record names.
+// resumePlan resumes the directory's latest run with the server's own copy of that plan.
+// It never reads the file that the record names, which may not be one that the server
+// was told to allow.
 func (b *builtins) resumePlan(ctx context.Context, w *workspace.Workspace, p planParams) (status agent.PlanStatus, err error) {
 	all, err := b.planStatus(ctx, w, p)
 	if err != nil {

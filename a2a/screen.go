@@ -35,8 +35,8 @@ func (s screen) checkNew(ctx context.Context, req *proto.SendMessageRequest) err
 	return cmp.Or(err, fmt.Errorf("a task takes only one message: %w", proto.ErrUnsupportedOperation))
 }
 
-// busy gives the SDK's refusal at the limit, which has no type, a code that does
-// not mean a fault.
+// busy turns the SDK's untyped refusal at the limit of tasks into an error whose code
+// tells the client that the server is busy, and not broken.
 func busy(err error) error {
 	if err != nil && strings.Contains(err.Error(), "max concurrency limit reached") {
 		return fmt.Errorf("%w: %d tasks are running, which is the limit; try again later", proto.ErrServerError, maxTasks)

@@ -173,7 +173,8 @@ func (s *taskStore) sweep(ctx context.Context) error {
 
 // failCutOff returns the changes that end a dead server's task.
 func failCutOff(records meta.Records, rec taskRecord) ([]meta.Change, error) {
-	// It may have ended, and then its server, since it was read.
+	// The task may have ended normally since it was read, and its server exited after
+	// that.
 	if now, _ := taskTable.Get(records, rec.key()); now.Version != rec.Version {
 		return nil, nil
 	}

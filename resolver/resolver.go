@@ -94,7 +94,8 @@ func (r *Resolver) Resolve(ctx context.Context, name string) (Handler, error) {
 			return nil, err
 		}
 		handler, err := b.wait(ctx)
-		// A build that all its callers had given up says nothing to a newcomer.
+		// If the build had been cancelled before this caller came, its failure says
+		// nothing about the factory, so another is started.
 		if givenUp := leave(); err == nil || !givenUp || ctx.Err() != nil {
 			return handler, err
 		}

@@ -49,7 +49,7 @@ func (a *app) onStore(do action) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		a.ran = true
 		for _, name := range []string{"store", "dir"} {
-			// Most likely a variable that was never set.
+			// An empty value most likely comes from a shell variable that was never set.
 			if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
 				return usagef("--%s is empty", name)
 			}

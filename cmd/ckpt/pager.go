@@ -89,7 +89,7 @@ func (a *app) page(never bool, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	// Ctrl-C is the pager's now, and the terminal is until it ends.
+	// Until the pager ends, it has the terminal, and Ctrl-C is meant for it.
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 	a.handOverSignals()
 	_ = write(in) // it fails if the user quits early

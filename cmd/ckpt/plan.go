@@ -65,7 +65,8 @@ step runs that is not finished. One that was cut off is first rolled back.`,
 	return cmd
 }
 
-// checkReach is for a plan, whose steps run at the directory's top.
+// checkReach refuses a plan whose rollbacks could reach further than the user may
+// expect, since its steps run at the top of the directory.
 func (a *app) checkReach() error {
 	if folder := a.within(); folder != "" && folder != a.Dir {
 		return fmt.Errorf("a plan works on all of %s, so %w", a.Dir, fsdir.ErrOutsideFolder)

@@ -57,8 +57,9 @@ func (a *app) recoverAll(ctx context.Context, opts fsdir.RecoverOptions) (err er
 	return cmp.Or(err, result(a, res, func() {}))
 }
 
-// nameInterrupted leaves the choice to the user, who may have worked there since.
-// Only a plain run is then forgotten: a plan or an agent will come back for its step.
+// nameInterrupted tells the user of a step that was cut off, and does not roll it back,
+// since they may have worked there since. A plain run is then forgotten. A plan's or an
+// agent's step stays on record, since they will come back for it.
 func (a *app) nameInterrupted(ctx context.Context, step agent.Interrupted, dry bool) error {
 	cp, err := a.store.Get(ctx, step.Checkpoint)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {

@@ -52,8 +52,8 @@ func (f *remoteFlags) open(location string) (*remote.Remote, error) {
 	return remote.Open(location, opts)
 }
 
-// readKeys reads a file such as age-keygen writes. No flag may come to nothing, or a
-// variable that was never set would turn encryption off.
+// readKeys reads a file such as age-keygen writes. A flag that yields no key is an
+// error: otherwise a shell variable that was never set would turn encryption off.
 func readKeys(flag, file string) (keys []string, err error) {
 	switch {
 	case file == "":

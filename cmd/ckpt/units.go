@@ -59,7 +59,7 @@ func (f *sizeFlag) String() string { return strconv.FormatInt(int64(*f), 10) }
 
 func (f *sizeFlag) Set(value string) error {
 	n, err := humanize.ParseBytes(value)
-	// It would drop a comma, which to many people is the decimal point.
+	// The parser would drop a comma, which to many people is the decimal point.
 	if err != nil || n == 0 || n > math.MaxInt64 || strings.Contains(value, ",") {
 		return errors.New("write a size above zero, such as 500MiB or 1.5GB")
 	}

@@ -208,7 +208,8 @@ func (r *reader) tooManyEntries() error {
 }
 
 func (r *reader) pathsTooLong() error {
-	// Neither a header that is repeated nor a folder that is only implied earns more.
+	// A header that repeats a path, or a folder that is only implied, does not add to
+	// the allowance for paths.
 	allowed := pathBytes + pathBytesEach*min(r.entries, r.tree.size)
 	if r.limits != (scan.Limits{}) && r.tree.pathBytes > allowed {
 		return errs.New(scan.ErrTooLarge, "it has over %s of paths and symlink targets", text.Bytes(allowed))

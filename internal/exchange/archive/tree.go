@@ -55,7 +55,8 @@ func split(path string) (names []string, why string) {
 	return names, ""
 }
 
-// find returns the node at path, or the omitted one that it lies in, or nil.
+// find returns the node at path. Inside an omitted folder it returns that folder's node,
+// and for an unknown path nil.
 func (t *Tree) find(path string) *node {
 	names, why := split(path)
 	if why != "" {

@@ -25,7 +25,8 @@ const (
 // The error is nil only if the exit code is zero.
 func Foreground(ctx context.Context, argv, env []string, started func()) (code int, err error) {
 	signals := make(chan os.Signal, 16)
-	// They stay caught afterwards, so that one cannot cut the rollback short.
+	// The signals stay caught after the command has ended, so that one cannot cut the
+	// rollback short.
 	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2} {
 		if !signal.Ignored(sig) { // as under nohup, which the command then inherits
 			signal.Notify(signals, sig)

@@ -17,7 +17,8 @@ func Denied(err error) bool {
 func MayWrite(path string) error {
 	err := unix.Access(path, unix.W_OK)
 	if errors.Is(err, unix.EACCES) {
-		// That answer was for the real user, without any capabilities.
+		// access(2) has answered for the real user ID, and without regard to any
+		// capabilities.
 		err = unix.Faccessat(unix.AT_FDCWD, path, unix.W_OK, unix.AT_EACCESS)
 	}
 	if Denied(err) {
