@@ -47,7 +47,7 @@ func (h *Handler) RecoverAll(ctx context.Context, opts RecoverOptions) (RecoverR
 		leftovers, err := session.SweepLeftovers(opts.DryRun)
 		for _, file := range leftovers {
 			res.Leftovers = append(res.Leftovers, file.Path)
-			res.Freed = res.Freed + file.Size
+			res.Freed += file.Size
 		}
 		if err != nil {
 			return err

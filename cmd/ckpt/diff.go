@@ -127,8 +127,8 @@ func (a *app) printStat(changes []fsdir.Change) {
 	for _, c := range changes {
 		if c.Lines != nil {
 			files = append(files, c)
-			added = added + c.Lines.Added
-			removed = removed + c.Lines.Removed
+			added += c.Lines.Added
+			removed += c.Lines.Removed
 			most = max(most, c.Lines.Added+c.Lines.Removed)
 			nameWidth = max(nameWidth, len([]rune(text.Name(c.Path))))
 		}

@@ -63,10 +63,10 @@ func (a *app) printFile(file store.File) {
 	name := text.Name(path.Base(file.Path))
 	switch file.Type {
 	case "folder":
-		mode = mode | fs.ModeDir
-		name = name + "/"
+		mode |= fs.ModeDir
+		name += "/"
 	case "symlink":
-		mode = mode | fs.ModeSymlink
+		mode |= fs.ModeSymlink
 		name = name + " -> " + text.Name(file.Target)
 	default:
 		size = fmt.Sprint(file.Size)

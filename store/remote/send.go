@@ -41,8 +41,8 @@ func (p *push) sendObjects(ctx context.Context) error {
 				size += p.objects.FrameSize(ids[n])
 			}
 			last.blocks = append(last.blocks, ids[:n])
-			last.size = last.size + size
-			total = total + size
+			last.size += size
+			total += size
 			p.packs[last.id] = true
 			ids = ids[n:]
 		}

@@ -57,7 +57,7 @@ func DecodeList(data []byte, size int64, allowSublists bool) (List, error) {
 		}
 		r.Require(p.Size > 0 && p.Size <= size)
 		list = append(list, p)
-		size = size - p.Size
+		size -= p.Size
 	}
 	r.Require(size == 0)
 	if r.Err() != nil {

@@ -149,7 +149,7 @@ func (r *runReader) Read(p []byte) (int, error) {
 	}
 	n := copy(p, r.unread)
 	r.unread = r.unread[n:]
-	r.off = r.off + int64(n)
+	r.off += int64(n)
 	return n, nil
 }
 

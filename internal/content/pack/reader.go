@@ -63,7 +63,7 @@ func readIndex(id ulid.ULID, data []byte) (items []Item, recordsAt uint64, ok bo
 		r.Fill(item.ID[:])
 		item.Length = int64(r.Uint(MaxFrame))
 		items = append(items, item)
-		next = next + item.Length
+		next += item.Length
 	}
 	return items, recordsAt, ok && r.Err() == nil && uint64(next) == indexAt
 }

@@ -33,7 +33,7 @@ func Write(ctx context.Context, w io.Writer, entries []object.Pair, content obje
 			h.Name = "./"
 		case e.Type == object.Folder:
 			h.Typeflag = tar.TypeDir
-			h.Name = h.Name + "/"
+			h.Name += "/"
 		case e.Type == object.Symlink:
 			h.Typeflag = tar.TypeSymlink
 			h.Linkname = e.Target

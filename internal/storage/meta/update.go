@@ -29,7 +29,7 @@ func (u *Update) Snapshot() bool { return u.Parts > 0 }
 
 // Next starts the update that follows d's last.
 func (d Dir) Next() *Update {
-	d.Version = d.Version + 1
+	d.Version++
 	d.MissingSince = time.Time{}
 	return &Update{Dir: d}
 }

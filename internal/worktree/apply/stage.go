@@ -212,7 +212,7 @@ func writeSparse(f vfs.File, data []byte, off int64) error {
 			return err
 		}
 		data = data[next:]
-		off = off + int64(next)
+		off += int64(next)
 	}
 	return nil
 }

@@ -39,7 +39,7 @@ func (s *Snapshot) unread() (files []file, bytes int64) {
 	for _, f := range s.folders {
 		for _, i := range f.unread {
 			files = append(files, file{f, i})
-			bytes = bytes + dataSize(&f.stats[i])
+			bytes += dataSize(&f.stats[i])
 		}
 	}
 	return files, bytes

@@ -122,7 +122,7 @@ func (r *Revision) write(f afero.File, end int64, stamp Stamp) {
 			c.offset = end + headerSize + records
 			c.room = c.length + c.length/32 + 32
 			moved = append(moved, c)
-			records = records + c.room
+			records += c.room
 		} else if c.sealed != nil {
 			_, _ = f.WriteAt(c.sealed, c.offset)
 		}

@@ -223,7 +223,7 @@ func (t *tree) growAt(path string) error {
 		}
 		d.Close()
 		d = next
-		depth = depth + 1
+		depth++
 	}
 	return t.growChild(d, parent, name, depth)
 }
