@@ -174,7 +174,7 @@ func TestForgedRecordTagOrIndexIsRefused(t *testing.T) {
 		"unclean path":  {"checkpoints", swap(from.Path, "/a/../b"), remote.ErrDamaged},
 		"the store":     {"checkpoints", swap(from.Path, to.st.Path()), store.ErrInvalid},
 		"kind":          {"checkpoints", swap("manual", "other"), remote.ErrDamaged},
-		"handler":       {"checkpoints", swap(fsdir.Name, "other"), remote.ErrDamaged},
+		"handler":       {"checkpoints", swap(fsdir.Name, ""), remote.ErrDamaged},
 		"key":           {"checkpoints", swap(`"key":"0`, `"key":"1`), remote.ErrDamaged},
 		"counts":        {"checkpoints", swap(`"files":`, `"files":-`), remote.ErrDamaged},
 		"tag":           {"tags", swap("green", "@"), remote.ErrDamaged},
