@@ -66,19 +66,24 @@ func (x *executor) usage() *proto.Message {
 			`"params": {"dir": "/abs/path", "message": "..."}}; the result is a data artifact. The operations are: `+x.facade.names()+"."))
 }
 
+func invalidParams(cause error) error {
+	return fmt.Errorf("%w: %s", proto.ErrInvalidParams, shorten(cause.Error()))
+}
+
 func (x *executor) Execute(ctx context.Context, task *a2asrv.ExecutorContext) iter.Seq2[proto.Event, error] {
 	return func(yield func(proto.Event, error) bool) {
-		var run call
 		req, err := requestIn(task.Message)
-		if err == nil && req == nil {
+		if err != nil {
+			yield(nil, invalidParams(err))
+			return
+		}
+		if req == nil {
 			yield(x.usage(), nil)
 			return
 		}
-		if err == nil {
-			run, err = x.facade.bind(req.Operation, req.Params)
-		}
+		run, err := x.facade.bind(req.Operation, req.Params)
 		if err != nil {
-			yield(nil, fmt.Errorf("%w: %s", proto.ErrInvalidParams, shorten(err.Error())))
+			yield(nil, invalidParams(err))
 			return
 		}
 

@@ -56,9 +56,10 @@ func NewService[P, R any](op Operation, fn func(context.Context, P) (R, error)) 
 		return Service{err: errs.New(errs.ErrInvalid, "the service %q needs a function whose parameters are a struct that JSON can hold", op.Name)}
 	}
 	resolved, err := schema.Resolve(nil)
-	if err == nil {
-		op.Params, err = json.Marshal(schema)
+	if err != nil {
+		return Service{operation: op, err: err}
 	}
+	op.Params, err = json.Marshal(schema)
 	return Service{operation: op, err: err, bind: func(raw json.RawMessage) (call, error) {
 		var params P
 		if err := decodeParams(raw, resolved, &params); err != nil {

@@ -117,15 +117,7 @@ func (p *planRun) settleCutOff(ctx context.Context) error {
 	for _, run := range dead {
 		switch {
 		case run.Plan == p.progress.ID:
-			var res fsdir.RollbackResult
-			res, err = p.rollBackDead(ctx, run, p.ownFile())
-			if err == nil {
-				p.emit(whole, Note, "%s was cut off", run.Name)
-				p.noteRollback(whole, &res)
-				if !res.Safety.IsZero() {
-					p.emit(whole, Note, "all that was done since it began is kept in checkpoint %s", res.Safety)
-				}
-			}
+			err = p.takeBackCutOff(ctx, whole, run)
 		case !run.Plan.IsZero() && run.Dir == p.progress.Dir:
 			p.emit(whole, Note, "%s was cut off earlier, and its changes stay; it began at checkpoint %s", run.Name, run.Checkpoint)
 			err = errors.Join(proc.KillMarked(ctx, stepsVariable, run.ID.String()), p.keepDead(ctx, run))
@@ -136,6 +128,19 @@ func (p *planRun) settleCutOff(ctx context.Context) error {
 			return fmt.Errorf("settle %s, which was cut off: %w", run.Name, err)
 		}
 		p.removeForks(ctx, run.Plan)
+	}
+	return nil
+}
+
+func (p *planRun) takeBackCutOff(ctx context.Context, whole *node, run runs.Run) error {
+	res, err := p.rollBackDead(ctx, run, p.ownFile())
+	if err != nil {
+		return err
+	}
+	p.emit(whole, Note, "%s was cut off", run.Name)
+	p.noteRollback(whole, &res)
+	if !res.Safety.IsZero() {
+		p.emit(whole, Note, "all that was done since it began is kept in checkpoint %s", res.Safety)
 	}
 	return nil
 }

@@ -45,6 +45,11 @@ type capture struct {
 
 // capture scans the directory. The caller must close the result.
 func (op *operation) capture(ctx context.Context, opts captureOptions) (*capture, error) {
+	if !opts.force && opts.scope.In() {
+		if err := scan.RefuseVast(op.fs, op.path); err != nil {
+			return nil, op.captureError(err)
+		}
+	}
 	packLost, err := op.packLost(ctx)
 	if err != nil {
 		return nil, err
@@ -82,12 +87,7 @@ func (op *operation) capture(ctx context.Context, opts captureOptions) (*capture
 		}
 	}
 
-	if !opts.force && opts.scope.In() {
-		err = scan.RefuseVast(op.fs, op.path)
-	}
-	if err == nil {
-		c.Snapshot, err = scan.Run(ctx, req)
-	}
+	c.Snapshot, err = scan.Run(ctx, req)
 	if err != nil {
 		c.close()
 		return nil, op.captureError(err)

@@ -102,26 +102,29 @@ func (op *operation) compare(ctx context.Context, from ulid.ULID, opts CompareOp
 	if err != nil {
 		return err
 	}
-	paths, err = op.asSavedIn(ctx, paths, from, opts.To)
+	before, err := op.rootOf(ctx, from)
+	if err != nil {
+		return err
+	}
+	after, err := op.rootOf(ctx, opts.To)
+	if err != nil {
+		return err
+	}
+	paths, err = op.spellings(ctx, paths, before, after)
 	if err != nil {
 		return err
 	}
 	in := scope.New(paths, nil)
-	after, err := op.laterState(ctx, opts.To, in)
-	if err != nil {
-		return err
-	}
-	before := *after // but empty
-	before.ID = object.Sum(nil)
-	op.forest.Add(before.ID, nil)
-	if !from.IsZero() {
-		rec, err := op.own(ctx, from)
+	if after == nil {
+		after, err = op.rootOnDisk(ctx, in)
 		if err != nil {
 			return err
 		}
-		before = *rec.Root.Entry()
 	}
-	pairs, err := op.forest.Diff(ctx, &before, after, func(path string) bool { return !in.At(path).Out() })
+	if before == nil {
+		before = op.emptied(*after)
+	}
+	pairs, err := op.forest.Diff(ctx, before, after, func(path string) bool { return !in.At(path).Out() })
 	if err != nil {
 		return err
 	}
@@ -160,33 +163,30 @@ func (op *operation) leftOut(ctx context.Context, root *object.Entry) (all []sto
 	return all, err
 }
 
-// asSavedIn adds to paths their spellings on the disk, and in each checkpoint that is not zero.
-func (op *operation) asSavedIn(ctx context.Context, paths []string, checkpoints ...ulid.ULID) ([]string, error) {
-	for _, id := range checkpoints {
-		if id.IsZero() || len(paths) == 0 {
-			continue
-		}
-		rec, err := op.own(ctx, id)
-		if err != nil {
-			return nil, err
-		}
-		paths, err = op.asSaved(ctx, rec.Root.Entry(), paths...)
-		if err != nil {
-			return nil, err
-		}
+// rootOf returns the top folder of one of the directory's checkpoints, or nil for a zero id.
+func (op *operation) rootOf(ctx context.Context, id ulid.ULID) (*object.Entry, error) {
+	if id.IsZero() {
+		return nil, nil
 	}
-	return op.withSpellings(paths...), nil
+	rec, err := op.own(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return rec.Root.Entry(), nil
 }
 
-func (op *operation) laterState(ctx context.Context, id ulid.ULID, in *scope.Scope) (*object.Entry, error) {
-	if !id.IsZero() {
-		rec, err := op.own(ctx, id)
-		return rec.Root.Entry(), err
-	}
+func (op *operation) rootOnDisk(ctx context.Context, in *scope.Scope) (*object.Entry, error) {
 	now, err := op.capture(ctx, captureOptions{scope: in, dry: true, force: true, watched: true})
 	if err != nil {
 		return nil, err
 	}
 	defer now.close()
 	return &now.Root, nil
+}
+
+// emptied returns a folder with nothing in it.
+func (op *operation) emptied(folder object.Entry) *object.Entry {
+	folder.ID = object.Sum(nil)
+	op.forest.Add(folder.ID, nil)
+	return &folder
 }

@@ -19,25 +19,7 @@ import (
 
 // run takes a newly opened intent to its end, or drops it while it still can.
 func (c *change) run(ctx context.Context) error {
-	begun := false
-	err := c.makeRoot()
-	if err == nil {
-		err = c.withJob(func(root vfs.Dir, job *apply.Job) error {
-			if err := job.Stage(ctx); err != nil {
-				return err
-			}
-			if err := c.secureDisplaced(ctx, root); err != nil {
-				return err
-			}
-			if err := job.Claim(); err != nil {
-				return err
-			}
-			// Even a commit that fails may have taken effect.
-			begun = true
-			c.intent.Identity = root.Identity()
-			return c.apply(context.WithoutCancel(ctx), job)
-		})
-	}
+	begun, err := c.stageAndApply(ctx)
 	switch {
 	case err == nil:
 		return nil
@@ -47,6 +29,29 @@ func (c *change) run(ctx context.Context) error {
 	// If this fails too, the intent stays for the next operation to drop.
 	_ = c.drop(context.WithoutCancel(ctx))
 	return fmt.Errorf("%w; nothing was changed", err)
+}
+
+// stageAndApply reports whether it got past the point of no return.
+func (c *change) stageAndApply(ctx context.Context) (begun bool, err error) {
+	if err := c.makeRoot(); err != nil {
+		return false, err
+	}
+	err = c.withJob(func(root vfs.Dir, job *apply.Job) error {
+		if err := job.Stage(ctx); err != nil {
+			return err
+		}
+		if err := c.secureDisplaced(ctx, root); err != nil {
+			return err
+		}
+		if err := job.Claim(); err != nil {
+			return err
+		}
+		// Even a commit that fails may have taken effect.
+		begun = true
+		c.intent.Identity = root.Identity()
+		return c.apply(context.WithoutCancel(ctx), job)
+	})
+	return begun, err
 }
 
 func (c *change) cutOff(err error) error {

@@ -16,8 +16,8 @@ import (
 const forkAction = "fork"
 
 // Fork copies a checkpoint of any directory into newDir, with its recorded
-// times. newDir must not exist, or be empty but for the likes of .DS_Store. The copy lacks what the checkpoint
-// left out, such as .git, and has no checkpoints of its own yet.
+// times. newDir must not exist, or be empty but for the likes of .DS_Store. The copy
+// lacks what the checkpoint left out, such as .git, and has no checkpoints of its own yet.
 func (h *Handler) Fork(ctx context.Context, id ulid.ULID, newDir string) (RollbackResult, error) {
 	return h.change(ctx, newDir, filling, func(ctx context.Context, op *operation) (*change, error) {
 		return op.planFork(ctx, id)

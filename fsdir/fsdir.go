@@ -39,7 +39,7 @@ type Handler struct {
 	fs     afero.Fs
 	limits scan.Limits
 	name   string
-	filter *Filter // nil if there is none
+	filter *Filter // nil if there is none; a pointer keeps Handler comparable
 }
 
 // Option changes how a [Handler] works.

@@ -72,9 +72,8 @@ func (op *operation) leaving(given []string) ([]string, error) {
 	return paths, nil
 }
 
-// checkNamed refuses a path for which the rollback could only do nothing.
-func (op *operation) checkNamed(ctx context.Context, path string, current *object.Entry, target *meta.Checkpoint) (err error) {
-	spellings, err := op.asSaved(ctx, target.Root.Entry(), path)
+// checkNamed refuses a path, given in all its spellings, for which the rollback could only do nothing.
+func (op *operation) checkNamed(ctx context.Context, spellings []string, current *object.Entry, target *meta.Checkpoint) (err error) {
 	for _, spelling := range spellings {
 		err = op.checkSpelling(ctx, spelling, current, target)
 		if !errors.Is(err, errs.ErrNotFound) {
@@ -113,18 +112,25 @@ func (op *operation) storePaths() (paths []string) {
 	return paths
 }
 
-// asSaved adds to paths a checkpoint's spelling of each, if the disk ignores the
-// difference. The disk itself cannot tell that of a file which is gone.
-func (op *operation) asSaved(ctx context.Context, root *object.Entry, paths ...string) ([]string, error) {
+// spellings adds to paths the disk's spelling of each, and that of every root that is
+// not nil if the disk ignores the difference. The disk cannot tell that of a file which is gone.
+func (op *operation) spellings(ctx context.Context, paths []string, roots ...*object.Entry) ([]string, error) {
 	all := slices.Clone(paths)
-	for _, path := range paths {
-		saved, err := op.spellingIn(ctx, root, path)
-		// The sound paths of a damaged checkpoint can still be had by name.
-		if err != nil && !errors.Is(err, errs.ErrDamaged) {
-			return nil, err
+	for _, root := range roots {
+		if root == nil {
+			continue
 		}
-		if err == nil && saved != path && vfs.Blind(op.fs, op.path) {
-			all = append(all, saved)
+		for _, path := range paths {
+			saved, err := op.spellingIn(ctx, root, path)
+			if errors.Is(err, errs.ErrDamaged) {
+				continue // the sound paths of a damaged checkpoint can still be had by name
+			}
+			if err != nil {
+				return nil, err
+			}
+			if saved != path && vfs.Blind(op.fs, op.path) {
+				all = append(all, saved)
+			}
 		}
 	}
 	return op.withSpellings(all...), nil

@@ -29,7 +29,7 @@ func (h *Handler) finishInterrupted(ctx context.Context, session *engine.Session
 			if string(intent.Path) != path {
 				continue
 			}
-			res, err := op.closeIntent(context.WithoutCancel(ctx), intent, dry)
+			res, err := op.finishOrDrop(context.WithoutCancel(ctx), intent, dry)
 			if err != nil {
 				return fmt.Errorf("finish the interrupted %s of %s: %w", intent.Action, path, err)
 			}
@@ -40,7 +40,7 @@ func (h *Handler) finishInterrupted(ctx context.Context, session *engine.Session
 	return results, err
 }
 
-func (op *operation) closeIntent(ctx context.Context, intent meta.Intent, dry bool) (RollbackResult, error) {
+func (op *operation) finishOrDrop(ctx context.Context, intent meta.Intent, dry bool) (RollbackResult, error) {
 	steps, err := op.steps(ctx, intent)
 	if err != nil {
 		return RollbackResult{}, err

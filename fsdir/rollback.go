@@ -91,7 +91,7 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 		return nil, err
 	}
 	root := target.Root.Entry()
-	leave, err = op.asSaved(ctx, root, leave...)
+	leave, err = op.spellings(ctx, leave, root)
 	if err != nil {
 		return nil, err
 	}
@@ -117,11 +117,14 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 		c.intent.Leave = append(c.intent.Leave, meta.Text(path))
 	}
 
-	named, err := op.asSaved(ctx, root, only...)
-	if err != nil {
-		return nil, err
+	named := make([][]string, len(only))
+	for i, path := range only {
+		named[i], err = op.spellings(ctx, []string{path}, root)
+		if err != nil {
+			return nil, err
+		}
 	}
-	in := scope.New(named, leave)
+	in := scope.New(slices.Concat(named...), leave)
 	err = c.capture(ctx, captureOptions{scope: in, dry: opts.DryRun, force: opts.Force, need: func(path string) (scan.Need, error) {
 		wanted, err := op.forest.Find(ctx, root, path)
 		if err != nil {
@@ -132,8 +135,8 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 	if err != nil {
 		return c, err
 	}
-	for _, path := range only {
-		if err := op.checkNamed(ctx, path, c.current, &target); err != nil {
+	for _, spellings := range named {
+		if err := op.checkNamed(ctx, spellings, c.current, &target); err != nil {
 			return c, err
 		}
 	}

@@ -55,10 +55,11 @@ func (s *Store) read(ctx context.Context, id ulid.ULID, name string, fn func(con
 			rec, err = tx.Require(id)
 			return err
 		})
-		r := reading{Session: session, forest: object.NewForest(session), path: path.Clean(name)}
-		if err == nil {
-			r.entry, err = r.forest.Find(ctx, rec.Root.Entry(), r.path)
+		if err != nil {
+			return err
 		}
+		r := reading{Session: session, forest: object.NewForest(session), path: path.Clean(name)}
+		r.entry, err = r.forest.Find(ctx, rec.Root.Entry(), r.path)
 		switch {
 		case err != nil:
 			return err

@@ -66,15 +66,23 @@ func (r *Remote) recordFiles(ctx context.Context) (map[ulid.ULID][]file, error) 
 	return byID, err
 }
 
+func (r *Remote) readRecord(ctx context.Context, f file) (*record, error) {
+	data, err := r.getSecret(ctx, f)
+	if err != nil {
+		return nil, err
+	}
+	rec := new(record)
+	if json.Unmarshal(data, rec) != nil || !rec.plausible(f) {
+		return nil, damaged("%s is no record of checkpoint %s", f.Name, f.id)
+	}
+	return rec, nil
+}
+
 // getRecord reads the first of a checkpoint's files that it can.
 func (r *Remote) getRecord(ctx context.Context, files []file) (*record, error) {
 	var worst error
 	for _, f := range files {
-		rec := new(record)
-		data, err := r.getSecret(ctx, f)
-		if err == nil && (json.Unmarshal(data, rec) != nil || !rec.plausible(f)) {
-			err = damaged("%s is no record of checkpoint %s", f.Name, f.id)
-		}
+		rec, err := r.readRecord(ctx, f)
 		if err == nil {
 			return rec, nil
 		}

@@ -85,15 +85,13 @@ func (w *Walker) note(path string, id object.ID, err error) error {
 }
 
 func (w *Walker) folder(ctx context.Context, path string, id object.ID, depth int, top bool) error {
-	err := w.visit(path, id)
+	if err := w.visit(path, id); err != nil {
+		return w.note(path, id, err)
+	}
 	if depth > object.MaxDepth {
-		err = errs.Damaged("a tree is over %d folders deep", object.MaxDepth)
+		return w.note(path, id, errs.Damaged("a tree is over %d folders deep", object.MaxDepth))
 	}
-	var tree object.Tree
-	var pages []object.ID
-	if err == nil {
-		tree, pages, err = object.LoadPages(ctx, w.loader, id, top)
-	}
+	tree, pages, err := object.LoadPages(ctx, w.loader, id, top)
 	if err != nil {
 		return w.note(path, id, err)
 	}
@@ -111,11 +109,10 @@ func (w *Walker) folder(ctx context.Context, path string, id object.ID, depth in
 }
 
 func (w *Walker) list(ctx context.Context, path string, of object.Piece, top bool) error {
-	err := w.visit(path, of.ID)
-	var list object.List
-	if err == nil {
-		list, err = object.LoadList(ctx, w.loader, of, top)
+	if err := w.visit(path, of.ID); err != nil {
+		return w.note(path, of.ID, err)
 	}
+	list, err := object.LoadList(ctx, w.loader, of, top)
 	if err != nil {
 		return w.note(path, of.ID, err)
 	}

@@ -57,23 +57,25 @@ func decodeMeta(b []byte) (m meta, ok bool) {
 // It returns that length.
 func CheckHeader(file io.ReaderAt) (size int64, err error) {
 	var b [metaSize]byte
-	for page := int64(0); page < 2 && err == nil; page++ {
-		_, err = file.ReadAt(b[:], page*PageSize+pageHeader)
-		if err == nil {
-			m, ok := decodeMeta(b[:])
-			if !ok {
-				return 0, errHeader
-			}
-			size = max(size, int64(m.pages)*PageSize)
+	for page := range int64(2) {
+		if _, err := file.ReadAt(b[:], page*PageSize+pageHeader); err != nil {
+			return size, shortIfEOF(err)
 		}
+		m, ok := decodeMeta(b[:])
+		if !ok {
+			return 0, errHeader
+		}
+		size = max(size, int64(m.pages)*PageSize)
 	}
-	if err == nil {
-		_, err = file.ReadAt(b[:1], size-1)
-	}
+	_, err = file.ReadAt(b[:1], size-1)
+	return size, shortIfEOF(err)
+}
+
+func shortIfEOF(err error) error {
 	if errors.Is(err, io.EOF) {
-		err = errShort
+		return errShort
 	}
-	return size, err
+	return err
 }
 
 // File is a bbolt file's bytes, as of its newest sound meta page.

@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,8 +10,6 @@ import (
 
 	"github.com/ckpt/ckpt/internal/testkit/oddfs"
 )
-
-var otherBinary = flag.String("against", "", "another ckpt binary, for BenchmarkDisks to run in turns with the first")
 
 func TestMain(m *testing.M) {
 	oddfs.ServeIfAsked()

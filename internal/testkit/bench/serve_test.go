@@ -36,7 +36,7 @@ func BenchmarkServe(b *testing.B) {
 	w := newWorkspace(b, b.TempDir())
 	ckpt.setUp(w)
 	w.env = append(w.env, "CKPT_TOKEN="+serveToken)
-	url, pid, _ := w.start("serve", "--listen", "127.0.0.1:0", "--root", w.dir)
+	url, pid, _ := w.start(*ckptBinary, "serve", "--listen", "127.0.0.1:0", "--root", w.dir)
 	ctx := a2aclient.AttachServiceParams(b.Context(), a2aclient.ServiceParams{"Authorization": {"Bearer " + serveToken}})
 	clients := make([]*client, serveClients)
 	for i := range clients {

@@ -21,9 +21,12 @@ type tool struct {
 	watch func(w *workspace) (stop func())
 }
 
-// contenders returns ckpt, and those of its peers that are installed.
+// contenders returns ckpt, another build of it if one is named, and those of its peers that are installed.
 func contenders() []tool {
 	tools := []tool{ckpt}
+	if *otherBinary != "" {
+		tools = append(tools, ckptAt("other ckpt", otherBinary))
+	}
 	for _, t := range []tool{git, restic, jj} {
 		if _, err := exec.LookPath(t.name); err == nil {
 			tools = append(tools, t)
@@ -32,15 +35,19 @@ func contenders() []tool {
 	return tools
 }
 
-var ckpt = tool{
-	name:       "ckpt",
-	setUp:      func(w *workspace) { w.env = append(w.env, "CKPT_STORE="+w.store) },
-	checkpoint: func(w *workspace) string { return w.run(*ckptBinary, "create") },
-	rollback:   func(w *workspace, id string) { w.run(*ckptBinary, "rollback", id) },
-	watch: func(w *workspace) func() {
-		_, _, stop := w.start("watch")
-		return stop
-	},
+var ckpt = ckptAt("ckpt", ckptBinary)
+
+func ckptAt(name string, binary *string) tool {
+	return tool{
+		name:       name,
+		setUp:      func(w *workspace) { w.env = append(w.env, "CKPT_STORE="+w.store) },
+		checkpoint: func(w *workspace) string { return w.run(*binary, "create") },
+		rollback:   func(w *workspace, id string) { w.run(*binary, "rollback", id) },
+		watch: func(w *workspace) func() {
+			_, _, stop := w.start(*binary, "watch")
+			return stop
+		},
+	}
 }
 
 // git is a hidden repository, as coding agents keep one.

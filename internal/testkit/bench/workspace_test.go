@@ -21,7 +21,10 @@ import (
 
 const filesEdited = 10
 
-var ckptBinary = flag.String("ckpt", "", "the ckpt binary to measure")
+var (
+	ckptBinary  = flag.String("ckpt", "", "the ckpt binary to measure")
+	otherBinary = flag.String("against", "", "another ckpt binary, to run in turns with the first")
+)
 
 // workspace is one tool's own copy of a tree, and its store beside it.
 type workspace struct {
@@ -64,9 +67,9 @@ func (w *workspace) run(name string, args ...string) string {
 }
 
 // start runs ckpt until stop is called, and returns the first line that it prints.
-func (w *workspace) start(args ...string) (line string, pid int, stop func()) {
+func (w *workspace) start(binary string, args ...string) (line string, pid int, stop func()) {
 	var stderr strings.Builder
-	cmd := exec.Command(*ckptBinary, args...)
+	cmd := exec.Command(binary, args...)
 	cmd.Dir, cmd.Env, cmd.Stderr = w.dir, w.env, &stderr
 	stdout, err := cmd.StdoutPipe()
 	require.NoError(w.b, err)

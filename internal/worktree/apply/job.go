@@ -127,10 +127,10 @@ func (j *Job) inOrder(steps []int, do func(*worker, int) error) error {
 func atPath(do func(w *worker, i int, parent vfs.Dir, name string) error) func(*worker, int) error {
 	return func(w *worker, i int) error {
 		parent, name, err := w.cursor.Parent(w.steps[i].Path)
-		if err == nil {
-			err = do(w, i, parent, name)
+		if err != nil {
+			return w.leaveIfRefused(i, err)
 		}
-		return w.leaveIfRefused(i, err)
+		return w.leaveIfRefused(i, do(w, i, parent, name))
 	}
 }
 

@@ -164,10 +164,10 @@ func (v *visitor) enter(f *folder, in *setting) (vfs.Dir, error) {
 		return nil, nil
 	}
 	d, err := v.cursor.Folder(f.path)
-	if err == nil {
-		err = v.list(d, f)
-	}
 	if err != nil {
+		return nil, giveUp(&f.entry, err)
+	}
+	if err := v.list(d, f); err != nil {
 		return nil, giveUp(&f.entry, err)
 	}
 	if v.store.is(f.path, &f.stat) || v.store.isBehind(d, v.names) {
