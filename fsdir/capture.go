@@ -50,10 +50,6 @@ func (op *operation) capture(ctx context.Context, opts captureOptions) (*capture
 			return nil, op.captureError(err)
 		}
 	}
-	packLost, err := op.packLost(ctx)
-	if err != nil {
-		return nil, err
-	}
 	c := &capture{op: op, writer: op.session.NewWriter(), cache: new(statcache.Cache), partial: opts.scope != nil}
 	c.writer.Distrust = opts.rehash
 	if !opts.rehash {
@@ -63,7 +59,11 @@ func (op *operation) capture(ctx context.Context, opts captureOptions) (*capture
 		Fs: op.fs, Dir: op.path, Store: op.session.Layout, Scope: opts.scope, Need: opts.need,
 		Cache: c.cache, Forest: op.forest,
 	}
-	vouched := !packLost && c.cache.Vouches(op.stamp())
+	vouched, err := op.vouches(ctx, c.cache)
+	if err != nil {
+		c.close()
+		return nil, err
+	}
 	// What a filter excludes can change with no event in the directory.
 	if opts.watched && !op.filtered() {
 		var since string
@@ -101,14 +101,18 @@ func (op *operation) capture(ctx context.Context, opts captureOptions) (*capture
 	return c, nil
 }
 
-// packLost reports whether the stat cache may name objects that are gone.
-func (op *operation) packLost(ctx context.Context) (bool, error) {
-	err := op.session.CheckPacks(ctx)
+// vouches reports whether the store certainly has all that the cache names. If not, the
+// scan looks up each object. That is also the quicker way where a long history has left
+// far more packs than the directory has files.
+func (op *operation) vouches(ctx context.Context, cache *statcache.Cache) (bool, error) {
+	const fewPacks = 256
+	files := cache.Summary(vfs.Root).Counts.Files
+	whole, err := op.session.CheckPacks(ctx, fewPacks+2*files)
 	if errors.Is(err, errs.ErrDamaged) {
 		op.warn("%v; it needs a repair", err)
-		return true, nil
+		return false, nil
 	}
-	return false, err
+	return whole && cache.Vouches(op.stamp()), err
 }
 
 func (op *operation) captureError(err error) error {

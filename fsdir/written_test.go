@@ -3,9 +3,11 @@ package fsdir_test
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/spf13/afero"
 	"github.com/stretchr/testify/require"
 
 	"github.com/ckpt/ckpt/fsdir"
@@ -146,4 +148,26 @@ func TestCheckpointNeverCountsOnALostPackAmongMany(t *testing.T) {
 		f.back(cp)
 		require.Equal(t, want, f.Tree())
 	}
+}
+
+// With so many packs, the scan looks up its objects and does not look at every pack.
+func TestSmallDirectoryWithALongHistoryNeverCountsOnALostPack(t *testing.T) {
+	t.Parallel()
+	f := &fixture{Dir: testkit.TempDir(t), t: t}
+	packs := afero.NewMemMapFs()
+	f.open(t.TempDir(), packs)
+	f.Write("early/file", "good")
+	letClockTick()
+	f.save()
+	first, err := afero.Glob(packs, filepath.Join(f.st.Path(), "packs", "*"))
+	require.NoError(t, err)
+	for range 270 {
+		f.save()
+	}
+	require.NoError(t, packs.Remove(first[0]))
+
+	want, cp := f.Tree(), f.save()
+	f.Remove("early")
+	f.back(cp)
+	require.Equal(t, want, f.Tree())
 }

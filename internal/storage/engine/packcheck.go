@@ -13,23 +13,27 @@ import (
 )
 
 // CheckPacks fails with errs.ErrDamaged if a pack that the database lists is
-// missing or cut short. A checkpoint may count on any of them, so it looks at all.
-func (s *Session) CheckPacks(ctx context.Context) error {
+// missing or cut short. A checkpoint may count on any of them, so it looks at all,
+// or at none if there are more than limit.
+func (s *Session) CheckPacks(ctx context.Context, limit int) (checked bool, err error) {
 	var packs []meta.Pack
-	err := s.DB.View(ctx, func(tx *meta.Tx) error {
+	err = s.DB.View(ctx, func(tx *meta.Tx) error {
 		for p := range tx.Packs() {
 			if !p.Doomed {
 				packs = append(packs, p)
 			}
+			if len(packs) > limit {
+				break
+			}
 		}
 		return nil
 	})
-	if err != nil {
-		return err
+	if err != nil || len(packs) > limit {
+		return false, err
 	}
 	const worthAWorker = 256
 	workers := min(parallel.Width(), len(packs)/worthAWorker+1)
-	return parallel.RunAtMost(ctx, workers, len(packs), func(jobs iter.Seq[int]) error {
+	err = parallel.RunAtMost(ctx, workers, len(packs), func(jobs iter.Seq[int]) error {
 		for i := range jobs {
 			if err := s.checkPack(packs[i]); err != nil {
 				return err
@@ -37,6 +41,7 @@ func (s *Session) CheckPacks(ctx context.Context) error {
 		}
 		return nil
 	})
+	return err == nil, err
 }
 
 func (s *Session) checkPack(p meta.Pack) error {
