@@ -30,7 +30,7 @@ type builtins struct {
 func newBuiltins(f *Facade, handlers *resolver.Resolver, opts Options) (*builtins, error) {
 	b := &builtins{
 		Facade:     f,
-		workspaces: workspace.Finder{Store: f.store, Handlers: handlers, Secluded: true},
+		workspaces: workspace.Finder{Store: f.store, Handlers: handlers, HideOtherDirs: true},
 		runner:     agent.NewRunner(f.store, handlers),
 		plans:      make(map[string]agent.Plan),
 	}

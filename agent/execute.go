@@ -79,7 +79,7 @@ func (p *planRun) finished(n *node) bool {
 func (p *planRun) all(ctx context.Context) error {
 	p.ended = make(map[*node]bool)
 	each(p.steps, func(n *node) { p.emit(n, Queued, "") })
-	err := p.settleCutOff(ctx)
+	err := p.closeCutOff(ctx)
 	for _, n := range p.steps {
 		switch {
 		case p.finished(n):
@@ -105,10 +105,10 @@ func named(n *node, err error) error {
 	return nil
 }
 
-// settleCutOff rolls back the step that this plan's last process died in. One of
+// closeCutOff rolls back the step that this plan's last process died in. One of
 // another plan in the directory is given up, since to roll it back later would
 // take this plan's work with it.
-func (p *planRun) settleCutOff(ctx context.Context) error {
+func (p *planRun) closeCutOff(ctx context.Context) error {
 	dead, err := p.deadRuns(ctx)
 	if err != nil {
 		return err

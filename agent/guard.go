@@ -107,12 +107,11 @@ type guard struct {
 const maxNameInMessage = 200
 
 func (g *guard) run(ctx context.Context, dir string, step func(context.Context) error) error {
-	dir, handler, err := g.locate(ctx, dir)
+	dir, _, err := g.locate(ctx, dir)
 	if err != nil {
 		return err
 	}
 	name := fmt.Sprintf("%.*s", maxNameInMessage, cmp.Or(g.opts.Name, "a guarded step"))
-	g.handler = handler
 	g.record = runs.Run{ID: meta.NewID(), Dir: meta.Text(dir), Name: meta.Text(name), Plan: g.plan}
 	if m := g.opts.Memory; m != nil {
 		if m.engine.Path() != g.store.Path() {
@@ -126,14 +125,21 @@ func (g *guard) run(ctx context.Context, dir string, step func(context.Context) 
 	}
 	defer release()
 
+	// The step that we waited for may have given the directory another handler.
+	_, g.handler, err = g.locate(ctx, dir)
+	if err != nil {
+		return err
+	}
 	g.record.Started = time.Now().UTC()
 	g.result.Before, err = g.checkpoint(ctx, "before "+name, func(checkpoint ulid.ULID) []meta.Change {
-		g.record.Checkpoint = checkpoint
-		return []meta.Change{runs.Open(g.record)}
+		open := runs.Open(g.record)
+		open.Checkpoint = checkpoint
+		return []meta.Change{open}
 	})
 	if err != nil {
 		return err
 	}
+	g.record.Checkpoint = g.result.Before.ID
 	err = panics.Catch(func() error { return step(insideStep(ctx, g.record.ID)) })
 	if err == nil || g.opts.Keep {
 		// A step within this one may have outlived it, and may yet roll back.
@@ -184,11 +190,11 @@ func (g *guard) checkpoint(ctx context.Context, message string, changes func(che
 	extra := &engine.Extra{Dir: dir, WithCheckpoint: func(_, checkpoint ulid.ULID) []meta.Change { return changes(checkpoint) }}
 	opts := fsdir.CreateOptions{Message: message, Automatic: true, IfChanged: true}
 	cp, err := g.handler.Create(engine.WithExtra(ctx, extra), dir, opts)
-	if err != nil || extra.Applied() {
+	if err != nil || extra.AppliedWith(cp.ID) {
 		return cp, err
 	}
-	// The handler has not passed the context on to fsdir, so the changes were not
-	// committed with its checkpoint.
+	// The handler has not passed the context on to fsdir, or has gone on to make another
+	// checkpoint. The records must name the one that it has returned.
 	return cp, g.engine.Commit(ctx, changes(cp.ID)...)
 }
 
@@ -235,6 +241,6 @@ func (r *Runner) rollBack(ctx context.Context, handler resolver.Handler, run run
 	if err != nil {
 		return &res, err
 	}
-	r.settleWithin(ctx, run)
+	r.closeInnerSteps(ctx, run)
 	return &res, nil
 }

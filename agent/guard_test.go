@@ -2,6 +2,9 @@ package agent_test
 
 import (
 	"context"
+	"errors"
+	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"sync/atomic"
@@ -228,4 +231,35 @@ func TestAHandlerOfAnotherMakeGuardsStepsAndPlans(t *testing.T) {
 	require.EqualValues(t, 1, h.rollbacks.Load())
 	require.Len(t, f.plans()[0].Done, 1)
 	require.Empty(t, f.interrupted())
+}
+
+// stamping makes a checkpoint, writes a file, and returns a second checkpoint.
+type stamping struct{ resolver.Handler }
+
+func (h stamping) Create(ctx context.Context, dir string, opts fsdir.CreateOptions) (fsdir.CreateResult, error) {
+	_, err := h.Handler.Create(ctx, dir, opts)
+	if err := errors.Join(err, os.WriteFile(filepath.Join(dir, "stamp"), nil, 0o644)); err != nil {
+		return fsdir.CreateResult{}, err
+	}
+	return h.Handler.Create(ctx, dir, opts)
+}
+
+func TestAFailedStepGoesBackToTheCheckpointThatItsHandlerReturned(t *testing.T) {
+	f := newFixture(t)
+	f.useHandler(stamping{fsdir.New(f.st)})
+	res, err := f.runner.Guard(t.Context(), f.Path, agent.GuardOptions{}, func(context.Context) error {
+		require.ErrorIs(t, f.st.Discard(t.Context(), f.Path, f.latest().ID), store.ErrInUse, "the run's record names it")
+		f.Write("junk", "")
+		return errStep
+	})
+	require.ErrorIs(t, err, errStep)
+	require.Equal(t, res.Before.ID, res.Rollback.Target)
+	require.True(t, f.Exists("stamp"))
+	require.False(t, f.Exists("junk"))
+}
+
+func (f *fixture) latest() store.Checkpoint {
+	cp, err := f.st.Resolve(f.t.Context(), f.Path, "@")
+	require.NoError(f.t, err)
+	return cp
 }

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/oklog/ulid/v2"
@@ -19,7 +18,6 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/resolver"
-	"github.com/ckpt/ckpt/store"
 )
 
 // workplace is where a step runs: the plan's directory, or a fork.
@@ -178,24 +176,7 @@ func save(ctx context.Context, fork workplace) (ulid.ULID, error) {
 func (r *Runner) removeForks(ctx context.Context, plan ulid.ULID) {
 	folder := r.forks(plan)
 	removeTree(folder)
-	var dirs []meta.Dir
-	_ = r.engine.View(ctx, func(tx *meta.Tx) error {
-		dirs = slices.DeleteFunc(tx.Dirs(), func(dir meta.Dir) bool {
-			_, inside := vfs.Within(folder, string(dir.Path))
-			return !inside
-		})
-		return nil
-	})
-	for _, dir := range dirs {
-		checkpoints, err := r.store.List(ctx, store.ListOptions{Dir: string(dir.Path)})
-		ids := make([]ulid.ULID, len(checkpoints))
-		for i, cp := range checkpoints {
-			ids[i] = cp.ID
-		}
-		if err == nil && r.store.Discard(ctx, string(dir.Path), ids...) == nil {
-			_ = r.engine.Commit(ctx, meta.DropDir(dir))
-		}
-	}
+	_ = r.workspaces().Forget(ctx, folder)
 }
 
 // removeTree also gets past read-only folders.

@@ -112,7 +112,8 @@ func unaliased(n *yaml.Node) *yaml.Node { return cmp.Or(n.Alias, n) }
 
 func (r *planReader) mapping(n *yaml.Node, what string, fields map[string]func(*yaml.Node)) {
 	known := strings.Join(slices.Sorted(maps.Keys(fields)), ", ")
-	if r.parts++; r.parts > maxPlanParts {
+	r.parts++
+	if r.parts > maxPlanParts {
 		r.fail(n.Line, "a plan has at most %d steps and sub-plans", maxPlanParts)
 	}
 	n = unaliased(n)

@@ -121,7 +121,8 @@ func findTags(source string) map[position]bool {
 		if (c == '!' || c == '&') && yamlTag.MatchString(source[i:min(len(source), i+tagWindow)]) {
 			tags[at] = true
 		}
-		if at.column++; strings.ContainsRune("\n\u0085\u2028\u2029", c) {
+		at.column++
+		if strings.ContainsRune("\n\u0085\u2028\u2029", c) {
 			at = position{at.line + 1, 1}
 		}
 	}

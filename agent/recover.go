@@ -135,11 +135,11 @@ func (r *Runner) rollBackDead(ctx context.Context, run runs.Run, leave []string)
 	return *done, nil
 }
 
-// settleWithin closes the interrupted steps whose work the rollback of outer has
+// closeInnerSteps closes the interrupted steps whose work the rollback of outer has
 // wholly taken back. To roll one back later would bring back part of outer's. A
 // plan's step stays, since the plan resumes from its checkpoint. One that cannot
 // be closed now is simply still listed.
-func (r *Runner) settleWithin(ctx context.Context, outer runs.Run) {
+func (r *Runner) closeInnerSteps(ctx context.Context, outer runs.Run) {
 	dead, _ := r.deadRuns(ctx)
 	for _, run := range dead {
 		_, inside := vfs.Within(string(outer.Dir), string(run.Dir))

@@ -85,7 +85,7 @@ type CompareResult struct {
 // A new modification time alone is no change.
 func (h *Handler) Compare(ctx context.Context, dir string, from ulid.ULID, opts CompareOptions) (CompareResult, error) {
 	res := CompareResult{Changes: []Change{}}
-	mode := recalling
+	mode := historyOnly
 	if opts.To.IsZero() {
 		mode = reading
 	}

@@ -103,7 +103,7 @@ func (op *operation) create(ctx context.Context, opts CreateOptions) (id ulid.UL
 	if err := now.commit(ctx, update, extra.Changes(op.dir.ID, head)...); err != nil {
 		return id, err
 	}
-	extra.MarkApplied()
+	extra.MarkApplied(head)
 	return head, nil
 }
 

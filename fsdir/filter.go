@@ -12,12 +12,13 @@ type Filter struct {
 	// Excluded returns paths to leave out, relative to folder, with slashes. It is
 	// asked at every scan about the directory, and about each git repository in
 	// it, perhaps at once; within a repository only that one's answer counts. The
-	// directory is locked meanwhile. An error fails the call.
+	// directory is locked meanwhile. An error fails the call, but see Gitignore.
 	Excluded func(ctx context.Context, folder string) ([]string, error)
 	// Reason is the detail that each such path is listed with.
 	Reason string
-	// Gitignore says that Excluded follows .gitignore files. A rollback or a merge
-	// then also obeys those of its checkpoints, and only a Create fails if Excluded does.
+	// Gitignore says that Excluded follows .gitignore files. A rollback or a merge then
+	// also keeps what those of its checkpoints match, so it can go on if Excluded
+	// fails, as git does once .git is gone. A Create still fails.
 	Gitignore bool
 }
 

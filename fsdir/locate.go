@@ -1,7 +1,6 @@
 package fsdir
 
 import (
-	"cmp"
 	"context"
 	"path/filepath"
 	"slices"
@@ -59,7 +58,7 @@ func (h *Handler) Locate(ctx context.Context, folder string, opts LocateOptions)
 				var dir meta.Dir
 				path, dir = h.nearest(tx, candidates)
 				known = string(dir.Path)
-				at = Location{Dir: known, Handler: cmp.Or(dir.Handler, Name), Repository: h.isRepository(known)}
+				at = Location{Dir: known, Handler: handlerOf(tx, dir), Repository: h.isRepository(known)}
 				at.Unfinished = len(h.unfinished(tx, known)) > 0
 				return nil
 			})
@@ -74,6 +73,20 @@ func (h *Handler) Locate(ctx context.Context, folder string, opts LocateOptions)
 		}
 	})
 	return at, err
+}
+
+// handlerOf returns the name of a directory's handler. One that has only pulled checkpoints
+// takes it from those, unless the plain handler knows what they left out.
+func handlerOf(tx *meta.Tx, dir meta.Dir) string {
+	if dir.Handler != "" {
+		return dir.Handler
+	}
+	for cp := range tx.History(dir.ID) {
+		if cp.Handler != gitCheckout && cp.Handler != Name {
+			return cp.Handler
+		}
+	}
+	return Name
 }
 
 // nearest returns the first of paths that has had a checkpoint made of it, or else

@@ -34,8 +34,8 @@ type operation struct {
 type access uint8
 
 const (
-	// recalling reads only the directory's checkpoints, and so needs no lock on it.
-	recalling access = iota
+	// historyOnly reads only the directory's checkpoints, and so needs no lock on it.
+	historyOnly access = iota
 	reading
 	writing
 	// filling is writing to an empty directory, which a read-only store allows.
@@ -93,7 +93,7 @@ func (h *Handler) on(ctx context.Context, dir string, mode access, fn func(conte
 
 // enter runs fn on the directory at a path that the store knows it by.
 func (h *Handler) enter(ctx context.Context, session *engine.Session, path string, mode access, fn func(*operation) error) error {
-	if mode != recalling {
+	if mode != historyOnly {
 		release, err := session.LockDir(ctx, path)
 		if err != nil {
 			return err

@@ -56,7 +56,8 @@ func (r *Resolver) join(ctx context.Context, name string) (b *build, leave func(
 			i := slices.Index(asker.waitsFor, b)
 			asker.waitsFor = slices.Delete(asker.waitsFor, i, i+1)
 		}
-		if b.waiters--; b.waiters == 0 && !b.finished() {
+		b.waiters--
+		if b.waiters == 0 && !b.finished() {
 			b.givenUp = true
 			b.cancel()
 		}

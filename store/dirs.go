@@ -34,7 +34,8 @@ func (s *Store) Dirs(ctx context.Context) ([]Dir, error) {
 		for _, rec := range tx.Dirs() {
 			dir := Dir{Dir: string(rec.Path), Head: rec.Head}
 			for cp := range tx.History(rec.ID) {
-				if dir.Checkpoints++; dir.Checkpoints == 1 {
+				dir.Checkpoints++
+				if dir.Checkpoints == 1 {
 					dir.Latest = cp.Created
 				}
 			}

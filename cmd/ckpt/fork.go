@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -24,11 +22,7 @@ what checkpoints leave out, such as .git.`,
 		ValidArgsFunction: a.completeRefs(firstArg, cobra.ShellCompDirectiveFilterDirs),
 		RunE: a.onDir(func(ctx context.Context, args []string) error {
 			a.warnIfUnfinished()
-			source, err := a.resolveSource(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			res, err := a.workspace.Fork(ctx, source.ID, args[1])
+			source, res, err := a.workspace.Fork(ctx, args[0], args[1])
 			a.reportRecovered(res.Recovered)
 			if err != nil {
 				return hintIf(err, store.ErrExists, "choose a new or empty directory")
@@ -38,17 +32,4 @@ what checkpoints leave out, such as .git.`,
 			return result(a, res, func() { a.print("%s", text.Name(res.Dir)) })
 		}),
 	}
-}
-
-// resolveSource also takes a tag that one other directory has, as after a pull.
-func (a *app) resolveSource(ctx context.Context, ref string) (store.Checkpoint, error) {
-	cp, err := a.workspace.ResolveAnywhere(ctx, ref)
-	if errors.Is(err, store.ErrNotFound) {
-		all, _ := a.store.List(ctx, store.ListOptions{})
-		all = slices.DeleteFunc(all, func(cp store.Checkpoint) bool { return !slices.Contains(cp.Tags, ref) })
-		if len(all) == 1 {
-			return all[0], nil
-		}
-	}
-	return cp, err
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"strings"
 
-	"github.com/oklog/ulid/v2"
 	"github.com/spf13/afero"
 	"github.com/spf13/cobra"
 
@@ -61,9 +60,15 @@ func (a *app) push(ctx context.Context, f *remoteFlags, location string, refs []
 		return err
 	}
 	defer r.Close()
-	ids, err := a.idsToPush(ctx, refs, all)
+	if len(refs) == 0 && !all {
+		refs = []string{workspace.Head}
+	}
+	ids, err := a.workspace.IDs(ctx, refs...)
 	if err != nil {
 		return err
+	}
+	if len(ids) == 0 {
+		return withHint(fmt.Errorf("%s has no checkpoints", a.Dir), "make one with 'ckpt create'")
 	}
 	res, err := r.Push(ctx, a.store, remote.PushOptions{IDs: ids, Force: force})
 	if err != nil {
@@ -80,30 +85,6 @@ func (a *app) push(ctx context.Context, f *remoteFlags, location string, refs []
 	}
 	a.say("pushed %s, %d new: %s sent", text.Count(len(res.Checkpoints), "checkpoint"), res.Added, text.Bytes(res.Sent))
 	return result(a, res, func() { a.printIDs(res.Checkpoints) })
-}
-
-func (a *app) idsToPush(ctx context.Context, refs []string, all bool) (ids []ulid.ULID, err error) {
-	if all {
-		history, err := a.store.List(ctx, store.ListOptions{Dir: a.Dir})
-		if err == nil && len(history) == 0 {
-			err = withHint(fmt.Errorf("%s has no checkpoints", a.Dir), "make one with 'ckpt create'")
-		}
-		for _, cp := range history {
-			ids = append(ids, cp.ID)
-		}
-		return ids, err
-	}
-	if len(refs) == 0 {
-		refs = []string{workspace.Head}
-	}
-	for _, ref := range refs {
-		cp, err := a.workspace.ResolveAnywhere(ctx, ref)
-		if err != nil {
-			return nil, err
-		}
-		ids = append(ids, cp.ID)
-	}
-	return ids, nil
 }
 
 func (a *app) printIDs(checkpoints []store.Checkpoint) {

@@ -36,16 +36,9 @@ func (a *app) showCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			parent, err := a.store.Get(ctx, cp.Parent)
-			if err != nil && !errors.Is(err, store.ErrNotFound) {
-				return err
-			}
-			found, err := a.plain.Compare(ctx, cp.Dir, parent.ID, fsdir.CompareOptions{To: cp.ID, LeftOut: true})
+			parent, found, err := a.workspace.CompareWithParent(ctx, cp)
 			res := showJSON{Checkpoint: cp, Changes: found.Changes}
 			res.LeftOut = found.LeftOut
-			if err != nil || parent.ID != cp.Parent {
-				res.Changes = nil
-			}
 			a.warn(found.Warnings...)
 			return errors.Join(err, result(a, res, func() { a.printShown(res, parent) }))
 		}),

@@ -5,13 +5,11 @@ import (
 	"context"
 	"slices"
 
-	"github.com/oklog/ulid/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/ckpt/ckpt/agent"
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/text"
-	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -40,17 +38,11 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 func (a *app) status(ctx context.Context, opts fsdir.CompareOptions) error {
-	res := statusJSON{Location: a.Location}
-	head, changes, err := a.workspace.CompareWithDisk(ctx, workspace.Head, opts)
-	if namesNothing(err) {
-		changes, err = a.compareWithNothing(ctx, opts)
-	} else {
-		res.Head = &head
-	}
+	head, changes, err := a.workspace.Status(ctx, opts)
 	if err != nil {
 		return err
 	}
-	res.CompareResult = changes
+	res := statusJSON{Location: a.workspace.Location, Head: head, CompareResult: changes}
 	if err := a.findUnfinished(ctx, &res); err != nil {
 		return err
 	}
@@ -66,22 +58,11 @@ func (a *app) status(ctx context.Context, opts fsdir.CompareOptions) error {
 		a.say("there is no checkpoint to compare with; make one with 'ckpt create'")
 	case len(res.Changes) == 0:
 		a.say("nothing has changed since checkpoint %d", head.Number)
-		a.suggestPrompt(ctx, head, "diff")
+		a.suggestPrompt(ctx, *head, "diff")
 	default:
 		a.say("since checkpoint %d: %s", head.Number, tally(fsdir.RollbackResult{Changes: res.Changes}))
 	}
 	return err
-}
-
-// compareWithNothing scans only if asked what is left out: without a checkpoint all
-// is new, and may be a whole home directory.
-func (a *app) compareWithNothing(ctx context.Context, opts fsdir.CompareOptions) (fsdir.CompareResult, error) {
-	nothing := fsdir.CompareResult{Changes: []fsdir.Change{}}
-	handler, err := a.workspace.OwnHandler(ctx)
-	if err != nil || !opts.LeftOut {
-		return nothing, err
-	}
-	return handler.Compare(ctx, a.Dir, ulid.ULID{}, opts)
 }
 
 func (a *app) findUnfinished(ctx context.Context, res *statusJSON) error {

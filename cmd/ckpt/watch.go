@@ -4,18 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
-	"github.com/spf13/afero"
 	"github.com/spf13/cobra"
 
 	"github.com/ckpt/ckpt/cmd/ckpt/internal/hooks"
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/text"
-	"github.com/ckpt/ckpt/internal/platform/vfs"
-	"github.com/ckpt/ckpt/internal/storage/layout"
-	"github.com/ckpt/ckpt/internal/worktree/scan"
 	"github.com/ckpt/ckpt/internal/worktree/watch"
 )
 
@@ -64,15 +59,9 @@ the directory. Where it cannot watch at all, as on macOS or a network mount,
 }
 
 func (a *app) watch(ctx context.Context, f watchFlags) error {
-	if _, err := os.Stat(a.Dir); err != nil {
-		return fmt.Errorf("cannot watch %s: %w", a.Dir, vfs.Cause(err))
-	}
-	if err := scan.RefuseVast(afero.NewOsFs(), a.Dir); err != nil && !f.force {
-		return fmt.Errorf("refusing to watch %s: %w", a.Dir, err)
-	}
-	w, err := watch.Start(layout.Store(a.store.Path()), a.Dir)
+	w, err := a.workspace.Watch(f.force)
 	if err != nil {
-		return fmt.Errorf("cannot watch %s: %w", a.Dir, err)
+		return err
 	}
 	defer w.Close()
 	unable := func(err error) {
@@ -95,7 +84,7 @@ func (a *app) watch(ctx context.Context, f watchFlags) error {
 		return err
 	}
 	a.say("watching %s", text.Count(folders, "folder"))
-	return w.Run(ctx, watch.Options{Quiet: f.saveAfter, Unable: unable, Settled: func() error { return saver.saveOrWarn(ctx) }})
+	return w.Run(ctx, watch.Options{Quiet: f.saveAfter, Unable: unable, OnQuiet: func() error { return saver.saveOrWarn(ctx) }})
 }
 
 // saver makes the checkpoints of --save-after.
@@ -106,12 +95,7 @@ type saver struct {
 }
 
 func (s *saver) save(ctx context.Context) error {
-	// The directory may have been given another handler since.
-	w, err := s.workspaces().Exactly(ctx, s.Dir)
-	if err != nil {
-		return err
-	}
-	res, err := w.Create(ctx, fsdir.CreateOptions{Message: "saved by watch", Automatic: true, IfChanged: true, Force: s.force})
+	res, err := s.workspace.Create(ctx, fsdir.CreateOptions{Message: "saved by watch", Automatic: true, IfChanged: true, Force: s.force})
 	s.reportRecovered(res.Recovered)
 	if err != nil || res.Unchanged {
 		return err

@@ -28,37 +28,59 @@ func (w *Workspace) holdFor(ctx context.Context, handler resolver.Handler, fn fu
 	return fn(ctx)
 }
 
-// change runs a call that changes the directory's files by a REF. Unless it is a dry
-// run, a rollback that was cut off is settled first, since that moves the head.
-func (w *Workspace) change(ctx context.Context, dry bool, call func(context.Context, resolver.Handler) (fsdir.RollbackResult, error)) (fsdir.RollbackResult, error) {
-	var res fsdir.RollbackResult
-	handler, err := w.OwnHandler(ctx)
-	if err != nil {
-		return res, err
-	}
-	var recovered []fsdir.RollbackResult
+// withHandler runs call with the directory locked, and with the handler that it remembers by
+// then. If call writes, a rollback that was cut off is finished first, since that moves the
+// head. Those are returned even with an error.
+func (w *Workspace) withHandler(ctx context.Context, writes bool, call func(context.Context, resolver.Handler) error) (recovered []fsdir.RollbackResult, err error) {
 	for {
-		unfinished := false
+		handler, err := w.OwnHandler(ctx)
+		if err != nil {
+			return recovered, err
+		}
+		called := false
 		err = w.holdFor(ctx, handler, func(ctx context.Context) error {
-			now, err := w.plain.Locate(ctx, w.Dir, fsdir.LocateOptions{Exact: true})
-			unfinished = now.Unfinished && !dry
-			if err != nil || unfinished {
+			expected := w.Handler
+			if err := w.refresh(ctx); err != nil {
 				return err
 			}
-			res, err = call(ctx, handler)
-			return err
+			if w.Handler != expected || w.Unfinished && writes {
+				return nil
+			}
+			called = true
+			return call(ctx, handler)
 		})
-		if err != nil || !unfinished {
-			break
+		if called || err != nil {
+			return recovered, err
 		}
-		// That may take another directory's lock, so ours had to go first.
-		var settled []fsdir.RollbackResult
-		settled, err = w.plain.Recover(ctx, w.Dir)
-		recovered = append(recovered, settled...)
-		if err != nil {
-			break
+		if w.Unfinished && writes {
+			// That may take another directory's lock, so ours had to go first.
+			finished, err := w.plain.Recover(ctx, w.Dir)
+			recovered = append(recovered, finished...)
+			if err != nil {
+				return recovered, err
+			}
 		}
 	}
+}
+
+// refresh reads again what another process may have changed since the workspace was opened.
+func (w *Workspace) refresh(ctx context.Context) error {
+	now, err := w.plain.Locate(ctx, w.Dir, fsdir.LocateOptions{Exact: true})
+	if err != nil {
+		return err
+	}
+	w.Handler = now.Handler
+	w.Unfinished = now.Unfinished
+	return nil
+}
+
+// change is withHandler for a call that changes the directory's files, unless it is a dry run.
+func (w *Workspace) change(ctx context.Context, dry bool, call func(context.Context, resolver.Handler) (fsdir.RollbackResult, error)) (fsdir.RollbackResult, error) {
+	var res fsdir.RollbackResult
+	recovered, err := w.withHandler(ctx, !dry, func(ctx context.Context, handler resolver.Handler) (err error) {
+		res, err = call(ctx, handler)
+		return err
+	})
 	res.Recovered = append(recovered, res.Recovered...)
 	return res, err
 }

@@ -3,12 +3,45 @@ package workspace
 import (
 	"context"
 
-	"github.com/oklog/ulid/v2"
-
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/resolver"
 	"github.com/ckpt/ckpt/store"
 )
+
+// Create saves the directory.
+func (w *Workspace) Create(ctx context.Context, opts fsdir.CreateOptions) (fsdir.CreateResult, error) {
+	var res fsdir.CreateResult
+	recovered, err := w.withHandler(ctx, true, func(ctx context.Context, handler resolver.Handler) (err error) {
+		res, err = handler.Create(ctx, w.Dir, opts)
+		return err
+	})
+	res.Recovered = append(recovered, res.Recovered...)
+	return res, err
+}
+
+// Undo takes back the directory's latest rollback. It reverses recorded steps, whatever a
+// handler excludes, and must itself see what was cut off. So it does not come through withHandler.
+func (w *Workspace) Undo(ctx context.Context, opts fsdir.UndoOptions) (fsdir.RollbackResult, error) {
+	handler, err := w.OwnHandler(ctx)
+	if err != nil {
+		return fsdir.RollbackResult{}, err
+	}
+	return handler.Undo(ctx, w.Dir, opts)
+}
+
+// Fork copies a checkpoint of any directory into a new one, and returns that checkpoint too.
+func (w *Workspace) Fork(ctx context.Context, ref, newDir string) (store.Checkpoint, fsdir.RollbackResult, error) {
+	source, err := w.resolveSource(ctx, ref)
+	if err != nil {
+		return source, fsdir.RollbackResult{}, err
+	}
+	handler, err := w.anyHandler(ctx)
+	if err != nil {
+		return source, fsdir.RollbackResult{}, err
+	}
+	res, err := handler.Fork(ctx, source.ID, newDir)
+	return source, res, err
+}
 
 // Rollback puts the directory back as it was at a REF, and returns that checkpoint too.
 func (w *Workspace) Rollback(ctx context.Context, ref string, opts fsdir.RollbackOptions) (store.Checkpoint, fsdir.RollbackResult, error) {
@@ -37,41 +70,6 @@ func (w *Workspace) Revert(ctx context.Context, refs string, opts fsdir.MergeOpt
 	return steps, res, err
 }
 
-// CompareWithDisk returns what has changed since a REF, and that checkpoint too.
-func (w *Workspace) CompareWithDisk(ctx context.Context, ref string, opts fsdir.CompareOptions) (from store.Checkpoint, res fsdir.CompareResult, err error) {
-	handler, err := w.OwnHandler(ctx)
-	if err != nil {
-		return from, res, err
-	}
-	err = w.holdFor(ctx, handler, func(ctx context.Context) (err error) {
-		from, err = w.Resolve(ctx, ref)
-		if err != nil {
-			return err
-		}
-		res, err = handler.Compare(ctx, w.Dir, from.ID, opts)
-		return err
-	})
-	return from, res, err
-}
-
-// Compare returns what changed from one REF to another. It waits for no work on the directory.
-func (w *Workspace) Compare(ctx context.Context, fromRef, toRef string, opts fsdir.CompareOptions) (fsdir.CompareResult, error) {
-	from, err := w.Resolve(ctx, fromRef)
-	if err != nil {
-		return fsdir.CompareResult{}, err
-	}
-	to, err := w.Resolve(ctx, toRef)
-	if err != nil {
-		return fsdir.CompareResult{}, err
-	}
-	handler, err := w.anyHandler(ctx)
-	if err != nil {
-		return fsdir.CompareResult{}, err
-	}
-	opts.To = to.ID
-	return handler.Compare(ctx, w.Dir, from.ID, opts)
-}
-
 // Tag names the checkpoint of a REF, and returns it.
 func (w *Workspace) Tag(ctx context.Context, name, ref string, opts store.TagOptions) (cp store.Checkpoint, err error) {
 	err = w.hold(ctx, func(ctx context.Context) (err error) {
@@ -87,15 +85,11 @@ func (w *Workspace) Tag(ctx context.Context, name, ref string, opts store.TagOpt
 // Discard forgets the checkpoints that refs name, or with no refs all, and returns them.
 func (w *Workspace) Discard(ctx context.Context, refs ...string) (doomed []store.Checkpoint, err error) {
 	err = w.hold(ctx, func(ctx context.Context) (err error) {
-		doomed, err = w.resolveAll(ctx, refs)
+		doomed, err = w.resolveAll(ctx, refs, w.Resolve)
 		if err != nil {
 			return err
 		}
-		ids := make([]ulid.ULID, len(doomed))
-		for i, cp := range doomed {
-			ids[i] = cp.ID
-		}
-		return w.finder.Store.Discard(ctx, w.Dir, ids...)
+		return w.finder.Store.Discard(ctx, w.Dir, idsOf(doomed)...)
 	})
 	return doomed, err
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/oklog/ulid/v2"
+
 	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/store"
 )
@@ -27,16 +29,16 @@ func (e *RefError) Error() string { return e.Err.Error() }
 func (e *RefError) Unwrap() error { return e.Err }
 
 // Resolve returns the directory's checkpoint that a REF names at this moment. The
-// methods that act on a REF take it themselves, so that it cannot move in between.
+// methods that act on a REF take it themselves, and resolve it under the directory's lock.
 func (w *Workspace) Resolve(ctx context.Context, ref string) (store.Checkpoint, error) {
-	if name, _, isAncestor := strings.Cut(ref, "~"); isAncestor && w.finder.Secluded {
+	if name, _, isAncestor := strings.Cut(ref, "~"); isAncestor && w.finder.HideOtherDirs {
 		// An error about its ancestors would tell of another directory's checkpoint.
 		if _, err := w.Resolve(ctx, name); err != nil {
 			return store.Checkpoint{}, err
 		}
 	}
 	cp, err := w.finder.Store.Resolve(ctx, w.Dir, ref)
-	if _, foreign := errors.AsType[*store.OtherDirError](err); foreign && w.finder.Secluded {
+	if _, foreign := errors.AsType[*store.OtherDirError](err); foreign && w.finder.HideOtherDirs {
 		name, _, _ := strings.Cut(ref, "~")
 		err = errs.New(errs.ErrNotFound, "%s has no checkpoint %q", w.Dir, name)
 	}
@@ -55,14 +57,43 @@ func (w *Workspace) ResolveAnywhere(ctx context.Context, ref string) (store.Chec
 	return cp, err
 }
 
+// resolveSource is ResolveAnywhere, and also takes a tag that just one other directory
+// has, as after a pull.
+func (w *Workspace) resolveSource(ctx context.Context, ref string) (store.Checkpoint, error) {
+	cp, err := w.ResolveAnywhere(ctx, ref)
+	if !errors.Is(err, store.ErrNotFound) {
+		return cp, err
+	}
+	all, _ := w.finder.Store.List(ctx, store.ListOptions{})
+	all = slices.DeleteFunc(all, func(cp store.Checkpoint) bool { return !slices.Contains(cp.Tags, ref) })
+	if len(all) == 1 {
+		return all[0], nil
+	}
+	return cp, err
+}
+
+// IDs returns the checkpoints of any directories that refs name, or with no refs all of this one.
+func (w *Workspace) IDs(ctx context.Context, refs ...string) ([]ulid.ULID, error) {
+	found, err := w.resolveAll(ctx, refs, w.ResolveAnywhere)
+	return idsOf(found), err
+}
+
+func idsOf(checkpoints []store.Checkpoint) []ulid.ULID {
+	ids := make([]ulid.ULID, len(checkpoints))
+	for i, cp := range checkpoints {
+		ids[i] = cp.ID
+	}
+	return ids
+}
+
 // resolveAll returns each checkpoint that refs name once, or with no refs all.
-func (w *Workspace) resolveAll(ctx context.Context, refs []string) ([]store.Checkpoint, error) {
+func (w *Workspace) resolveAll(ctx context.Context, refs []string, resolve func(context.Context, string) (store.Checkpoint, error)) ([]store.Checkpoint, error) {
 	if len(refs) == 0 {
 		return w.finder.Store.List(ctx, store.ListOptions{Dir: w.Dir})
 	}
 	var found []store.Checkpoint
 	for _, ref := range refs {
-		cp, err := w.Resolve(ctx, ref)
+		cp, err := resolve(ctx, ref)
 		if err != nil {
 			return nil, err
 		}

@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/oklog/ulid/v2"
-
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/resolver"
@@ -21,11 +19,11 @@ import (
 type Finder struct {
 	Store    *store.Store
 	Handlers *resolver.Resolver
-	// Secluded keeps a workspace from telling that an ID is another directory's.
-	Secluded bool
+	// HideOtherDirs has the ID of another directory's checkpoint count as unknown.
+	HideOtherDirs bool
 }
 
-// Workspace is one directory, as it was found.
+// Workspace is one directory, as it was found. It serves one goroutine.
 type Workspace struct {
 	fsdir.Location
 	finder Finder
@@ -84,31 +82,4 @@ func (w *Workspace) anyHandler(ctx context.Context) (resolver.Handler, error) {
 		return w.plain, nil
 	}
 	return handler, err
-}
-
-// Create saves the directory.
-func (w *Workspace) Create(ctx context.Context, opts fsdir.CreateOptions) (fsdir.CreateResult, error) {
-	handler, err := w.OwnHandler(ctx)
-	if err != nil {
-		return fsdir.CreateResult{}, err
-	}
-	return handler.Create(ctx, w.Dir, opts)
-}
-
-// Undo takes back the directory's latest rollback.
-func (w *Workspace) Undo(ctx context.Context, opts fsdir.UndoOptions) (fsdir.RollbackResult, error) {
-	handler, err := w.OwnHandler(ctx)
-	if err != nil {
-		return fsdir.RollbackResult{}, err
-	}
-	return handler.Undo(ctx, w.Dir, opts)
-}
-
-// Fork copies a checkpoint of any directory into a new one.
-func (w *Workspace) Fork(ctx context.Context, id ulid.ULID, newDir string) (fsdir.RollbackResult, error) {
-	handler, err := w.anyHandler(ctx)
-	if err != nil {
-		return fsdir.RollbackResult{}, err
-	}
-	return handler.Fork(ctx, id, newDir)
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/resolver"
 	"github.com/ckpt/ckpt/store"
+	"github.com/ckpt/ckpt/store/remote"
 )
 
 type fixture struct {
@@ -161,7 +162,7 @@ func TestDirectoryRemembersAUsersHandlerAndNoOtherStandsIn(t *testing.T) {
 		require.ErrorContains(t, err, `is saved by the handler "no data", which this program does not have`)
 	}
 	require.Equal(t, before, f.Tree())
-	_, err = w.Fork(t.Context(), first.ID, f.At("../fork"))
+	_, _, err = w.Fork(t.Context(), first.ID.String(), f.At("../fork"))
 	require.NoError(t, err)
 	require.Equal(t, "first", f.Read("../fork/a"))
 
@@ -224,4 +225,54 @@ func TestHandlerMayHaveOpenedTheStoreByItself(t *testing.T) {
 	_, _, err = f.open().Rollback(t.Context(), "@", fsdir.RollbackOptions{})
 	require.NoError(t, err)
 	require.Equal(t, "good", f.Read("a"))
+}
+
+func namedMine(st *store.Store) *fsdir.Handler {
+	excluded := func(context.Context, string) ([]string, error) { return []string{"data"}, nil }
+	return fsdir.New(st, fsdir.WithName("mine"), fsdir.WithFilter(fsdir.Filter{Excluded: excluded}))
+}
+
+func TestHandlerIsChosenOnlyOnceTheDirectoryIsLocked(t *testing.T) {
+	for name, call := range map[string]func(context.Context, *workspace.Workspace) error{
+		"rollback": func(ctx context.Context, w *workspace.Workspace) error {
+			_, _, err := w.Rollback(ctx, "1", fsdir.RollbackOptions{})
+			return err
+		},
+		"create": func(ctx context.Context, w *workspace.Workspace) error {
+			_, err := w.Create(ctx, fsdir.CreateOptions{})
+			return err
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.Write("data/precious", "only copy")
+			w := f.open()
+			var err error
+			f.whileLocked(func() { err = call(t.Context(), w) }, func(ctx context.Context) {
+				_, err := namedMine(f.Store).Create(ctx, f.Path, fsdir.CreateOptions{})
+				require.NoError(t, err)
+			})
+			require.ErrorContains(t, err, `is saved by the handler "mine"`)
+			require.True(t, f.Exists("data/precious"))
+			require.Equal(t, "mine", f.open().Handler)
+		})
+	}
+}
+
+func TestPulledCheckpointsBringTheirHandlersName(t *testing.T) {
+	f := newFixture(t)
+	cp, err := namedMine(f.Store).Create(t.Context(), f.Path, fsdir.CreateOptions{})
+	require.NoError(t, err)
+	r, err := remote.Open(f.At("../remote"), remote.Options{})
+	require.NoError(t, err)
+	_, err = r.Push(t.Context(), f.Store, remote.PushOptions{IDs: []ulid.ULID{cp.ID}})
+	require.NoError(t, err)
+
+	other := newFixture(t)
+	other.Write("data/precious", "only copy")
+	_, err = r.Pull(t.Context(), other.Store, remote.PullOptions{Dir: other.Path})
+	require.NoError(t, err)
+	_, _, err = other.open().Rollback(t.Context(), cp.ID.String(), fsdir.RollbackOptions{})
+	require.ErrorContains(t, err, `is saved by the handler "mine"`)
+	require.True(t, other.Exists("data/precious"))
 }

@@ -73,7 +73,8 @@ func Canonical(fsys afero.Fs, path string) (string, error) {
 			done = filepath.Join(done, Spelling(aferoDir{fsys, done}, name))
 			continue
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return "", &fs.PathError{Op: "resolve", Path: path, Err: syscall.ELOOP}
 		}
 		target, err := aferoDir{fsys, done}.Readlink(name)

@@ -59,12 +59,12 @@ type Extra struct {
 	// Dir is the directory's path, as the store knows it.
 	Dir string
 	// WithCheckpoint returns the changes that go with a Create, given the IDs of the
-	// directory and of the checkpoint. It must have no other effect.
+	// directory and of the checkpoint. It is asked before the commit, which may yet fail.
 	WithCheckpoint func(dir, checkpoint ulid.ULID) []meta.Change
 	// RollsBack is the guarded step that a Rollback closes.
 	RollsBack ulid.ULID
 
-	applied atomic.Bool
+	appliedWith atomic.Pointer[ulid.ULID]
 }
 
 // WithExtra returns the context for one call to a handler.
@@ -90,8 +90,19 @@ func (x *Extra) Changes(dir, checkpoint ulid.ULID) []meta.Change {
 	return x.WithCheckpoint(dir, checkpoint)
 }
 
-// MarkApplied says that Changes have been committed.
-func (x *Extra) MarkApplied() { x.applied.Store(x.WithCheckpoint != nil) }
+// MarkApplied says that Changes have been committed with a checkpoint.
+func (x *Extra) MarkApplied(checkpoint ulid.ULID) {
+	if x.WithCheckpoint != nil {
+		x.appliedWith.Store(&checkpoint)
+	}
+}
 
 // Applied reports whether Changes have been committed.
-func (x *Extra) Applied() bool { return x.applied.Load() }
+func (x *Extra) Applied() bool { return x.appliedWith.Load() != nil }
+
+// AppliedWith reports whether they went with that very checkpoint. A wrapper may
+// make several, and return another than the first.
+func (x *Extra) AppliedWith(checkpoint ulid.ULID) bool {
+	with := x.appliedWith.Load()
+	return with != nil && *with == checkpoint
+}

@@ -109,6 +109,6 @@ func TestExtraIsHandedOutForItsOwnDirectoryUntilApplied(t *testing.T) {
 
 	require.NotSame(t, extra, engine.ExtraFor(ctx, "/other"))
 	require.Same(t, extra, engine.ExtraFor(ctx, "/mine"))
-	extra.MarkApplied()
+	extra.MarkApplied(meta.NewID())
 	require.NotSame(t, extra, engine.ExtraFor(ctx, "/mine"))
 }

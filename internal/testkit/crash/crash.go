@@ -157,7 +157,8 @@ func (f *fault) before(op faultfs.Op) error {
 	case f.mode == powerCut && !op.Writes:
 		return nil
 	}
-	if f.steps++; f.steps != f.at {
+	f.steps++
+	if f.steps != f.at {
 		return nil
 	}
 	f.struck = op.Name + " " + op.Path

@@ -36,8 +36,8 @@ func isSettled(st *sys.Stat, now int64) bool {
 	return st.Ctime != 0 && max(st.Ctime, st.Mtime) < now-int64(margin)
 }
 
-// settled returns the fingerprint of st, if that is settled.
-func settled(st *sys.Stat, now int64) statcache.Fingerprint {
+// trustedFingerprint returns that of st, or zero if a change could yet leave it as it is.
+func trustedFingerprint(st *sys.Stat, now int64) statcache.Fingerprint {
 	if !isSettled(st, now) {
 		return statcache.Fingerprint{}
 	}
@@ -106,12 +106,12 @@ func (s *Snapshot) Revision() *statcache.Revision {
 		if f.passed || !f.entry.Held() {
 			continue
 		}
-		f.summary.Fingerprint = settled(&f.stat, s.foldersSettled)
+		f.summary.Fingerprint = trustedFingerprint(&f.stat, s.foldersSettled)
 		record = statcache.BeginRecord(record, len(f.entries))
 		for i := range f.entries {
 			var known statcache.Fingerprint
 			if f.entries[i].Leaf() {
-				known = settled(&f.stats[i], s.filesSettled)
+				known = trustedFingerprint(&f.stats[i], s.filesSettled)
 			}
 			if f.entries[i].Type == object.Absent {
 				f.summary.Fingerprint = statcache.Fingerprint{} // the listing had a name that the record lacks

@@ -73,8 +73,8 @@ func (w *walker) exclude(path string, e *object.Entry, reason object.Reason, det
 	return true, nil
 }
 
-// examine fills in an entry of a folder, all but its content, and turns in into
-// what that inherits.
+// examine fills in an entry of a folder, all but its content. It is given the folder's
+// setting, and changes that into the entry's own.
 func (w *walker) examine(d vfs.Dir, folder, name string, e *object.Entry, st *sys.Stat, in *setting) (err error) {
 	*e = object.Entry{Name: name}
 	*st = sys.Stat{}

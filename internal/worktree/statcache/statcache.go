@@ -117,10 +117,13 @@ func (c *Cache) addSegment(at int64) (end int64, ok bool) {
 	if !ok || records < 0 || r.Err() != nil || c.segments > 0 && stamp.Generation != c.stamp.Generation {
 		return 0, false
 	}
-	if c.segments++; c.rows == nil {
+	c.segments++
+	if c.rows == nil {
 		c.rows = make(map[string]string, rows)
 	}
-	for c.stamp, c.token = stamp, token; r.More(); {
+	c.stamp = stamp
+	c.token = token
+	for r.More() {
 		if path, row := r.Text(), r.Text(); row == "" {
 			delete(c.rows, path)
 		} else {

@@ -44,7 +44,8 @@ func (d *doubts) note(path string, e *sys.Event) bool {
 	case e.What == sys.Born && open:
 		return false
 	case e.What == sys.Changed || e.What == sys.Born:
-		if d.last++; d.open == nil {
+		d.last++
+		if d.open == nil {
 			d.open = make(map[string]doubt)
 		}
 		d.open[path] = doubt{d.last, e.What == sys.Born}
@@ -62,9 +63,9 @@ func (d *doubts) note(path string, e *sys.Event) bool {
 	return true
 }
 
-// settleDoubts looks at the names that are in doubt so far. A look at a name counts only
+// checkDoubts looks at the names that are in doubt so far. A look at a name counts only
 // once the events up to then have shown that it was still the same file.
-func (t *tree) settleDoubts() {
+func (t *tree) checkDoubts() {
 	const tries = 3 // a name may be on the move
 	known := t.doubts.last
 	for try := 0; ; try++ {

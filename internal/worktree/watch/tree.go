@@ -92,7 +92,7 @@ func (t *tree) plant() {
 // catchUp takes in every change that has been made so far.
 func (t *tree) catchUp() {
 	t.notifier.Drain(t.handle)
-	t.settleDoubts()
+	t.checkDoubts()
 	t.regrow()
 }
 

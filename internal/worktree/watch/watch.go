@@ -194,10 +194,10 @@ func (w *Watcher) checkRoot() {
 
 // Options adjusts [Watcher.Run].
 type Options struct {
-	// Settled is called, unless Quiet is zero, once changes have paused for that long.
+	// OnQuiet is called, unless Quiet is zero, once changes have paused for that long.
 	// If it fails, it is called again after as long, and no sooner than in a second.
 	Quiet   time.Duration
-	Settled func() error
+	OnQuiet func() error
 	// Unable is told each time that the watcher loses its sight, and why.
 	Unable func(error)
 }
@@ -210,7 +210,7 @@ func (w *Watcher) Run(ctx context.Context, opts Options) error {
 	defer check.Stop()
 	defer settled.Stop()
 	settled.Stop()
-	var first time.Time // of the changes since Settled
+	var first time.Time // of the changes since OnQuiet
 	_, unable := w.State()
 	for {
 		select {
@@ -218,7 +218,7 @@ func (w *Watcher) Run(ctx context.Context, opts Options) error {
 			return nil
 		case <-settled.C:
 			first = (time.Time{})
-			if opts.Settled() != nil {
+			if opts.OnQuiet() != nil {
 				settled.Reset(max(opts.Quiet, checkEvery))
 			}
 			continue

@@ -61,8 +61,8 @@ type Activity struct {
 	LastErrorAt time.Time `json:"last_error_at,omitzero"`
 }
 
-// fired notes a call for its directory, and for any. An error that belongs to no
-// directory shows in all.
+// fired records that an agent's hook ran: once under its directory, and once for the
+// whole store. An error that belongs to no directory shows in every one.
 func (n notes) fired(agent, dir string, err error) {
 	paths := []string{n.path(dir, agent), n.path("*", agent)}
 	for _, path := range paths {

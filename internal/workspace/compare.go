@@ -1,0 +1,89 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/resolver"
+	"github.com/ckpt/ckpt/store"
+)
+
+// CompareWithDisk returns what has changed since a REF, and that checkpoint too.
+func (w *Workspace) CompareWithDisk(ctx context.Context, ref string, opts fsdir.CompareOptions) (from store.Checkpoint, res fsdir.CompareResult, err error) {
+	_, err = w.withHandler(ctx, false, func(ctx context.Context, handler resolver.Handler) (err error) {
+		from, err = w.Resolve(ctx, ref)
+		if err != nil {
+			return err
+		}
+		res, err = handler.Compare(ctx, w.Dir, from.ID, opts)
+		return err
+	})
+	return from, res, err
+}
+
+// Status returns what has changed since the head, which is nil if there is none. All is new
+// then, and may be a whole home directory, so it is scanned only if asked what is left out.
+func (w *Workspace) Status(ctx context.Context, opts fsdir.CompareOptions) (head *store.Checkpoint, res fsdir.CompareResult, err error) {
+	res.Changes = []fsdir.Change{}
+	_, err = w.withHandler(ctx, false, func(ctx context.Context, handler resolver.Handler) error {
+		from, err := w.Resolve(ctx, Head)
+		switch {
+		case err == nil:
+			head = &from
+		case !errors.Is(err, store.ErrNotFound):
+			return err
+		case !opts.LeftOut:
+			return nil
+		}
+		res, err = handler.Compare(ctx, w.Dir, from.ID, opts)
+		return err
+	})
+	return head, res, err
+}
+
+// Compare returns what changed from one REF to another. It waits for no work on the directory.
+func (w *Workspace) Compare(ctx context.Context, fromRef, toRef string, opts fsdir.CompareOptions) (fsdir.CompareResult, error) {
+	from, to, err := w.resolveBoth(ctx, fromRef, toRef)
+	if err != nil {
+		return fsdir.CompareResult{}, err
+	}
+	handler, err := w.anyHandler(ctx)
+	if err != nil {
+		return fsdir.CompareResult{}, err
+	}
+	opts.To = to
+	return handler.Compare(ctx, w.Dir, from, opts)
+}
+
+// resolveBoth returns what two REFs named at one moment, though the head may be moving.
+func (w *Workspace) resolveBoth(ctx context.Context, firstRef, secondRef string) (ulid.ULID, ulid.ULID, error) {
+	var first, second store.Checkpoint
+	for {
+		again, err := w.Resolve(ctx, firstRef)
+		if err != nil || again.ID == first.ID {
+			return first.ID, second.ID, err
+		}
+		first = again
+		second, err = w.Resolve(ctx, secondRef)
+		if err != nil {
+			return first.ID, second.ID, err
+		}
+	}
+}
+
+// CompareWithParent returns what a checkpoint of any directory changed and left out. If its
+// parent is gone, that is zero and the changes are nil.
+func (w *Workspace) CompareWithParent(ctx context.Context, cp store.Checkpoint) (store.Checkpoint, fsdir.CompareResult, error) {
+	parent, err := w.finder.Store.Get(ctx, cp.Parent)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return parent, fsdir.CompareResult{}, err
+	}
+	res, err := w.plain.Compare(ctx, cp.Dir, parent.ID, fsdir.CompareOptions{To: cp.ID, LeftOut: true})
+	if err != nil || parent.ID != cp.Parent {
+		res.Changes = nil
+	}
+	return parent, res, err
+}
