@@ -12,6 +12,7 @@ import (
 
 	"github.com/oklog/ulid/v2"
 	"github.com/spf13/afero"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/base/parallel"
@@ -280,9 +281,39 @@ func (r *Reader) HoldsFiles(ctx context.Context, files []*object.Entry) ([]bool,
 			return nil, err
 		}
 	}
-	held, err := r.Holds(ctx, ids)
+	held, err := r.holdsMany(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
 	for n, ok := range held {
 		whole[owners[n]] = whole[owners[n]] && ok
 	}
-	return whole, err
+	return whole, nil
+}
+
+// holdsMany is Holds on all cores. Each takes a run of the index, whose pages are
+// costly to map.
+func (r *Reader) holdsMany(ctx context.Context, ids []object.ID) ([]bool, error) {
+	const worthAWorker = 256
+	order := make([]int, len(ids))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, func(a, b int) int { return ids[a].Compare(ids[b]) })
+	held := make([]bool, len(ids))
+	var workers errgroup.Group
+	for part := range slices.Chunk(order, max(len(ids)/parallel.Width()+1, worthAWorker)) {
+		workers.Go(func() error {
+			run := make([]object.ID, len(part))
+			for n, i := range part {
+				run[n] = ids[i]
+			}
+			found, err := r.Holds(ctx, run)
+			for n, ok := range found {
+				held[part[n]] = ok
+			}
+			return err
+		})
+	}
+	return held, workers.Wait()
 }
