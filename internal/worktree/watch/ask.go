@@ -20,7 +20,7 @@ import (
 
 const (
 	// protocol seals both messages, so that another version's never pass.
-	protocol = "ckpt watch 1"
+	protocol = "ckpt watch 2"
 	// patience is how long a watcher may take before a full scan is the better bet.
 	patience = 250 * time.Millisecond
 )
