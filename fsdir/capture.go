@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ckpt/ckpt/internal/base/errs"
@@ -16,6 +17,7 @@ import (
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
 	"github.com/ckpt/ckpt/internal/worktree/git"
+	"github.com/ckpt/ckpt/internal/worktree/repo"
 	"github.com/ckpt/ckpt/internal/worktree/scan"
 	"github.com/ckpt/ckpt/internal/worktree/statcache"
 	"github.com/ckpt/ckpt/internal/worktree/watch"
@@ -32,15 +34,22 @@ type captureOptions struct {
 	watched bool
 	// strict fails where a filter cannot say what it excludes, even if .gitignore files could stand in.
 	strict bool
+	// git has even a dry scan look at the repositories. Any other of the whole directory does so anyway.
+	git bool
+	// restored are the saved repositories that are to be restored. Theirs are saved in any case.
+	restored []meta.Repository
 }
 
 // capture is the directory's present state, written but not yet committed.
 type capture struct {
 	*scan.Snapshot
-	op      *operation
-	writer  *engine.Writer
-	cache   *statcache.Cache
-	partial bool
+	op         *operation
+	writer     *engine.Writer
+	opts       captureOptions
+	packsWhole bool                        // none has been found missing
+	caches     map[string]*statcache.Cache // by name; that of the files has none
+	git        *repo.Saver
+	partial    bool
 }
 
 // capture scans the directory. The caller must close the result.
@@ -50,25 +59,44 @@ func (op *operation) capture(ctx context.Context, opts captureOptions) (*capture
 			return nil, op.captureError(err)
 		}
 	}
-	c := &capture{op: op, writer: op.session.NewWriter(), cache: new(statcache.Cache), partial: opts.scope != nil}
+	c := &capture{op: op, opts: opts, writer: op.session.NewWriter(), caches: make(map[string]*statcache.Cache), partial: opts.scope != nil}
 	c.writer.Distrust = opts.rehash
-	if !opts.rehash {
-		c.cache = statcache.Open(op.session.Fs, op.session.Layout.Cache(op.dir.ID))
-	}
-	req := &scan.Request{
-		Fs: op.fs, Dir: op.path, Store: op.session.Layout, Scope: opts.scope, Need: opts.need,
-		Cache: c.cache, Forest: op.forest,
-	}
-	vouched, err := op.vouches(ctx, c.cache)
-	if err != nil {
+	if err := c.run(ctx); err != nil {
 		c.close()
-		return nil, err
+		return nil, op.captureError(err)
 	}
+	if healed := c.writer.Healed.Load(); healed > 0 {
+		op.warn("%v: %s had rotted and had to be stored afresh; it needs a repair", errs.ErrDamaged, text.Count(int(healed), "object"))
+	}
+	for _, warning := range slices.Concat(c.Warnings, c.git.Warnings) {
+		op.warn("%s", warning)
+	}
+	return c, nil
+}
+
+func (c *capture) run(ctx context.Context) (err error) {
+	c.packsWhole, err = c.op.checkPacks(ctx, c.openCache(""))
+	if err != nil {
+		return err
+	}
+	req := c.request(ctx)
+	c.Snapshot, err = scan.Run(ctx, req)
+	if err != nil {
+		return err
+	}
+	return c.saveRepositories(ctx, req.NewSink)
+}
+
+func (c *capture) request(ctx context.Context) *scan.Request {
+	op := c.op
+	opts := c.opts
+	req := &scan.Request{Fs: op.fs, Dir: op.path, Store: op.session.Layout, Scope: opts.scope, Need: opts.need, Forest: op.forest}
+	req.Cache, req.Confirm = c.cache(ctx, "")
 	// What a filter excludes can change with no event in the directory.
 	if opts.watched && !op.filtered() {
 		var since string
-		if vouched {
-			since = c.cache.Token()
+		if c.vouches(req.Cache) {
+			since = req.Cache.Token()
 		}
 		req.Watch = watch.Ask(ctx, op.session.Layout, op.fs, op.path, since)
 	}
@@ -82,37 +110,33 @@ func (op *operation) capture(ctx context.Context, opts captureOptions) (*capture
 	}
 	if !opts.dry {
 		req.NewSink = func() scan.Sink { return c.writer.NewSink() }
-		if !vouched {
-			req.Confirm = func(files []*object.Entry) ([]bool, error) { return op.session.HoldsFiles(ctx, files) }
-		}
 	}
-
-	c.Snapshot, err = scan.Run(ctx, req)
-	if err != nil {
-		c.close()
-		return nil, op.captureError(err)
-	}
-	if healed := c.writer.Healed.Load(); healed > 0 {
-		op.warn("%v: %s had rotted and had to be stored afresh; it needs a repair", errs.ErrDamaged, text.Count(int(healed), "object"))
-	}
-	for _, warning := range c.Warnings {
-		op.warn("%s", warning)
-	}
-	return c, nil
+	return req
 }
 
-// vouches reports whether the store certainly has all that the cache names. If not, the
-// scan looks up each object. That is also the quicker way where a long history has left
-// far more packs than the directory has files.
-func (op *operation) vouches(ctx context.Context, cache *statcache.Cache) (bool, error) {
-	const fewPacks = 256
-	files := cache.Summary(vfs.Root).Counts.Files
-	whole, err := op.session.CheckPacks(ctx, fewPacks+2*files)
-	if errors.Is(err, errs.ErrDamaged) {
-		op.warn("%v; it needs a repair", err)
-		return false, nil
+func (c *capture) saveRepositories(ctx context.Context, newSink func() scan.Sink) error {
+	c.git = &repo.Saver{Reader: c.op.repositories(), Store: c.op.session.Layout, NewSink: newSink}
+	c.git.Cache = func(name string) (*statcache.Cache, scan.Confirm) { return c.cache(ctx, name) }
+	if c.op.head != nil {
+		c.git.Earlier = c.op.head.Git
 	}
-	return whole && cache.Vouches(op.stamp()), err
+	if c.opts.scope.In() && (c.opts.git || !c.opts.dry) {
+		for _, path := range c.Repositories {
+			if err := c.git.Save(ctx, path); err != nil {
+				return err
+			}
+		}
+	}
+	for i := range c.opts.restored {
+		want := &c.opts.restored[i]
+		if _, isFolder := c.op.folderAt(string(want.Path)); !isFolder {
+			continue
+		}
+		if err := c.git.SaveBefore(ctx, want); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (op *operation) captureError(err error) error {
@@ -135,13 +159,11 @@ func (op *operation) seen(ctx context.Context, path string, file *object.Entry) 
 	return err == nil && held.Type == object.File && held.Size == file.Size && held.Mtime == file.Mtime
 }
 
-func (op *operation) stamp() statcache.Stamp {
-	return statcache.Stamp{Generation: op.generation, Version: op.dir.Version}
-}
-
 func (c *capture) close() {
 	c.writer.Close()
-	c.cache.Close()
+	for _, cache := range c.caches {
+		cache.Close()
+	}
 }
 
 // sinceHead counts the files that differ from the head, and reports whether the
@@ -162,11 +184,11 @@ func (c *capture) sinceHead(ctx context.Context) (files int, differs bool, err e
 		if p.Old.Skipped() != p.New.Skipped() || (p.Old.Held() || p.New.Held()) && !p.Old.Same(p.New) {
 			differs = true
 		}
-		if p.Changed() && (p.Old.Leaf() || p.New.Leaf()) {
+		if p.Known(c.op.head.Attributes).Changed() && (p.Old.Leaf() || p.New.Leaf()) {
 			files++
 		}
 	}
-	return files, differs, err
+	return files, differs || c.git.Differ(ctx, c.op.head.Git, c.git.Saved), err
 }
 
 // describe adds the capture to an update as the directory's next checkpoint.
@@ -178,6 +200,7 @@ func (c *capture) describe(u *meta.Update, kind store.Kind, message string, chan
 		ID: meta.NewID(), Dir: u.Dir.ID, Number: u.Dir.Last, Parent: u.Dir.Head, Created: time.Now().UTC(),
 		Kind: string(kind), Handler: c.op.name, Message: meta.Text(message), Root: meta.RootOf(&c.Root), Partial: c.partial,
 		Counts: c.Counts, Branch: meta.Text(head.Branch), Commit: meta.Text(head.Commit),
+		Attributes: c.Attributes, Git: c.git.Saved,
 	}
 	rec.Counts.Changed = changed
 	for _, o := range c.LeftOut {
@@ -200,18 +223,18 @@ func (c *capture) commit(ctx context.Context, u *meta.Update, changes ...meta.Ch
 		batch.Updates = []*meta.Update{u}
 	}
 	progress.Begin(ctx, "syncing", 0, 0)
-	revision := make(chan *statcache.Revision, 1)
-	go func() { revision <- c.Revision() }() // while the commit waits for the disk
+	revised := make(chan map[string]*statcache.Revision, 1)
+	go func() { revised <- c.revisions() }() // while the commit waits for the disk
 	err := c.writer.Commit(ctx, batch)
-	next := <-revision
+	revisions := <-revised
 	if err != nil {
 		return err
 	}
 	if u != nil {
 		c.op.dir = u.Dir
 	}
-	if !c.partial {
-		next.Save(c.op.session.Fs, c.op.session.Layout.Cache(c.op.dir.ID), c.op.stamp())
+	for name, revision := range revisions {
+		revision.Save(c.op.session.Fs, c.op.cachePath(name), c.op.stamp())
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/ckpt/ckpt/internal/worktree/filter/rules"
 	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
+	"github.com/ckpt/ckpt/internal/worktree/repo"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -62,6 +63,10 @@ func (h *Handler) change(ctx context.Context, dir string, mode access, planner f
 		if err != nil {
 			return err
 		}
+		for _, h := range c.openDatabases() {
+			c.plan.Withdraw(h)
+		}
+		c.shieldWorktrees()
 		if err := c.checkWithin(); err != nil {
 			return err
 		}
@@ -91,7 +96,7 @@ func (c *change) capture(ctx context.Context, opts captureOptions) (err error) {
 
 func (c *change) request() *plan.Request {
 	return &plan.Request{
-		Forest: c.forest, Loader: c.session, Current: c.current, KeepTimes: c.intent.KeepTimes,
+		Forest: c.forest, Loader: c.session, Current: c.current, KeepTimes: c.intent.KeepTimes, Attributes: c.intent.Attributes,
 		ReadFile: func(path string) (content []byte) {
 			path = filepath.Join(c.path, path)
 			if info, err := c.fs.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() <= rules.MaxFileSize {
@@ -99,8 +104,9 @@ func (c *change) request() *plan.Request {
 			}
 			return content
 		},
-		Fixed:  c.storePaths(),
-		Exists: func(path string) bool { return vfs.Exists(c.fs, filepath.Join(c.path, path)) },
+		IsDatabase: c.isDatabase,
+		Fixed:      c.storePaths(),
+		Exists:     func(path string) bool { return vfs.Exists(c.fs, filepath.Join(c.path, path)) },
 	}
 }
 
@@ -120,6 +126,11 @@ func (c *change) checkWithin() error {
 			outside = append(outside, step.Path)
 		}
 	}
+	for _, g := range c.intent.Git {
+		if path := repo.DotGit(g.Path); !g.Whole && !allowed.At(path).In() {
+			outside = append(outside, path)
+		}
+	}
 	if len(outside) > 0 {
 		return errs.New(ErrOutsideFolder, "this would change paths of %s outside %s: %s", c.path, folder[0], some(outside))
 	}
@@ -129,7 +140,7 @@ func (c *change) checkWithin() error {
 // carryOut follows the protocol in docs/format.md. Its first two steps, the scan and
 // the plan, are done.
 func (c *change) carryOut(ctx context.Context) error {
-	if c.plan.Steps.Idle() {
+	if c.plan.Idle() {
 		return c.closeIdle(ctx)
 	}
 	if err := c.open(ctx); err != nil {
@@ -162,7 +173,7 @@ func (c *change) closeRun() []meta.Change {
 
 // open commits the safety checkpoint and the intent in one batch.
 func (c *change) open(ctx context.Context) error {
-	steps := meta.PutPlan{Intent: c.intent.ID, Steps: c.plan.Steps.Encode()}
+	steps := meta.PutPlan{Intent: c.intent.ID, Steps: c.plan.Encode()}
 	if c.present == nil || c.intent.Action == forkAction {
 		return c.commitIntent(ctx, meta.PutIntent(c.intent), steps)
 	}
@@ -178,7 +189,7 @@ func (c *change) open(ctx context.Context) error {
 func (c *change) result() RollbackResult {
 	res := RollbackResult{
 		Dir: c.path, Action: c.intent.Action, Target: c.intent.Target, Safety: c.intent.Safety, Head: c.dir.Head,
-		Changes: []Change{}, Left: notes(c.plan.Left), Kept: notes(c.plan.Kept),
+		Changes: []Change{}, Left: notes(c.plan.Left), Kept: notes(c.plan.Kept), Git: c.reportGit(),
 	}
 	for i := range c.plan.Steps {
 		if step := &c.plan.Steps[i]; reported(step) {
@@ -196,8 +207,14 @@ func (c *change) result() RollbackResult {
 }
 
 // reported reports whether a step belongs in the result. One that only sets a folder's
-// time does not.
+// time does not, nor one for an unchanged file beside a database.
 func reported(step *plan.Step) bool {
+	if step.Git || step.Database != "" && step.Database != step.Path && step.Old.Same(&step.New) {
+		return false
+	}
+	if !step.Old.Held() && !step.New.Held() {
+		return false
+	}
 	return !step.Idle && (step.New.Type != object.Folder || !step.Old.Same(&step.New) || step.Respells())
 }
 

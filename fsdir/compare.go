@@ -7,6 +7,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
 	"github.com/ckpt/ckpt/store"
 )
@@ -17,7 +18,7 @@ type Status string
 // The ways in which a path can change.
 const (
 	Added    Status = "added"
-	Modified Status = "modified" // in content, type, mode or owner
+	Modified Status = "modified" // in content, type, mode, owner or extended attributes
 	Removed  Status = "removed"
 )
 
@@ -68,6 +69,8 @@ type CompareOptions struct {
 	Patch io.Writer
 	// LeftOut asks for all that the later state leaves out.
 	LeftOut bool
+	// Git asks how git's repositories differ.
+	Git bool
 }
 
 // CompareResult is how one state differs from an earlier one.
@@ -77,6 +80,7 @@ type CompareResult struct {
 	// Unknown are the paths that may differ, but that one side left out.
 	Unknown  []Note           `json:"unknown,omitempty"`
 	LeftOut  []store.Omission `json:"left_out,omitempty"`
+	Git      []GitChange      `json:"git,omitempty"`
 	Warnings []string         `json:"warnings,omitempty"`
 }
 
@@ -102,29 +106,29 @@ func (op *operation) compare(ctx context.Context, from ulid.ULID, opts CompareOp
 	if err != nil {
 		return err
 	}
-	before, err := op.rootOf(ctx, from)
+	before, err := op.stateAt(ctx, from)
 	if err != nil {
 		return err
 	}
-	after, err := op.rootOf(ctx, opts.To)
+	after, err := op.stateAt(ctx, opts.To)
 	if err != nil {
 		return err
 	}
-	paths, err = op.spellings(ctx, paths, before, after)
+	paths, err = op.spellings(ctx, paths, before.root, after.root)
 	if err != nil {
 		return err
 	}
 	in := scope.New(paths, nil)
-	if after == nil {
-		after, err = op.rootOnDisk(ctx, in)
+	if after.root == nil {
+		after, err = op.stateOnDisk(ctx, in, opts.Git)
 		if err != nil {
 			return err
 		}
 	}
-	if before == nil {
-		before = op.emptied(*after)
+	if before.root == nil {
+		before.root = new(op.forest.Emptied(*after.root))
 	}
-	pairs, err := op.forest.Diff(ctx, before, after, func(path string) bool { return !in.At(path).Out() })
+	pairs, err := op.forest.Diff(ctx, before.root, after.root, func(path string) bool { return !in.At(path).Out() })
 	if err != nil {
 		return err
 	}
@@ -132,7 +136,7 @@ func (op *operation) compare(ctx context.Context, from ulid.ULID, opts CompareOp
 	for _, p := range pairs {
 		switch {
 		case !in.At(p.Path).In():
-		case p.Changed():
+		case p.Known(before.attributes && after.attributes).Changed():
 			changed = append(changed, p)
 			res.Changes = append(res.Changes, changeOf(p.Path, p.Old, p.New))
 		case p.New.Skipped() || p.New.Type == object.Omitted && p.Old.Held():
@@ -142,7 +146,13 @@ func (op *operation) compare(ctx context.Context, from ulid.ULID, opts CompareOp
 		}
 	}
 	if opts.LeftOut {
-		res.LeftOut, err = op.leftOut(ctx, after)
+		res.LeftOut, err = op.leftOut(ctx, after.root)
+		if err != nil {
+			return err
+		}
+	}
+	if opts.Git && !from.IsZero() && in == nil {
+		res.Git, err = op.compareGit(ctx, before, after)
 		if err != nil {
 			return err
 		}
@@ -163,30 +173,31 @@ func (op *operation) leftOut(ctx context.Context, root *object.Entry) (all []sto
 	return all, err
 }
 
-// rootOf returns the top folder of one of the directory's checkpoints, or nil for a zero id.
-func (op *operation) rootOf(ctx context.Context, id ulid.ULID) (*object.Entry, error) {
+// state is one side of a comparison.
+type state struct {
+	root       *object.Entry
+	attributes bool // it knows of them
+	git        []meta.Repository
+	onDisk     bool
+}
+
+// stateAt returns that of one of the directory's checkpoints. For a zero id it has no root.
+func (op *operation) stateAt(ctx context.Context, id ulid.ULID) (state, error) {
 	if id.IsZero() {
-		return nil, nil
+		return state{}, nil
 	}
 	rec, err := op.own(ctx, id)
 	if err != nil {
-		return nil, err
+		return state{}, err
 	}
-	return rec.Root.Entry(), nil
+	return state{root: rec.Root.Entry(), attributes: rec.Attributes, git: rec.Git}, nil
 }
 
-func (op *operation) rootOnDisk(ctx context.Context, in *scope.Scope) (*object.Entry, error) {
-	now, err := op.capture(ctx, captureOptions{scope: in, dry: true, force: true, watched: true})
+func (op *operation) stateOnDisk(ctx context.Context, in *scope.Scope, git bool) (state, error) {
+	now, err := op.capture(ctx, captureOptions{scope: in, dry: true, force: true, watched: true, git: git})
 	if err != nil {
-		return nil, err
+		return state{}, err
 	}
 	defer now.close()
-	return &now.Root, nil
-}
-
-// emptied returns a folder with nothing in it.
-func (op *operation) emptied(folder object.Entry) *object.Entry {
-	folder.ID = object.Sum(nil)
-	op.forest.Add(folder.ID, nil)
-	return &folder
+	return state{root: &now.Root, attributes: now.Attributes, git: now.git.Saved, onDisk: true}, nil
 }

@@ -20,14 +20,14 @@ import (
 // secureDisplaced reads back the saved copy of all that the plan displaces. The
 // safety checkpoint shares objects with older ones, and those may have rotted;
 // while the original is still on the disk, it can be stored afresh.
-func (c *change) secureDisplaced(ctx context.Context, root vfs.Dir) error {
+func (c *change) secureDisplaced(ctx context.Context, j job) error {
 	if c.intent.Safety.IsZero() {
 		return nil
 	}
 	var steps []*plan.Step
 	var ids []object.ID
-	for i := range c.plan.Steps {
-		if s := &c.plan.Steps[i]; s.Old.Type == object.Folder || s.Old.Type == object.File && !s.Old.SameContent(&s.New) {
+	for i := range j.steps {
+		if s := &j.steps[i]; s.Old.Type == object.Folder && !s.Git || s.Old.Type == object.File && !s.Old.SameContent(&s.New) {
 			steps = append(steps, s)
 			ids = append(ids, s.Old.ID)
 		}
@@ -45,7 +45,7 @@ func (c *change) secureDisplaced(ctx context.Context, root vfs.Dir) error {
 			err := c.readBack(ctx, joiner, &steps[i].Old)
 			if errors.Is(err, errs.ErrDamaged) {
 				rotted[i] = err
-				err = c.storeAfresh(ctx, root, steps[i], writer.NewSink())
+				err = c.storeAfresh(ctx, j.root, steps[i], writer.NewSink())
 			}
 			if err != nil {
 				return err

@@ -7,13 +7,11 @@ import (
 	"path/filepath"
 
 	"github.com/ckpt/ckpt/internal/base/errs"
-	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
-	"github.com/ckpt/ckpt/internal/worktree/apply"
-	"github.com/ckpt/ckpt/internal/worktree/filter/rules"
 	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
+	"github.com/ckpt/ckpt/internal/worktree/plan"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -36,22 +34,35 @@ func (c *change) stageAndApply(ctx context.Context) (begun bool, err error) {
 	if err := c.makeRoot(); err != nil {
 		return false, err
 	}
-	err = c.withJob(func(root vfs.Dir, job *apply.Job) error {
-		if err := job.Stage(ctx); err != nil {
+	err = c.withJobs(func(all jobs) error {
+		err := all.each(func(j job) error {
+			if err := j.Stage(ctx); err != nil {
+				return err
+			}
+			if err := c.secureDisplaced(ctx, j); err != nil {
+				return err
+			}
+			return j.Claim()
+		})
+		if err != nil {
 			return err
 		}
-		if err := c.secureDisplaced(ctx, root); err != nil {
-			return err
-		}
-		if err := job.Claim(); err != nil {
-			return err
-		}
+		c.withholdWhatIsInUse(all)
 		// Even a commit that fails may have taken effect.
 		begun = true
-		c.intent.Identity = root.Identity()
-		return c.apply(context.WithoutCancel(ctx), job)
+		c.intent.Identity = all[0].root.Identity()
+		return c.apply(context.WithoutCancel(ctx), all)
 	})
 	return begun, err
+}
+
+// withholdWhatIsInUse takes git's locks, and looks at the databases again: a program may have
+// started since the plan was made.
+func (c *change) withholdWhatIsInUse(all jobs) {
+	for _, h := range c.openDatabases() {
+		all[0].Withhold(h)
+	}
+	c.lockRepositories(all)
 }
 
 func (c *change) cutOff(err error) error {
@@ -69,17 +80,6 @@ func (c *change) makeRoot() error {
 		return err
 	}
 	return vfs.MkdirAll(c.fs, c.path, 0o700)
-}
-
-func (c *change) withJob(fn func(root vfs.Dir, job *apply.Job) error) error {
-	root, err := vfs.Open(c.fs, c.path)
-	if err != nil {
-		return fmt.Errorf("open %s: %w", c.path, err)
-	}
-	defer root.Close()
-	job := apply.NewJob(root, rules.StagingName(c.intent.ID), c.plan.Steps, c.session)
-	defer job.Close()
-	return fn(root, job)
 }
 
 func (c *change) mark(ctx context.Context, phase meta.Phase) error {
@@ -102,21 +102,21 @@ func (c *change) commitIntent(ctx context.Context, changes ...meta.Change) error
 
 // apply is the part with no way back: it moves staged content into place, and
 // closes the intent.
-func (c *change) apply(ctx context.Context, job *apply.Job) error {
+func (c *change) apply(ctx context.Context, all jobs) error {
 	if err := c.mark(ctx, meta.Applying); err != nil {
 		return err
 	}
-	if err := job.Apply(ctx); err != nil {
+	if err := all.each(func(j job) error { return j.Apply(ctx) }); err != nil {
 		return err
 	}
-	outcome := job.Outcome()
-	c.plan.Steps = outcome.Steps
-	c.plan.Left = append(c.plan.Left, outcome.Left...)
-	if staging := outcome.Staging; staging != nil {
-		c.warn("%s could not be removed: %s; it holds nothing that is not saved, and the next rollback tries again", text.Name(staging.Path), staging.Reason)
+	if err := c.unlockRepositories(); err != nil {
+		return err
 	}
-
-	closing := c.closeIntent(len(outcome.Left) > 0)
+	altered := false
+	for _, j := range all {
+		altered = c.noteOutcome(j) || altered
+	}
+	closing := c.closeIntent(altered)
 	switch {
 	case c.intent.Action == forkAction:
 		return c.commitIntent(ctx, closing...)
@@ -131,11 +131,11 @@ func (c *change) apply(ctx context.Context, job *apply.Job) error {
 // is anything to undo.
 func (c *change) closeIntent(planChanged bool) []meta.Change {
 	changes := c.closeRun()
-	if c.intent.Action == forkAction || c.plan.Steps.Idle() {
+	if c.intent.Action == forkAction || c.plan.Idle() {
 		return append(changes, meta.DropIntent(c.intent))
 	}
-	if planChanged {
-		changes = append(changes, meta.PutPlan{Intent: c.intent.ID, Steps: c.plan.Steps.Encode()})
+	if planChanged || len(c.intent.Git) > 0 {
+		changes = append(changes, meta.PutPlan{Intent: c.intent.ID, Steps: c.plan.Steps.WithoutGit().Encode()})
 	}
 	return append(changes, meta.LogIntent{Dir: c.dir.ID, Intent: c.intent})
 }
@@ -187,19 +187,29 @@ func (c *change) saveResult(ctx context.Context, opts captureOptions, closing []
 
 // drop gives up an intent that has not begun to apply, or whose directory is gone.
 func (c *change) drop(ctx context.Context) error {
+	if err := c.unlockRepositories(); err != nil {
+		return err
+	}
+	err := c.withJobsIn(c.plan.Outside, func(all jobs) error { return all.each(job.Drop) })
+	if err != nil {
+		return err
+	}
 	if c.exists(c.path) {
-		err := c.withJob(func(root vfs.Dir, job *apply.Job) error {
-			if err := job.Drop(); err != nil || c.plan.Steps[0].Old.Held() {
-				return err
-			}
-			if names, err := root.Names(); err != nil || len(names) > 0 {
-				return err
-			}
-			return errors.Join(c.fs.Remove(c.path), vfs.Sync(c.fs, filepath.Dir(c.path)))
-		})
+		err := c.withJobsIn([]plan.Part{{Root: c.path, Steps: c.plan.Steps}}, func(all jobs) error { return c.dropOwn(all[0]) })
 		if err != nil {
 			return err
 		}
 	}
 	return c.commitIntent(ctx, meta.DropIntent(c.intent))
+}
+
+// dropOwn also removes the directory, if it was made for this and is still empty.
+func (c *change) dropOwn(j job) error {
+	if err := j.Drop(); err != nil || j.steps[0].Old.Held() {
+		return err
+	}
+	if names, err := j.root.Names(); err != nil || len(names) > 0 {
+		return err
+	}
+	return errors.Join(c.fs.Remove(c.path), vfs.Sync(c.fs, filepath.Dir(c.path)))
 }

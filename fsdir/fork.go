@@ -9,8 +9,10 @@ import (
 
 	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
+	"github.com/ckpt/ckpt/internal/worktree/repo"
 )
 
 const forkAction = "fork"
@@ -19,12 +21,24 @@ const forkAction = "fork"
 // times. newDir must not exist, or be empty but for the likes of .DS_Store. The copy
 // lacks what the checkpoint left out, such as .git, and has no checkpoints of its own yet.
 func (h *Handler) Fork(ctx context.Context, id ulid.ULID, newDir string) (RollbackResult, error) {
+	return h.ForkWith(ctx, id, newDir, ForkOptions{})
+}
+
+// ForkOptions adjusts [Handler.ForkWith].
+type ForkOptions struct {
+	// Git gives the copy each of the checkpoint's git repositories as one of its own, with the
+	// same refs, index and HEAD.
+	Git bool
+}
+
+// ForkWith is [Handler.Fork] with options.
+func (h *Handler) ForkWith(ctx context.Context, id ulid.ULID, newDir string, opts ForkOptions) (RollbackResult, error) {
 	return h.change(ctx, newDir, filling, func(ctx context.Context, op *operation) (*change, error) {
-		return op.planFork(ctx, id)
+		return op.planFork(ctx, id, opts)
 	})
 }
 
-func (op *operation) planFork(ctx context.Context, id ulid.ULID) (*change, error) {
+func (op *operation) planFork(ctx context.Context, id ulid.ULID, opts ForkOptions) (*change, error) {
 	source, err := op.record(ctx, id)
 	if err != nil {
 		return nil, err
@@ -35,6 +49,7 @@ func (op *operation) planFork(ctx context.Context, id ulid.ULID) (*change, error
 	}
 	in := scope.New(nil, litter)
 	c := op.newChange(forkAction, id, true)
+	c.intent.Attributes = source.Attributes
 	if err := c.capture(ctx, captureOptions{scope: in, dry: true, force: true}); err != nil {
 		return c, err
 	}
@@ -54,6 +69,11 @@ func (op *operation) planFork(ctx context.Context, id ulid.ULID) (*change, error
 			c.plan.Kept = append(c.plan.Kept, plan.Note{Path: name, Reason: "the system had made one here already"})
 		}
 	}
+	if opts.Git {
+		if err := c.copyRepositories(ctx, &source); err != nil {
+			return c, err
+		}
+	}
 	var lacks []string
 	for _, note := range c.plan.Vanished {
 		lacks = append(lacks, note.Path)
@@ -66,6 +86,23 @@ func (op *operation) planFork(ctx context.Context, id ulid.ULID) (*change, error
 		op.warn("checkpoint %d holds only some of its directory's paths", source.Number)
 	}
 	return c, nil
+}
+
+func (c *change) copyRepositories(ctx context.Context, source *meta.Checkpoint) error {
+	c.leaveUnsavedRepositories(source)
+	for i := range source.Git {
+		want := &source.Git[i]
+		if !repo.HasObjects(want) {
+			c.leave(repo.DotGit(want.Path), "the checkpoint left its objects out")
+			continue
+		}
+		res, err := c.repositories().Copy(ctx, want)
+		if err != nil {
+			return fmt.Errorf("read checkpoint %d: %w", source.Number, err)
+		}
+		c.include(res)
+	}
+	return nil
 }
 
 // systemLitter is what a system puts into any folder that it shows or formats.

@@ -1,8 +1,10 @@
 // Package fsdir checkpoints a directory and rolls it back, in place.
 //
-// A checkpoint holds every byte, mode, owner, time, symlink, hard link and hole
-// in the directory, whatever git ignores. It leaves out version control's own
-// folders and what .ckptignore files name.
+// A checkpoint holds every byte, mode, owner, time, extended attribute, symlink, hard
+// link and hole in the directory, whatever git ignores. It leaves out version control's
+// own folders and what .ckptignore files name. The state of git's repositories is saved
+// apart from the files. A SQLite database is saved whole while it is in use, also by
+// the calling program, whose locks on it are kept.
 //
 // A rollback first saves what it will replace, so that [Handler.Undo] can bring
 // it back, and never removes what it could not save. If its process dies, the

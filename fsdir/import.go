@@ -18,6 +18,7 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/worktree/repo"
 	"github.com/ckpt/ckpt/internal/worktree/scan"
 	"github.com/ckpt/ckpt/store"
 )
@@ -76,7 +77,7 @@ func (h *Handler) Import(ctx context.Context, dir string, r io.Reader, opts Impo
 			return err
 		}
 		return h.enter(ctx, session, path, writing, func(op *operation) error {
-			c := &capture{Snapshot: snapshot, op: op, writer: writer}
+			c := &capture{Snapshot: snapshot, op: op, writer: writer, git: new(repo.Saver)}
 			update := op.dir.Next()
 			rec := c.describe(update, store.Manual, opts.Message, c.Counts.Files+c.Counts.Symlinks)
 			rec.Parent = ulid.ULID{}

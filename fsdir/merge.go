@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"context"
 	"io/fs"
+	"slices"
 
 	"github.com/oklog/ulid/v2"
 
+	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
+	"github.com/ckpt/ckpt/internal/worktree/repo"
 )
 
 // Branch is what changed from one checkpoint to another. Either may be of any
@@ -26,6 +29,9 @@ type MergeOptions struct {
 	Within string
 	DryRun bool
 	Force  bool
+	// Git has a revert also take back what changed in git's repositories, as [RollbackOptions]
+	// describes. For any other merge it is [store.ErrInvalid].
+	Git bool
 }
 
 // Merge makes the changes of all the branches in dir, path by path, and keeps
@@ -53,7 +59,79 @@ func (op *operation) planMerge(ctx context.Context, branches []Branch, opts Merg
 	c.force = opts.Force
 	c.intent.Result = meta.Text("after " + c.purpose)
 
-	merger := &plan.Merger{Forest: op.forest, Loader: op.session, ObeyGit: op.followsGitignore(op.name)}
+	ends, err := op.endsOf(ctx, branches)
+	if err != nil {
+		return nil, err
+	}
+	c.intent.Attributes = !slices.ContainsFunc(ends, func(e branchEnds) bool { return !e.from.Attributes || !e.to.Attributes })
+	merger := &plan.Merger{Forest: op.forest, Loader: op.session, ObeyGit: op.followsGitignore(op.name), Attributes: c.intent.Attributes}
+	if len(ends) == 1 && ends[0].leadsBackIn(op.dir.ID) {
+		c.intent.Action = "revert"
+		c.intent.Target = ends[0].to.ID
+		merger.ObeyGit = false
+	}
+	for _, e := range ends {
+		if err := merger.Add(ctx, e.from.Root.Entry(), e.to.Root.Entry()); err != nil {
+			return nil, err
+		}
+		c.intent.Sources = append(c.intent.Sources, e.to.ID)
+	}
+	steps, conflicts := merger.Steps()
+	if len(conflicts) > 0 {
+		return nil, &ConflictError{Paths: conflicts, Branches: true}
+	}
+	var requests []repo.Request
+	var gone []meta.Repository
+	if opts.Git {
+		if c.intent.Action != "revert" {
+			return nil, errs.New(errs.ErrInvalid, "git's state can be reverted, but not merged")
+		}
+		requests, gone, err = c.revertGit(ctx, &ends[0])
+		if err != nil {
+			return nil, err
+		}
+	}
+	if err := c.replay(ctx, steps, requests, opts.DryRun); err != nil {
+		return c, err
+	}
+	if opts.Git {
+		c.leaveUnsavedRepositories(&ends[0].to)
+	}
+	if _, err := c.rollBackGit(ctx, gone, true); err != nil {
+		return c, err
+	}
+	c.plan.Kept = append(c.plan.Kept, merger.Passed...)
+	return c, nil
+}
+
+// revertGit returns the changes that lead back in each repository, and the repositories that are gone.
+func (c *change) revertGit(ctx context.Context, e *branchEnds) (requests []repo.Request, gone []meta.Repository, err error) {
+	for i := range e.to.Git {
+		want := &e.to.Git[i]
+		from := repo.Find(e.from.Git, want.Path)
+		if from == nil {
+			gone = append(gone, *want)
+			continue
+		}
+		parts, err := c.repositories().Changes(ctx, from, want)
+		if err != nil {
+			return nil, nil, err
+		}
+		if len(parts) > 0 {
+			requests = append(requests, repo.Request{Want: want, Only: parts})
+		}
+	}
+	return requests, gone, nil
+}
+
+type branchEnds struct{ from, to meta.Checkpoint }
+
+func (e *branchEnds) leadsBackIn(dir ulid.ULID) bool {
+	return e.from.Dir == dir && e.to.Dir == dir && e.to.Number < e.from.Number
+}
+
+func (op *operation) endsOf(ctx context.Context, branches []Branch) ([]branchEnds, error) {
+	var all []branchEnds
 	for _, branch := range branches {
 		from, err := op.record(ctx, branch.From)
 		if err != nil {
@@ -63,23 +141,7 @@ func (op *operation) planMerge(ctx context.Context, branches []Branch, opts Merg
 		if err != nil {
 			return nil, err
 		}
-		if len(branches) == 1 && from.Dir == op.dir.ID && to.Dir == op.dir.ID && to.Number < from.Number {
-			c.intent.Action = "revert"
-			c.intent.Target = to.ID
-			merger.ObeyGit = false
-		}
-		if err := merger.Add(ctx, from.Root.Entry(), to.Root.Entry()); err != nil {
-			return nil, err
-		}
-		c.intent.Sources = append(c.intent.Sources, to.ID)
+		all = append(all, branchEnds{from, to})
 	}
-	steps, conflicts := merger.Steps()
-	if len(conflicts) > 0 {
-		return nil, &ConflictError{Paths: conflicts, Branches: true}
-	}
-	if err := c.replay(ctx, steps, opts.DryRun); err != nil {
-		return c, err
-	}
-	c.plan.Kept = append(c.plan.Kept, merger.Passed...)
-	return c, nil
+	return all, nil
 }

@@ -5,10 +5,8 @@ import (
 	"fmt"
 
 	"github.com/ckpt/ckpt/internal/base/errs"
-	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
-	"github.com/ckpt/ckpt/internal/worktree/apply"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
 )
 
@@ -41,21 +39,22 @@ func (h *Handler) finishInterrupted(ctx context.Context, session *engine.Session
 }
 
 func (op *operation) finishOrDrop(ctx context.Context, intent meta.Intent, dry bool) (RollbackResult, error) {
-	steps, err := op.steps(ctx, intent)
+	planned, err := op.planOf(ctx, intent)
 	if err != nil {
 		return RollbackResult{}, err
 	}
-	c := &change{operation: op, intent: intent, plan: &plan.Plan{Steps: steps}}
+	c := &change{operation: op, intent: intent, plan: planned}
 	dropped := intent.Phase == meta.Staging || !op.exists(op.path) || c.replaced()
 	switch {
 	case dry:
 	case dropped:
 		err = c.drop(ctx)
 	default:
-		err = c.withJob(func(_ vfs.Dir, job *apply.Job) error { return c.resume(ctx, job) })
+		err = c.withJobs(func(all jobs) error { return c.resume(ctx, all) })
 	}
 	if dropped {
-		c.plan.Steps = nil
+		c.plan = new(plan.Plan)
+		c.intent.Git = nil
 	}
 	res := c.result()
 	res.DryRun = dry
@@ -67,35 +66,36 @@ func (op *operation) finishOrDrop(ctx context.Context, intent meta.Intent, dry b
 // replaced reports whether another directory, such as a fresh clone, now has the
 // path. A copy of this one does not count: it has the staging folder.
 func (c *change) replaced() (other bool) {
-	_ = c.withJob(func(root vfs.Dir, job *apply.Job) error {
-		now := root.Identity()
-		other = now != c.intent.Identity && now != "" && c.intent.Identity != "" && !job.HasStaging()
+	_ = c.withJobsIn([]plan.Part{{Root: c.path, Steps: c.plan.Steps}}, func(all jobs) error {
+		now := all[0].root.Identity()
+		other = now != c.intent.Identity && now != "" && c.intent.Identity != "" && !all[0].HasStaging()
 		return nil
 	})
 	return other
 }
 
-func (c *change) resume(ctx context.Context, job *apply.Job) error {
-	if err := job.Resume(ctx, c.intent.Phase == meta.Restaging); err != nil {
+func (c *change) resume(ctx context.Context, all jobs) error {
+	c.withholdWhatIsInUse(all)
+	if err := all.each(func(j job) error { return j.Resume(ctx, c.intent.Phase == meta.Restaging) }); err != nil {
 		return err
 	}
 	if err := c.mark(ctx, meta.Restaging); err != nil {
 		return err
 	}
-	if err := job.Stage(ctx); err != nil {
+	if err := all.each(func(j job) error { return j.Stage(ctx) }); err != nil {
 		return err
 	}
-	return c.apply(ctx, job)
+	return c.apply(ctx, all)
 }
 
-// steps returns the plan of an open or logged intent.
-func (op *operation) steps(ctx context.Context, intent meta.Intent) (steps plan.Steps, err error) {
+// planOf returns the plan of an open or logged intent.
+func (op *operation) planOf(ctx context.Context, intent meta.Intent) (p *plan.Plan, err error) {
 	err = op.session.DB.View(ctx, func(tx *meta.Tx) error {
-		steps, err = plan.Decode(tx.Plan(intent.ID))
+		p, err = plan.DecodePlan(tx.Plan(intent.ID))
 		if err != nil {
 			return errs.Damaged("the plan of %s %s: %w", intent.Action, intent.ID, err)
 		}
 		return nil
 	})
-	return steps, err
+	return p, err
 }

@@ -1,7 +1,6 @@
 package fsdir
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,9 +13,9 @@ import (
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
-	"github.com/ckpt/ckpt/internal/worktree/git"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
 	"github.com/ckpt/ckpt/internal/worktree/scan"
+	"github.com/ckpt/ckpt/internal/worktree/sqlite"
 )
 
 // RollbackOptions adjusts [Handler.Rollback]. Its paths are absolute, or
@@ -35,6 +34,10 @@ type RollbackOptions struct {
 	KeepTimes bool
 	// Force lifts [ErrTooLarge].
 	Force bool
+	// Git also puts back the state of git's repositories: HEAD, refs, reflogs, stash, index, config
+	// and hooks. Objects are only added, and remote-tracking refs stay. Without it, a repository
+	// is only brought back if it is gone.
+	Git bool
 }
 
 // RollbackResult says what a rollback, an undo, a merge or a fork did. A path that could
@@ -57,6 +60,8 @@ type RollbackResult struct {
 	Left []Note `json:"left,omitempty"`
 	// Kept differs from the target and stays by rule, such as a new .git.
 	Kept []Note `json:"kept,omitempty"`
+	// Git says what changed in repositories. Their files are not among Changes.
+	Git []GitChange `json:"git,omitempty"`
 	// Dropped marks a recovered rollback that was given up, not finished: it had
 	// not begun to change the directory, or the directory is gone or replaced.
 	Dropped bool `json:"dropped,omitempty"`
@@ -95,6 +100,10 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 	if err != nil {
 		return nil, err
 	}
+	for _, path := range target.Purged {
+		leave = append(leave, string(path))
+	}
+	leave = op.wholeDatabases(ctx, leave, root)
 	if slices.Contains(leave, vfs.Root) {
 		return nil, errs.New(errs.ErrInvalid, "to leave the whole directory is to roll nothing back")
 	}
@@ -106,6 +115,7 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 	c.purpose = fmt.Sprintf("rollback to %d", target.Number)
 	c.within = opts.Within
 	c.force = opts.Force
+	c.intent.Attributes = target.Attributes
 	c.intent.Run = engine.ExtraFor(ctx, op.path).RollsBack
 	if len(only) > 0 {
 		c.purpose = fmt.Sprintf("rollback of %s to %d", some(only), target.Number)
@@ -124,14 +134,15 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 			return nil, err
 		}
 	}
-	in := scope.New(slices.Concat(named...), leave)
-	err = c.capture(ctx, captureOptions{scope: in, dry: opts.DryRun, force: opts.Force, need: func(path string) (scan.Need, error) {
-		wanted, err := op.forest.Find(ctx, root, path)
-		if err != nil {
-			return scan.NeedNothing, err
-		}
-		return needFor(wanted), nil
-	}})
+	in := scope.New(op.wholeDatabases(ctx, slices.Concat(named...), root), leave)
+	need := func(path string) (scan.Need, error) { return op.needAt(ctx, root, path) }
+	capture := captureOptions{scope: in, dry: opts.DryRun, force: opts.Force, need: need, git: true}
+	wanted := repositoriesIn(in, target.Git)
+	if opts.Git {
+		wanted = repositoriesIn(scope.New(nil, leave), target.Git)
+		capture.restored = wanted
+	}
+	err = c.capture(ctx, capture)
 	if err != nil {
 		return c, err
 	}
@@ -149,13 +160,31 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 	if err != nil {
 		return c, fmt.Errorf("read checkpoint %d: %w", target.Number, err)
 	}
-	if len(only) == 0 {
-		op.warnIfGitMoved(&target)
+	differences, err := c.rollBackGit(ctx, wanted, opts.Git)
+	if err != nil {
+		return c, err
+	}
+	if opts.Git {
+		c.leaveUnsavedRepositories(&target)
+	} else if len(only) == 0 {
+		c.warnIfGitDiffers(&target, differences)
 	}
 	if len(only) == 0 && target.Partial {
 		op.warn("checkpoint %d holds only some paths; the others that existed then are not rolled back", target.Number)
 	}
 	return c, nil
+}
+
+// needAt says how much of an excluded path stands in the way of a checkpoint.
+func (op *operation) needAt(ctx context.Context, root *object.Entry, path string) (scan.Need, error) {
+	if owner, beside := sqlite.Owner(path); beside && op.savedDatabase(ctx, root, owner) {
+		return scan.NeedAll, nil
+	}
+	wanted, err := op.forest.Find(ctx, root, path)
+	if err != nil {
+		return scan.NeedNothing, err
+	}
+	return needFor(wanted), nil
 }
 
 // needFor says how much of an excluded path stands in the way of wanted.
@@ -167,16 +196,4 @@ func needFor(wanted *object.Entry) scan.Need {
 		return scan.NeedEntry
 	}
 	return scan.NeedNothing
-}
-
-func (op *operation) warnIfGitMoved(target *meta.Checkpoint) {
-	then := git.Head{Branch: string(target.Branch), Commit: string(target.Commit)}
-	now := git.ReadHead(op.fs, op.path)
-	if then == now || then == (git.Head{}) || now == (git.Head{}) {
-		return
-	}
-	name := func(h git.Head) string {
-		return fmt.Sprintf("%s at %.12s", cmp.Or(h.Branch, "detached"), cmp.Or(h.Commit, "no commit"))
-	}
-	op.warn("git's HEAD has moved from %s to %s; a rollback changes files, never git's history", name(then), name(now))
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
+	"github.com/ckpt/ckpt/internal/worktree/repo"
 	"github.com/ckpt/ckpt/internal/worktree/scan"
 )
 
@@ -61,24 +62,56 @@ func (op *operation) planUndo(ctx context.Context, opts UndoOptions) (*change, e
 	if !found {
 		return nil, ErrNothingToUndo
 	}
-	made, err := op.steps(ctx, last)
+	made, err := op.planOf(ctx, last)
 	if err != nil {
 		return nil, err
 	}
-	back := made.Reversed()
+	back := made.Steps.Reversed()
 
 	c := op.newChange(undoAction, last.Safety, last.KeepTimes)
 	c.purpose = "undo"
 	c.within = opts.Within
 	c.force = opts.Force
 	c.intent.Result = "after undo"
+	c.intent.Attributes = last.Attributes
 	c.intent.Leave = last.Leave
-	return c, c.replay(ctx, back, opts.DryRun)
+	requests, kept, err := op.undoGit(ctx, &last)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.replay(ctx, back, requests, opts.DryRun); err != nil {
+		return c, err
+	}
+	c.plan.Kept = append(c.plan.Kept, kept...)
+	return c, nil
 }
 
-// replay plans to make recorded steps on the directory as it is now.
-func (c *change) replay(ctx context.Context, steps plan.Steps, dry bool) error {
-	err := c.capture(ctx, captureOptions{scope: steps.Scope(), dry: dry, force: c.force, need: func(path string) (scan.Need, error) {
+// undoGit returns the way back for the repositories that an intent has changed. One that it brought
+// back from nothing stays, since objects are only ever added.
+func (op *operation) undoGit(ctx context.Context, last *meta.Intent) (requests []repo.Request, kept []plan.Note, err error) {
+	for _, g := range last.Git {
+		if g.Whole {
+			kept = append(kept, plan.Note{Path: repo.DotGit(g.Path), Reason: "it was brought back, and ckpt removes no repository"})
+		}
+		if len(g.Parts) == 0 {
+			continue
+		}
+		safety, err := op.record(ctx, last.Safety)
+		if err != nil {
+			return nil, nil, err
+		}
+		requests = append(requests, repo.Request{Want: repo.Find(safety.Git, g.Path), Only: g.Parts})
+	}
+	return requests, kept, nil
+}
+
+// replay plans to make recorded steps on the directory as it is now, and changes on its repositories.
+func (c *change) replay(ctx context.Context, steps plan.Steps, requests []repo.Request, dry bool) error {
+	var restored []meta.Repository
+	for _, req := range requests {
+		restored = append(restored, *req.Want)
+	}
+	err := c.capture(ctx, captureOptions{scope: steps.Scope(), dry: dry, force: c.force, restored: restored, need: func(path string) (scan.Need, error) {
 		if step := steps.Find(path); step != nil {
 			return max(needFor(&step.New), scan.NeedEntry), nil
 		}
@@ -91,6 +124,15 @@ func (c *change) replay(ctx context.Context, steps plan.Steps, dry bool) error {
 	c.plan, conflicts, err = plan.Replay(ctx, steps, c.request())
 	if err != nil {
 		return err
+	}
+	for _, req := range requests {
+		req.Now = c.presentRepository(req.Want.Path)
+		req.Force = c.force
+		more, err := c.restoreGit(ctx, req)
+		if err != nil {
+			return err
+		}
+		conflicts = append(conflicts, more...)
 	}
 	if len(conflicts) > 0 && !c.force {
 		return &ConflictError{Paths: conflicts}

@@ -55,7 +55,7 @@ func TestMigrationSurvivesAFaultAtEveryStep(t *testing.T) {
 			return w.With(func(context.Context, *store.Store, *fsdir.Handler) error { return nil })
 		},
 		Check: func(w *crash.World) error {
-			_, backupErr := os.Stat(w.Store.Database() + ".format-1")
+			_, backupErr := os.Stat(w.Store.Database() + ".format-2")
 			return errors.Join(backupErr, meta.New(w.Store, w.Fs).View(t.Context(), func(tx *meta.Tx) error {
 				if policy, _ := tx.Policy(); policy.KeepLast != 7 || tx.Format() != migrations.Current() {
 					return errors.New("the store is not upgraded")

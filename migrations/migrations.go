@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/layout"
 	"github.com/ckpt/ckpt/internal/storage/lock"
 	"github.com/ckpt/ckpt/internal/storage/meta"
@@ -23,8 +24,11 @@ import (
 // any point, and it is then run again, so it must accept its own partial work.
 type step func(ctx context.Context, store layout.Store, packs afero.Fs) error
 
-// steps[i] leads from version i+1 to version i+2. Only ever append.
-var steps []step
+// steps[i] leads from version i+1 to version i+2. Only ever append. A step is nil if the
+// next version only adds to the format, so that nothing has to be rewritten.
+var steps = []step{
+	nil, // 2: extended attributes, git's state and purged paths; more in a rollback's plan
+}
 
 // Current returns the format version that this ckpt reads and writes.
 func Current() int { return len(steps) + 1 }
@@ -51,7 +55,7 @@ func Version(dir string) (int, error) {
 }
 
 // Run brings the store in dir, whose packs lie on packs, to the current
-// version. It waits until nobody else uses the store. Before each step it
+// version. It waits until nobody else uses the store. Before each step that rewrites anything, it
 // copies the database to meta.db.format-N, where N is the version it leaves.
 // After an error or a crash, the next call goes on with the step that failed.
 func Run(ctx context.Context, dir string, packs afero.Fs) error {
@@ -80,17 +84,30 @@ func Run(ctx context.Context, dir string, packs afero.Fs) error {
 }
 
 func advance(ctx context.Context, store layout.Store, packs afero.Fs, from int) error {
-	if err := backUp(store, from); err != nil {
-		return err
+	if rewrite := steps[from-1]; rewrite != nil {
+		if err := backUp(store, from); err != nil {
+			return err
+		}
+		if err := rewrite(ctx, store, packs); err != nil {
+			return err
+		}
 	}
-	if err := steps[from-1](ctx, store, packs); err != nil {
-		return err
+	err := record(ctx, store, packs, from+1)
+	if engine.DiskFull(err) {
+		// Nothing could free space in a store that does not open. A collection fills the reserve again.
+		_ = os.Remove(store.Reserve())
+		return record(ctx, store, packs, from+1)
 	}
-	err := meta.New(store, packs).Commit(ctx, meta.BatchOf(meta.SetFormat(from+1)))
+	return err
+}
+
+// record writes the format file last, since an older ckpt goes by that.
+func record(ctx context.Context, store layout.Store, packs afero.Fs, version int) error {
+	err := meta.New(store, packs).Commit(ctx, meta.BatchOf(meta.SetFormat(version)))
 	if err != nil {
 		return err
 	}
-	return store.WriteFormat(from + 1)
+	return store.WriteFormat(version)
 }
 
 // backUp keeps an earlier copy: that one was made before the step first ran.

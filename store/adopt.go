@@ -41,7 +41,7 @@ func (inv *inventory) adopt(ctx context.Context, strays []*meta.Update) ([]*meta
 				continue
 			}
 			settled[cp.ID] = true
-			lacks, err := walker.Walk(ctx, cp.Root.Entry())
+			lacks, err := walker.Walk(ctx, cp.Trees)
 			if err := cmp.Or(err, inv.unreadable(lacks)); err != nil {
 				return nil, err
 			}

@@ -49,6 +49,8 @@ type Checkpoint struct {
 	// Branch and Commit are git's HEAD, if the directory is a repository's root.
 	Branch string `json:"branch,omitempty"`
 	Commit string `json:"commit,omitempty"`
+	// Repositories are the paths of the git repositories whose state it holds.
+	Repositories []string `json:"repositories,omitempty"`
 }
 
 // ShortID returns the last eight characters of the ID, which [Store.Resolve]
@@ -110,6 +112,8 @@ func (d describer) describe(rec meta.Checkpoint) Checkpoint {
 		Counts:  Counts(rec.Counts),
 		Branch:  string(rec.Branch),
 		Commit:  string(rec.Commit),
+
+		Repositories: rec.RepositoryPaths(),
 	}
 	for _, o := range rec.LeftOut {
 		cp.LeftOut = append(cp.LeftOut, Omission{Path: string(o.Path), Reason: o.Reason, Detail: string(o.Detail), Skipped: o.Skipped})

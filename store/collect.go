@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/oklog/ulid/v2"
 	"github.com/spf13/afero"
@@ -34,7 +35,7 @@ type CollectResult struct {
 // tell what is needed, it deletes nothing. On a full disk it frees what it can.
 func (s *Store) Collect(ctx context.Context) (res CollectResult, err error) {
 	err = s.alone(ctx, func(ctx context.Context, session *engine.Session) error {
-		res, err = collect(ctx, session)
+		res, err = collect(ctx, session, false)
 		return err
 	})
 	return res, err
@@ -49,14 +50,14 @@ func (s *Store) alone(ctx context.Context, op func(context.Context, *engine.Sess
 	})
 }
 
-func collect(ctx context.Context, session *engine.Session) (CollectResult, error) {
+func collect(ctx context.Context, session *engine.Session, thorough bool) (CollectResult, error) {
 	var res CollectResult
 	before := storeSize(session)
 	if _, err := session.SweepLeftovers(false); err != nil {
 		return res, err
 	}
 	err := session.WithReserve(func(full bool) error {
-		c := &collection{res: &res, frugal: full}
+		c := &collection{res: &res, frugal: full, thorough: thorough}
 		if full {
 			removeCaches(session, func(ulid.ULID) bool { return true })
 		}
@@ -81,7 +82,9 @@ type collection struct {
 	// frugal says that the disk is full: packs are rewritten one at a time, for
 	// as long as there is room.
 	frugal bool
-	live   map[object.ID]struct{}
+	// thorough says that no dead object may stay in a pack, however small a part of that it is.
+	thorough bool
+	live     map[object.ID]struct{}
 }
 
 func (c *collection) run(ctx context.Context, session *engine.Session) (err error) {
@@ -140,7 +143,7 @@ func (c *collection) run(ctx context.Context, session *engine.Session) (err erro
 }
 
 func (c *collection) unlessFull(undone string, err error) error {
-	if c.frugal && engine.DiskFull(err) {
+	if c.frugal && !c.thorough && engine.DiskFull(err) {
 		c.res.Warnings = append(c.res.Warnings, "the disk is full, so "+undone)
 		return nil
 	}
@@ -243,8 +246,9 @@ func (c *collection) tidy() {
 func removeCaches(session *engine.Session, unwanted func(dir ulid.ULID) bool) {
 	files, _ := afero.ReadDir(session.Fs, session.Layout.Caches())
 	for _, file := range files {
-		if dir, err := ulid.ParseStrict(file.Name()); err == nil && unwanted(dir) {
-			_ = session.Fs.Remove(session.Layout.Cache(dir))
+		owner, _, _ := strings.Cut(file.Name(), ".")
+		if dir, err := ulid.ParseStrict(owner); err == nil && unwanted(dir) {
+			_ = session.Fs.Remove(filepath.Join(session.Layout.Caches(), file.Name()))
 		}
 	}
 }

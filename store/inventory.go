@@ -159,7 +159,7 @@ func (inv *inventory) lacks(ctx context.Context, visit func(path string, id obje
 	all := make(map[ulid.ULID][]reach.Lack)
 	for _, h := range inv.histories {
 		for _, cp := range h.checkpoints {
-			lacks, err := walker.Walk(ctx, cp.Root.Entry())
+			lacks, err := walker.Walk(ctx, cp.Trees)
 			if err != nil {
 				return nil, err
 			}
@@ -197,7 +197,7 @@ func (inv *inventory) packBytes() (size int64) {
 
 // walkSound walks a checkpoint, and fails on damage that no repair has seen.
 func (inv *inventory) walkSound(ctx context.Context, walker *reach.Walker, cp meta.Checkpoint) error {
-	lacks, err := walker.Walk(ctx, cp.Root.Entry())
+	lacks, err := walker.Walk(ctx, cp.Trees)
 	return cmp.Or(err, inv.unexplained(cp.ID, lacks))
 }
 

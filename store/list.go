@@ -47,7 +47,7 @@ func (s *Store) List(ctx context.Context, opts ListOptions) (all []Checkpoint, e
 	}
 	var histories [][]Checkpoint
 	err = s.engine().Do(ctx, func(ctx context.Context, session *engine.Session) error {
-		roots := make(map[ulid.ULID][2]*object.Entry) // a checkpoint's parent's, and its own
+		roots := make(map[ulid.ULID]step)
 		err := session.DB.View(ctx, func(tx *meta.Tx) error {
 			for _, dir := range dirsAt(tx, opts.Dir) {
 				histories = append(histories, opts.history(tx, dir, roots))
@@ -69,7 +69,7 @@ func (s *Store) List(ctx context.Context, opts ListOptions) (all []Checkpoint, e
 	return all, nil
 }
 
-func (opts *ListOptions) history(tx *meta.Tx, dir meta.Dir, roots map[ulid.ULID][2]*object.Entry) (history []Checkpoint) {
+func (opts *ListOptions) history(tx *meta.Tx, dir meta.Dir, roots map[ulid.ULID]step) (history []Checkpoint) {
 	d := newDescriber(tx, dir)
 	for rec := range tx.History(dir.ID) {
 		if !opts.accepts(&rec) {
@@ -77,16 +77,26 @@ func (opts *ListOptions) history(tx *meta.Tx, dir meta.Dir, roots map[ulid.ULID]
 		}
 		history = append(history, d.describe(rec))
 		if len(opts.Paths) > 0 {
-			before := new(object.Entry)
-			if parent, ok := tx.Checkpoint(rec.Parent); ok {
-				before = parent.Root.Entry()
-			}
-			roots[rec.ID] = [2]*object.Entry{before, rec.Root.Entry()}
+			roots[rec.ID] = stepTo(tx, &rec)
 		} else if len(history) == opts.Limit {
 			break
 		}
 	}
 	return history
+}
+
+// step is the top folders of a checkpoint's parent and of itself.
+type step struct {
+	before, after *object.Entry
+	attributes    bool // both know of them
+}
+
+func stepTo(tx *meta.Tx, rec *meta.Checkpoint) step {
+	parent, ok := tx.Checkpoint(rec.Parent)
+	if !ok {
+		return step{before: new(object.Entry), after: rec.Root.Entry()}
+	}
+	return step{parent.Root.Entry(), rec.Root.Entry(), parent.Attributes && rec.Attributes}
 }
 
 func (opts *ListOptions) accepts(rec *meta.Checkpoint) bool {
@@ -98,14 +108,16 @@ func (opts *ListOptions) accepts(rec *meta.Checkpoint) bool {
 	return !rec.Created.Before(opts.Since)
 }
 
-func (opts *ListOptions) touching(ctx context.Context, forest *object.Forest, history []Checkpoint, roots map[ulid.ULID][2]*object.Entry) (kept []Checkpoint, err error) {
+func (opts *ListOptions) touching(ctx context.Context, forest *object.Forest, history []Checkpoint, roots map[ulid.ULID]step) (kept []Checkpoint, err error) {
 	in := scope.New(opts.Paths, nil)
 	for _, cp := range history {
-		pairs, err := forest.Diff(ctx, roots[cp.ID][0], roots[cp.ID][1], func(path string) bool { return !in.At(path).Out() })
+		made := roots[cp.ID]
+		pairs, err := forest.Diff(ctx, made.before, made.after, func(path string) bool { return !in.At(path).Out() })
 		if err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(pairs, func(p object.Pair) bool { return p.Changed() && in.At(p.Path).In() }) {
+		touches := func(p object.Pair) bool { return p.Known(made.attributes).Changed() && in.At(p.Path).In() }
+		if slices.ContainsFunc(pairs, touches) {
 			kept = append(kept, cp)
 			if len(kept) == opts.Limit {
 				break

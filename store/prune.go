@@ -158,7 +158,7 @@ func (p *prune) run(ctx context.Context, session *engine.Session) (err error) {
 		return err
 	}
 	warnings := p.Warnings
-	p.CollectResult, err = collect(ctx, session)
+	p.CollectResult, err = collect(ctx, session, false)
 	p.Warnings = append(warnings, p.Warnings...)
 	return err
 }

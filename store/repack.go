@@ -11,6 +11,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/ckpt/ckpt/internal/base/progress"
+	"github.com/ckpt/ckpt/internal/content/pack"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
@@ -50,7 +51,7 @@ func (c *collection) chooseVictims() (dead, sparse []*victim) {
 		switch {
 		case v.live == 0:
 			dead = append(dead, v)
-		case (v.Size-v.live)*sparseShare > v.Size:
+		case (v.Size-v.live)*sparseShare > v.Size || c.thorough && c.hasDeadFrames(v):
 			sparse = append(sparse, v)
 		case v.Size < smallPack && !c.frugal:
 			small = append(small, v)
@@ -60,6 +61,17 @@ func (c *collection) chooseVictims() (dead, sparse []*victim) {
 		sparse = append(sparse, small...)
 	}
 	return dead, sparse
+}
+
+// hasDeadFrames also finds a second copy of an object, of which the index knows nothing. A
+// pack that cannot be asked counts as having some.
+func (c *collection) hasDeadFrames(v *victim) bool {
+	file, err := c.session.Fs.Open(c.session.Layout.Pack(v.ID))
+	if err != nil {
+		return true
+	}
+	defer file.Close()
+	return pack.FrameBytes(file, v.Size) != v.live-int64(len(v.items))*indexBytes
 }
 
 // makeRoom frees space on a full disk. It removes packs that hold nothing live, and

@@ -24,8 +24,8 @@ func (a *app) createCommand() *cobra.Command {
 		Short: "Save the directory as a new checkpoint",
 		Long: `Save the directory as a new checkpoint, and print its id.
 
-Everything is saved, also what git ignores, except .git and its like, folders
-marked by CACHEDIR.TAG, and what .ckptignore files name.`,
+Everything is saved, also what git ignores, except folders marked by CACHEDIR.TAG
+and what .ckptignore files name. Git's state is saved apart from the files.`,
 		Example: `  ckpt create -m "before the refactor"
   id=$(ckpt create --tag green --label job=nightly)
   ckpt create --if-changed
@@ -94,7 +94,7 @@ func (a *app) reportCreated(res fsdir.CreateResult) {
 			a.warn(fmt.Sprintf("the working folder is not saved: %s is left out (%s)", text.Name(o.Path), o.Detail))
 		case first:
 			named++
-			a.say("%s", leftOutLine(o))
+			a.say("%s", leftOutLineOf(res.Checkpoint, o))
 		}
 	}
 	if more := res.Counts.Excluded - named; first && more > 0 {

@@ -18,7 +18,8 @@ import (
 
 func (a *app) pushCommand() *cobra.Command {
 	var f remoteFlags
-	var all, force bool
+	var all bool
+	var opts remote.PushOptions
 	cmd := &cobra.Command{
 		Use:   "push REMOTE [REF...]",
 		Short: "Copy checkpoints to an S3 bucket or a folder",
@@ -39,17 +40,18 @@ what they need and the remote lacks is sent. If it is cut off, run it again.
 		},
 		ValidArgsFunction: a.completeRefs(func(position int) bool { return position > 0 }, cobra.ShellCompDirectiveFilterDirs),
 		RunE: a.onDir(func(ctx context.Context, args []string) error {
-			return remoteHint(args[0], a.push(ctx, &f, args[0], args[1:], all, force), "encrypt this push too: --recipient KEY")
+			return remoteHint(args[0], a.push(ctx, &f, args[0], args[1:], all, opts), "encrypt this push too: --recipient KEY")
 		}),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "push all of the directory's checkpoints")
-	cmd.Flags().BoolVar(&force, "force", false, "move a tag back to where it has been before")
+	cmd.Flags().BoolVar(&opts.Git, "git", false, "send git's state too: its whole history, config and hooks")
+	cmd.Flags().BoolVar(&opts.Force, "force", false, "move a tag back to where it has been before")
 	cmd.Flags().StringArrayVar(&f.recipients, "recipient", nil, "encrypt to the age public `KEY`, or those in that file; may be repeated")
 	f.addTo(cmd, "without --recipient, encrypt to the age secret keys in `FILE`")
 	return cmd
 }
 
-func (a *app) push(ctx context.Context, f *remoteFlags, location string, refs []string, all, force bool) error {
+func (a *app) push(ctx context.Context, f *remoteFlags, location string, refs []string, all bool, opts remote.PushOptions) error {
 	if _, err := os.Stat(location); err != nil {
 		if _, err := a.store.Resolve(ctx, a.Dir, location); err == nil {
 			return usagef("%q is a checkpoint, and the remote comes first; for a new folder of that name write ./%s", location, location)
@@ -63,14 +65,14 @@ func (a *app) push(ctx context.Context, f *remoteFlags, location string, refs []
 	if len(refs) == 0 && !all {
 		refs = []string{workspace.Head}
 	}
-	ids, err := a.workspace.IDs(ctx, refs...)
+	opts.IDs, err = a.workspace.IDs(ctx, refs...)
 	if err != nil {
 		return err
 	}
-	if len(ids) == 0 {
+	if len(opts.IDs) == 0 {
 		return withHint(fmt.Errorf("%s has no checkpoints", a.Dir), "make one with 'ckpt create'")
 	}
-	res, err := r.Push(ctx, a.store, remote.PushOptions{IDs: ids, Force: force})
+	res, err := r.Push(ctx, a.store, opts)
 	if err != nil {
 		return err
 	}

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -28,9 +30,10 @@ func (a *app) reportChange(res fsdir.RollbackResult, what string) error {
 			a.print("and %d more", more)
 		}
 	})
+	a.reportGit(res.Git)
 	a.reportNotes(res)
 	switch {
-	case len(res.Changes) == 0:
+	case len(res.Changes)+len(res.Git) == 0:
 		a.say("%s: nothing %s", what, pick(len(res.Left) == 0, "to change", "could be changed"))
 	case res.DryRun:
 		a.say("%s, dry run: %s; nothing was changed", what, tally(res))
@@ -77,10 +80,23 @@ func tally(res fsdir.RollbackResult) string {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[status], status))
 		}
 	}
+	if len(res.Git) > 0 {
+		parts = append(parts, "git's state restored")
+	}
 	if len(res.Left) > 0 {
 		parts = append(parts, fmt.Sprintf("%d left", len(res.Left)))
 	}
 	return cmp.Or(strings.Join(parts, ", "), "no change")
+}
+
+func (a *app) reportGit(changes []fsdir.GitChange) {
+	for _, change := range changes {
+		a.say("git: %s", gitLine(change))
+	}
+}
+
+func gitLine(change fsdir.GitChange) string {
+	return pick(change.Path == ".", "", "in "+text.Name(change.Path)+": ") + change.Summary
 }
 
 // reportNotes names every path that was left, and some of those kept by rule.
@@ -100,6 +116,7 @@ func (a *app) reportNotes(res fsdir.RollbackResult) {
 
 func (a *app) reportRecovered(results []fsdir.RollbackResult) {
 	for _, res := range results {
+		a.reportGit(res.Git)
 		a.reportNotes(res)
 		if res.Dropped {
 			a.say("%s an interrupted %s of %s, which had left no change there", pick(res.DryRun, "would drop", "dropped"), res.Action, text.Name(res.Dir))
@@ -137,4 +154,10 @@ func (a *app) printChange(change fsdir.Change) {
 
 func leftOutLine(o store.Omission) string {
 	return fmt.Sprintf("left out %s: %s", text.Name(o.Path), o.Detail)
+}
+
+// leftOutLineOf also says if the path is a .git whose state the checkpoint holds.
+func leftOutLineOf(cp store.Checkpoint, o store.Omission) string {
+	folder, name := vfs.Split(o.Path)
+	return leftOutLine(o) + pick(name == ".git" && slices.Contains(cp.Repositories, folder), "; its state is saved apart", "")
 }

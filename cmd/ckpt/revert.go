@@ -26,6 +26,7 @@ nothing. 'ckpt undo' takes it back.`,
 		RunE:              a.onDir(func(ctx context.Context, args []string) error { return a.revert(ctx, args[0], opts) }),
 	}
 	cmd.Flags().BoolVar(&opts.DryRun, "dry-run", false, "show what would change, and change nothing")
+	cmd.Flags().BoolVar(&opts.Git, "git", false, "take back what it did to git's state too")
 	cmd.Flags().BoolVar(&opts.Force, "force", false, "go on even if the paths have changed again")
 	return cmd
 }

@@ -22,9 +22,11 @@ func (a *app) rollbackCommand() *cobra.Command {
 		Use:   "rollback [REF] [--] [PATH...]",
 		Short: "Put the directory, or some paths, back as they were",
 		Long: `Put the directory, or only the named paths, back as they were at REF, which
-defaults to @. What is replaced is saved first, so 'ckpt undo' takes it back.`,
+defaults to @. What is replaced is saved first, so 'ckpt undo' takes it back.
+A .git that is gone comes back. No branch moves, unless you add --git.`,
 		Example: `  ckpt rollback                   # back to the head
   ckpt rollback @prompt           # all that an agent did since your last prompt
+  ckpt rollback @prompt --git     # the same, with its commits, branches and stashes
   ckpt rollback 12 --dry-run      # what going back to 12 would change
   ckpt rollback @~1 src go.mod    # only these paths
   ckpt rollback -- notes.txt      # one file, from the head
@@ -50,13 +52,14 @@ defaults to @. What is replaced is saved first, so 'ckpt undo' takes it back.`,
 			return hintIf(err, fsdir.ErrTooLarge,
 				"a rollback saves what it replaces; keep a folder out of that with --leave PATH or .ckptignore, or add --force")
 		}
-		if len(res.Changes) == 0 {
+		if len(res.Changes)+len(res.Git) == 0 {
 			defer a.suggestPrompt(ctx, target, "rollback")
 		}
 		return a.reportChange(res, fmt.Sprintf("rollback to checkpoint %d", target.Number))
 	})
 	flags := cmd.Flags()
 	flags.BoolVar(&opts.DryRun, "dry-run", false, "show what would change, and change nothing")
+	flags.BoolVar(&opts.Git, "git", false, "put git's state back too: branches, tags, stash, index, config and hooks")
 	flags.BoolVar(&opts.KeepTimes, "keep-times", false, "give every path its recorded modification time")
 	flags.StringArrayVar(&opts.Leave, "leave", nil, "neither save nor touch `PATH`; may be repeated")
 	flags.BoolVar(&opts.Force, "force", false, "go past the size limits")

@@ -65,7 +65,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 done but some paths were left,
 		a.watchCommand())
 	addGroup(root, groupLook, "See what changed:", a.statusCommand(), a.diffCommand(), a.listCommand(), a.showCommand(), a.lsCommand(), a.catCommand())
 	addGroup(root, groupRun, "Run work that can be taken back:", a.runCommand(), a.planCommand())
-	addGroup(root, groupHistory, "Manage checkpoints:", a.tagCommand(), a.discardCommand(), a.exportCommand(), a.importCommand())
+	addGroup(root, groupHistory, "Manage checkpoints:", a.tagCommand(), a.discardCommand(), a.purgeCommand(), a.exportCommand(), a.importCommand())
 	addGroup(root, groupRemote, "Outlive the machine:", a.pushCommand(), a.pullCommand())
 	addGroup(root, groupAgents, "Work with other agents:", a.hookCommand(), a.serveCommand(), a.mcpCommand())
 	addGroup(root, groupStore, "Look after the store:", a.statsCommand(), a.dirsCommand(), a.pruneCommand(), a.gcCommand(),

@@ -20,7 +20,8 @@ import (
 type showJSON struct {
 	store.Checkpoint
 	// Changes are from its parent, and null if that was discarded.
-	Changes []fsdir.Change `json:"changes"`
+	Changes []fsdir.Change    `json:"changes"`
+	Git     []fsdir.GitChange `json:"git,omitempty"`
 }
 
 func (a *app) showCommand() *cobra.Command {
@@ -37,7 +38,7 @@ func (a *app) showCommand() *cobra.Command {
 				return err
 			}
 			parent, found, err := a.workspace.CompareWithParent(ctx, cp)
-			res := showJSON{Checkpoint: cp, Changes: found.Changes}
+			res := showJSON{Checkpoint: cp, Changes: found.Changes, Git: found.Git}
 			res.LeftOut = found.LeftOut
 			a.warn(found.Warnings...)
 			return errors.Join(err, result(a, res, func() { a.printShown(res, parent) }))
@@ -60,6 +61,9 @@ func (a *app) printShown(cp showJSON, parent store.Checkpoint) {
 	}
 	field("tags", strings.Join(cp.Tags, " "))
 	field("git", strings.TrimSpace(cp.Branch+" "+cp.Commit))
+	for _, change := range cp.Git {
+		field("git state", gitLine(change))
+	}
 	for _, key := range slices.Sorted(maps.Keys(cp.Labels)) {
 		field("label", key+"="+cp.Labels[key])
 	}
@@ -73,6 +77,6 @@ func (a *app) printShown(cp showJSON, parent store.Checkpoint) {
 	}
 	printChanges(cp.Changes, a.printChange)
 	for _, o := range cp.LeftOut {
-		a.print("%s", leftOutLine(o))
+		a.print("%s", leftOutLineOf(cp.Checkpoint, o))
 	}
 }

@@ -3,7 +3,7 @@
 // is neither saved nor touched by a rollback.
 //
 // In all else it is like package fsdir, whose options and results it shares. It
-// needs git on the PATH, and never writes to .git.
+// needs git on the PATH. A checkpoint writes nothing to .git.
 package gitcheckout
 
 import (

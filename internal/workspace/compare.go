@@ -28,6 +28,7 @@ func (w *Workspace) CompareWithDisk(ctx context.Context, ref string, opts fsdir.
 // then, and may be a whole home directory, so it is scanned only if asked what is left out.
 func (w *Workspace) Status(ctx context.Context, opts fsdir.CompareOptions) (head *store.Checkpoint, res fsdir.CompareResult, err error) {
 	res.Changes = []fsdir.Change{}
+	opts.Git = true
 	_, err = w.withHandler(ctx, false, func(ctx context.Context, handler resolver.Handler) error {
 		from, err := w.Resolve(ctx, Head)
 		switch {
@@ -81,7 +82,7 @@ func (w *Workspace) CompareWithParent(ctx context.Context, cp store.Checkpoint) 
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return parent, fsdir.CompareResult{}, err
 	}
-	res, err := w.plain.Compare(ctx, cp.Dir, parent.ID, fsdir.CompareOptions{To: cp.ID, LeftOut: true})
+	res, err := w.plain.Compare(ctx, cp.Dir, parent.ID, fsdir.CompareOptions{To: cp.ID, LeftOut: true, Git: true})
 	if err != nil || parent.ID != cp.Parent {
 		res.Changes = nil
 	}

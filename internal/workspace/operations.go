@@ -3,7 +3,10 @@ package workspace
 import (
 	"context"
 
+	"github.com/spf13/afero"
+
 	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/resolver"
 	"github.com/ckpt/ckpt/store"
 )
@@ -30,10 +33,14 @@ func (w *Workspace) Undo(ctx context.Context, opts fsdir.UndoOptions) (fsdir.Rol
 }
 
 // Fork copies a checkpoint of any directory into a new one, and returns that checkpoint too.
-func (w *Workspace) Fork(ctx context.Context, ref, newDir string) (store.Checkpoint, fsdir.RollbackResult, error) {
+func (w *Workspace) Fork(ctx context.Context, ref, newDir string, opts fsdir.ForkOptions) (store.Checkpoint, fsdir.RollbackResult, error) {
 	source, err := w.resolveSource(ctx, ref)
 	if err != nil {
 		return source, fsdir.RollbackResult{}, err
+	}
+	if opts.Git { // which no other handler can be asked for
+		res, err := w.plain.ForkWith(ctx, source.ID, newDir, opts)
+		return source, res, err
 	}
 	handler, err := w.anyHandler(ctx)
 	if err != nil {
@@ -92,4 +99,13 @@ func (w *Workspace) Discard(ctx context.Context, refs ...string) (doomed []store
 		return w.finder.Store.Discard(ctx, w.Dir, idsOf(doomed)...)
 	})
 	return doomed, err
+}
+
+// Purge takes paths of the directory out of all its checkpoints.
+func (w *Workspace) Purge(ctx context.Context, paths []string, opts store.PurgeOptions) (store.PurgeResult, error) {
+	spelled := make([]string, len(paths))
+	for i, path := range paths {
+		spelled[i] = vfs.Respell(afero.NewOsFs(), w.Dir, path)
+	}
+	return w.finder.Store.Purge(ctx, w.Dir, spelled, opts)
 }

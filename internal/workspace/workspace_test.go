@@ -162,7 +162,7 @@ func TestDirectoryRemembersAUsersHandlerAndNoOtherStandsIn(t *testing.T) {
 		require.ErrorContains(t, err, `is saved by the handler "no data", which this program does not have`)
 	}
 	require.Equal(t, before, f.Tree())
-	_, _, err = w.Fork(t.Context(), first.ID.String(), f.At("../fork"))
+	_, _, err = w.Fork(t.Context(), first.ID.String(), f.At("../fork"), fsdir.ForkOptions{})
 	require.NoError(t, err)
 	require.Equal(t, "first", f.Read("../fork/a"))
 

@@ -8,6 +8,7 @@ import (
 	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/base/progress"
 	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/worktree/scan"
 )
 
@@ -34,7 +35,9 @@ func (in *inspection) inspect(ctx context.Context, records []*record, limit int)
 	phase := progress.Begin(ctx, "fetching folders", 0, 0)
 	var level []object.ID
 	for _, rec := range records {
-		level = in.meet(level, rec.Checkpoint.Root.Tree)
+		for _, top := range rec.Checkpoint.Trees {
+			level = in.meet(level, top.ID)
+		}
 	}
 	// A level at a time, so that its trees are fetched together.
 	for depth := 0; len(level) > 0; depth++ {
@@ -53,11 +56,23 @@ func (in *inspection) inspect(ctx context.Context, records []*record, limit int)
 		level = next
 	}
 	for _, rec := range records {
-		switch facts := in.sum(rec.Checkpoint.Root.Tree); {
-		case facts.depth > object.MaxDepth:
-			return damaged("checkpoint %s is over %d folders deep", rec.Checkpoint.ID, object.MaxDepth)
-		case facts.entries > limit:
-			return errs.New(scan.ErrTooLarge, "checkpoint %s has over %d entries", rec.Checkpoint.ID, limit)
+		if err := in.checkSize(&rec.Checkpoint, limit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (in *inspection) checkSize(cp *meta.Checkpoint, limit int) error {
+	entries := 0
+	for _, top := range cp.Trees {
+		facts := in.sum(top.ID)
+		entries += facts.entries
+		if facts.depth > object.MaxDepth {
+			return damaged("checkpoint %s is over %d folders deep", cp.ID, object.MaxDepth)
+		}
+		if entries > limit {
+			return errs.New(scan.ErrTooLarge, "checkpoint %s has over %d entries", cp.ID, limit)
 		}
 	}
 	return nil

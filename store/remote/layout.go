@@ -20,7 +20,7 @@ import (
 
 // The layout, which docs/remotes.md describes.
 const (
-	version     = 1
+	version     = 2
 	versionFile = "ckpt-remote"
 	versionLine = "ckpt remote layout %d\n"
 
@@ -64,24 +64,23 @@ func (r *Remote) list(ctx context.Context, folder string, more int) (files []fil
 
 var errNoRemote = errs.New(errs.ErrNotFound, "nothing has been pushed there")
 
-// checkVersion returns errNoRemote if the remote is yet to be made.
-func (r *Remote) checkVersion(ctx context.Context) error {
+// checkVersion returns the layout's version, or errNoRemote if the remote is yet to be made.
+func (r *Remote) checkVersion(ctx context.Context) (found int, err error) {
 	data, err := r.bucket.Get(ctx, versionFile, 0, 64)
 	if errors.Is(err, fs.ErrNotExist) {
-		return errNoRemote
+		return version, errNoRemote
 	}
 	if err != nil {
-		return err
+		return 0, err
 	}
-	var found int
 	_, _ = fmt.Sscanf(string(data), versionLine, &found)
 	switch {
 	case found > version:
-		return errs.New(errs.ErrInvalid, "its layout has version %d, and this ckpt knows only %d; install a newer one", found, version)
-	case string(data) != fmt.Sprintf(versionLine, version):
-		return damaged("%s is corrupt", versionFile)
+		return 0, errs.New(errs.ErrInvalid, "its layout has version %d, and this ckpt knows only %d; install a newer one", found, version)
+	case found < 1 || string(data) != fmt.Sprintf(versionLine, found):
+		return 0, damaged("%s is corrupt", versionFile)
 	}
-	return nil
+	return found, nil
 }
 
 // putSealed adds a small file. Its checksum covers its name, and needs no key to

@@ -57,7 +57,7 @@ type catalog struct {
 func (r *Remote) openCatalog(ctx context.Context) (c *catalog, err error) {
 	progress.Begin(ctx, "listing", 0, 0)
 	c = &catalog{remote: r, tags: make(map[ulid.ULID][]string)}
-	versionErr := r.checkVersion(ctx)
+	_, versionErr := r.checkVersion(ctx)
 	if versionErr != nil && !errors.Is(versionErr, errNoRemote) {
 		return nil, versionErr
 	}

@@ -119,13 +119,17 @@ func (p *pull) run(ctx context.Context) error {
 	if err := p.choose(ctx); err != nil {
 		return err
 	}
+	wanted, err := p.toFetch(ctx)
+	if err != nil {
+		return err
+	}
 	intake, err := engine.Of(p.store).NewIntake()
 	if err != nil {
 		return err
 	}
 	defer intake.Close()
 	byKey := make(map[object.ID][]*record)
-	for _, rec := range p.records {
+	for _, rec := range wanted {
 		byKey[rec.Key] = append(byKey[rec.Key], rec)
 	}
 	for key, records := range byKey {
@@ -134,6 +138,22 @@ func (p *pull) run(ctx context.Context) error {
 		}
 	}
 	return intake.Finish(ctx, p.finish)
+}
+
+// toFetch passes over the checkpoints that the store has in another form. To fetch one that
+// was purged here would bring back the very bytes that had to go.
+func (p *pull) toFetch(ctx context.Context) (wanted []*record, err error) {
+	err = engine.Of(p.store).View(ctx, func(tx *meta.Tx) error {
+		for _, rec := range p.records {
+			own, held := tx.Checkpoint(rec.Checkpoint.ID)
+			rec.fetched = !held || own.Root == rec.Checkpoint.Root
+			if rec.fetched {
+				wanted = append(wanted, rec)
+			}
+		}
+		return nil
+	})
+	return wanted, err
 }
 
 // finish adds the checkpoints, and reads them back as the store has them.
@@ -216,7 +236,11 @@ func (p *pull) commit(ctx context.Context, s *engine.Session, writer *engine.Wri
 	if err := s.DB.View(ctx, func(tx *meta.Tx) (err error) { updates, err = p.plan(tx); return err }); err != nil {
 		return err
 	}
-	return writer.Commit(ctx, meta.Batch{Updates: updates})
+	batch := meta.Batch{Updates: updates}
+	for _, u := range updates {
+		batch.Changes = append(batch.Changes, meta.NoteRemote{Dir: u.Dir.ID, Location: p.location})
+	}
+	return writer.Commit(ctx, batch)
 }
 
 // recognizeDirs has checkpoints join the history that their directory has by another path.
@@ -265,8 +289,13 @@ func (p *pull) plan(tx *meta.Tx) ([]*meta.Update, error) {
 			byDir[rec.Dir] = u
 		}
 		switch own, held := tx.Checkpoint(cp.ID); {
-		case held && own.Root != cp.Root:
+		case held && !own.SameOrigin(&cp):
 			return nil, errs.New(errs.ErrExists, "the store has another checkpoint with the id %s", cp.ID)
+		case !held && !rec.fetched:
+			return nil, fmt.Errorf("checkpoint %s was discarded while this was under way; run it again", cp.ID)
+		case held && rec.fetched && rec.hasGit() && len(own.Git) == 0:
+			own.Git = cp.Git
+			u.Add = append(u.Add, own)
 		case !held:
 			u.Dir.Last++
 			cp.Dir = u.Dir.ID

@@ -35,6 +35,8 @@ type PushOptions struct {
 	IDs []ulid.ULID
 	// Force also moves a tag back to a checkpoint that it has named on the remote before.
 	Force bool
+	// Git also sends the state of git's repositories: their whole history, config and hooks.
+	Git bool
 }
 
 // PushResult says what a push did.
@@ -73,16 +75,19 @@ type push struct {
 	res    PushResult
 	sent   atomic.Int64
 
+	layout  int                  // its version
 	unmade  bool                 // the remote has no version file
 	present map[ulid.ULID][]file // its records
 	index   *index
 
 	records []*record
+	notes   []meta.Change      // of this remote, for the directories that lack one
 	packs   map[ulid.ULID]bool // that have what they need
 	// What the remote lacks. Trees and lists go apart from the content of files,
 	// since a pull needs them first.
 	structure, content []object.ID
 	objects            *engine.Reader
+	rewritten          object.Loose // trees that the store does not have
 }
 
 func (p *push) warn(format string, args ...any) {
@@ -123,7 +128,7 @@ func (p *push) survey(ctx context.Context) (err error) {
 	if _, inside := vfs.Inside(afero.NewOsFs(), p.engine.Path(), p.location); inside && filepath.IsAbs(p.location) {
 		return errs.New(errs.ErrInvalid, "it is part of the store")
 	}
-	err = p.checkVersion(ctx)
+	p.layout, err = p.checkVersion(ctx)
 	p.unmade = errors.Is(err, errNoRemote)
 	if err != nil && !p.unmade {
 		return err
@@ -179,10 +184,22 @@ func (p *push) gather(ctx context.Context, s *engine.Session) (err error) {
 	if err := s.DB.View(ctx, p.readRecords); err != nil {
 		return err
 	}
+	// Noted first, since a push that is cut off leaves content there too.
+	if len(p.notes) > 0 && !s.ReadOnly() {
+		if err := s.Commit(ctx, meta.BatchOf(p.notes...)); err != nil {
+			return err
+		}
+	}
+	if err := p.narrow(ctx, s); err != nil {
+		return err
+	}
+	for _, rec := range p.records {
+		p.res.Checkpoints = append(p.res.Checkpoints, rec.describe())
+	}
 	var lacking []object.ID
 	var mended error
 	met := make(map[object.ID]bool)
-	loader := structureLoader{s, make(map[object.ID]bool)}
+	loader := structureLoader{p.rewritten.Over(s), make(map[object.ID]bool)}
 	p.packs = make(map[ulid.ULID]bool)
 	walker := reach.New(loader, func(_ string, id object.ID) error {
 		if met[id] {
@@ -199,7 +216,7 @@ func (p *push) gather(ctx context.Context, s *engine.Session) (err error) {
 	})
 	phase := progress.Begin(ctx, "walking checkpoints", len(p.records), 0)
 	for _, rec := range p.records {
-		lacks, err := walker.Walk(ctx, rec.Checkpoint.Root.Entry())
+		lacks, err := walker.Walk(ctx, rec.Checkpoint.Trees)
 		if len(lacks) > 0 {
 			err = lacks[0].Cause
 		}
@@ -231,13 +248,13 @@ func (p *push) readRecords(tx *meta.Tx) error {
 		}
 		if tags[cp.Dir] == nil {
 			tags[cp.Dir] = tx.Tags(cp.Dir)
+			if !slices.Contains(tx.Remotes(cp.Dir), p.location) {
+				p.notes = append(p.notes, meta.NoteRemote{Dir: cp.Dir, Location: p.location})
+			}
 		}
 		p.records = append(p.records, &record{Checkpoint: cp, Dir: tx.Dir(cp.Dir).Path, Key: object.ID(p.keys.names), tags: tags[cp.Dir][id]})
 	}
 	slices.SortFunc(p.records, oldestFirst)
-	for _, rec := range p.records {
-		p.res.Checkpoints = append(p.res.Checkpoints, rec.describe())
-	}
 	return nil
 }
 
@@ -264,7 +281,8 @@ func (p *push) sendRecords(ctx context.Context) error {
 	err := each(ctx, smallTransfers, len(p.records), func(i int) error {
 		defer phase.Add(1, 0)
 		rec := p.records[i]
-		if sound, err := p.anySound(ctx, p.present[rec.Checkpoint.ID]...); sound || err != nil {
+		enough := slices.DeleteFunc(slices.Clone(p.present[rec.Checkpoint.ID]), func(f file) bool { return rec.hasGit() && !f.hasGit() })
+		if sound, err := p.anySound(ctx, enough...); sound || err != nil {
 			return err
 		}
 		rec.Packs = hint

@@ -24,7 +24,8 @@ type record struct {
 	// Packs are those to look in first.
 	Packs []ulid.ULID `json:"packs,omitempty"`
 
-	tags []string
+	tags    []string
+	fetched bool // by this pull, with all that it needs
 }
 
 // putRecord gives the file a name of its own, so that none is ever replaced.
@@ -33,8 +34,19 @@ func (r *Remote) putRecord(ctx context.Context, rec *record) (size int64, err er
 	if err != nil {
 		return 0, err
 	}
-	return r.putSecret(ctx, fileName(recordsFolder, r.keys.names.realm(), rec.Checkpoint.ID, meta.NewID().String()), data)
+	write := meta.NewID().String()
+	if rec.hasGit() {
+		write += gitSuffix
+	}
+	return r.putSecret(ctx, fileName(recordsFolder, r.keys.names.realm(), rec.Checkpoint.ID, write), data)
 }
+
+// gitSuffix ends the name of a record with git's state. A push, which may have no key to
+// read records, can then tell whether one without it needs another.
+const gitSuffix = "-git"
+
+func (rec *record) hasGit() bool { return len(rec.Checkpoint.Git) > 0 }
+func (f file) hasGit() bool      { return strings.HasSuffix(f.Name, gitSuffix) }
 
 func (r *Remote) putSecret(ctx context.Context, name string, data []byte) (size int64, err error) {
 	data, err = r.keys.appendEncrypted(nil, data)
@@ -56,12 +68,16 @@ func (r *Remote) getSecret(ctx context.Context, f file) ([]byte, error) {
 	return data, err
 }
 
-// recordFiles returns the files of each checkpoint on the remote.
+// recordFiles returns the files of each checkpoint on the remote, first those with git's state.
 func (r *Remote) recordFiles(ctx context.Context) (map[ulid.ULID][]file, error) {
 	files, err := r.list(ctx, recordsFolder, 1)
 	byID := make(map[ulid.ULID][]file)
 	for _, f := range files {
-		byID[f.id] = append(byID[f.id], f)
+		at := len(byID[f.id])
+		if f.hasGit() {
+			at = 0
+		}
+		byID[f.id] = slices.Insert(byID[f.id], at, f)
 	}
 	return byID, err
 }
@@ -103,7 +119,7 @@ func (rec *record) plausible(f file) bool {
 		slices.Contains([]store.Kind{store.Manual, store.Automatic, store.Safety}, store.Kind(cp.Kind)) &&
 		meta.CheckHandler(cp.Handler) == nil &&
 		min(n.Files, n.Folders, n.Symlinks, n.Changed, n.Excluded, n.Skipped) >= 0 && n.Bytes >= 0 &&
-		cp.Root.Perm <= 0o7777 && meta.CheckDescription(string(cp.Message), cp.Labels) == nil
+		cp.WellFormed() && meta.CheckDescription(string(cp.Message), cp.Labels) == nil
 }
 
 // describe gives the number and the directory that the checkpoint was pushed from.
@@ -112,7 +128,7 @@ func (rec *record) describe() store.Checkpoint {
 	cp := store.Checkpoint{
 		ID: c.ID, Number: c.Number, Dir: string(rec.Dir), Parent: c.Parent, Created: c.Created, Kind: store.Kind(c.Kind),
 		Handler: c.Handler, Message: string(c.Message), Labels: c.Labels, Tags: rec.tags, Partial: c.Partial,
-		Counts: store.Counts(c.Counts), Branch: string(c.Branch), Commit: string(c.Commit),
+		Counts: store.Counts(c.Counts), Branch: string(c.Branch), Commit: string(c.Commit), Repositories: c.RepositoryPaths(),
 	}
 	for _, o := range c.LeftOut {
 		cp.LeftOut = append(cp.LeftOut, store.Omission{Path: string(o.Path), Reason: o.Reason, Detail: string(o.Detail), Skipped: o.Skipped})

@@ -38,7 +38,7 @@ func (p *push) sendObjects(ctx context.Context) error {
 			n := 0
 			size := int64(0)
 			for ; n < len(ids) && size < blockTarget; n++ {
-				size += p.objects.FrameSize(ids[n])
+				size += p.frameSize(ids[n])
 			}
 			last.blocks = append(last.blocks, ids[:n])
 			last.size += size
@@ -61,7 +61,7 @@ func (p *push) sendPack(ctx context.Context, pack *outgoing) (err error) {
 	for _, ids := range pack.blocks {
 		frames = frames[:0]
 		for _, id := range ids {
-			buf, err = p.objects.ReadFrame(ctx, id, &frame, buf)
+			buf, err = p.readFrame(ctx, id, &frame, buf)
 			if err != nil {
 				return err
 			}

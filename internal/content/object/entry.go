@@ -72,6 +72,7 @@ type Entry struct {
 	Target   string // of a symlink
 	Group    string // for a hard-linked file, the first path of its group
 	Detail   string // of an omitted entry, in words
+	Attrs    Attrs  // of a file or a folder
 }
 
 // Held reports whether the entry can be restored.
@@ -89,17 +90,23 @@ func (e *Entry) SameContent(o *Entry) bool {
 	return e.Type == o.Type && e.Target == o.Target && (e.Type != File || e.ID == o.ID && e.Size == o.Size)
 }
 
-// SameContentAndPerm is Same, but for the owner.
+// SameContentAndPerm is Same, but for the owner and the attributes.
 func (e *Entry) SameContentAndPerm(o *Entry) bool { return e.SameContent(o) && e.Perm == o.Perm }
 
-// Same compares content, permissions and owner: all that makes a change. A new
+// Same compares content, permissions, owner and attributes: all that makes a change. A new
 // time, hole or hard link alone does not.
 func (e *Entry) Same(o *Entry) bool {
-	return e.SameContentAndPerm(o) && e.UID == o.UID && e.GID == o.GID
+	return e.SameContentAndPerm(o) && e.UID == o.UID && e.GID == o.GID && e.Attrs == o.Attrs
 }
+
+// attrsMark starts an entry that has attributes. Any other is coded as in format 1.
+const attrsMark = 0x40
 
 // Append encodes all of the entry but its name.
 func (e *Entry) Append(b []byte) []byte {
+	if e.Attrs != "" {
+		b = wire.AppendString(append(b, attrsMark), string(e.Attrs))
+	}
 	b = append(b, byte(e.Type))
 	if e.Type == Omitted {
 		return wire.AppendString(append(b, byte(e.Reason)), e.Detail)
@@ -124,7 +131,13 @@ func (e *Entry) Append(b []byte) []byte {
 
 // Read decodes what Append wrote.
 func (e *Entry) Read(r *wire.Reader) {
+	if rest := r.Rest(); rest != "" && rest[0] == attrsMark {
+		r.Byte()
+		e.Attrs = Attrs(r.Text())
+		r.Require(e.Attrs != "" && e.Attrs.Valid())
+	}
 	e.Type = Type(r.Uint(uint64(Omitted)))
+	r.Require(e.Attrs == "" || e.Type == File || e.Type == Folder)
 	if e.Type == Omitted {
 		e.Reason = Reason(r.Uint(uint64(TooDeep)))
 		e.Detail = r.Text()

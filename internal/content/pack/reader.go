@@ -3,6 +3,7 @@ package pack
 import (
 	"bytes"
 	"encoding/binary"
+	"io"
 
 	"github.com/oklog/ulid/v2"
 
@@ -122,4 +123,12 @@ func findFrames(data []byte) (items []Item) {
 		expected = end
 	}
 	return items
+}
+
+// FrameBytes returns how many bytes all frames of a pack of that size take, going by its
+// footer. It is negative if that cannot be read.
+func FrameBytes(file io.ReaderAt, size int64) int64 {
+	var indexAt [8]byte
+	_, _ = file.ReadAt(indexAt[:], size-footerSize)
+	return int64(binary.LittleEndian.Uint64(indexAt[:])) - int64(len(magic))
 }

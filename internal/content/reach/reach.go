@@ -5,6 +5,7 @@ package reach
 import (
 	"context"
 	"errors"
+	"iter"
 
 	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/content/object"
@@ -40,11 +41,15 @@ func New(loader object.Loader, visit func(path string, id object.ID) error) *Wal
 	return &Walker{loader: loader, visit: visit, whole: make(map[parent]struct{})}
 }
 
-// Walk visits what one checkpoint needs, and returns what it lacks.
-func (w *Walker) Walk(ctx context.Context, root *object.Entry) ([]Lack, error) {
+// Walk visits what one checkpoint needs, given its top folders by path, and returns what it lacks.
+func (w *Walker) Walk(ctx context.Context, tops iter.Seq2[string, *object.Entry]) ([]Lack, error) {
 	w.lacks = nil
-	err := w.entry(ctx, vfs.Root, root, 0)
-	return w.lacks, err
+	for path, top := range tops {
+		if err := w.entry(ctx, path, top, 0); err != nil {
+			return w.lacks, err
+		}
+	}
+	return w.lacks, nil
 }
 
 func (w *Walker) entry(ctx context.Context, path string, e *object.Entry, depth int) error {

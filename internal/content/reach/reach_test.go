@@ -2,6 +2,7 @@ package reach_test
 
 import (
 	"context"
+	"maps"
 	"syscall"
 	"testing"
 
@@ -39,7 +40,7 @@ func (o objects) folder(name string, entries ...object.Entry) object.Entry {
 
 func lacking(t *testing.T, w *reach.Walker, root object.Entry) (paths []string) {
 	t.Helper()
-	lacks, err := w.Walk(t.Context(), &root)
+	lacks, err := w.Walk(t.Context(), maps.All(map[string]*object.Entry{".": &root}))
 	require.NoError(t, err)
 	for _, lack := range lacks {
 		require.ErrorIs(t, lack.Cause, errs.ErrDamaged)
@@ -92,7 +93,7 @@ func TestErrorThatIsNotDamageEndsTheWalk(t *testing.T) {
 				return syscall.EMFILE
 			}
 			return nil
-		}).Walk(t.Context(), &root)
+		}).Walk(t.Context(), maps.All(map[string]*object.Entry{".": &root}))
 		require.ErrorIs(t, err, syscall.EMFILE)
 	}
 }

@@ -38,14 +38,17 @@ func (d Dir) Enter(name string) (Dir, error) {
 
 // Open opens a file for reading. It does not hang if a pipe took its place.
 func (d Dir) Open(name string) (File, error) {
+	if f, ok := d.unpark(name); ok {
+		return f, nil
+	}
 	fd, err := openat(d.fd, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
-	return File{fd}, err
+	return File{fd: fd}, err
 }
 
 // Create makes a new, private file for writing.
 func (d Dir) Create(name string) (File, error) {
 	fd, err := openat(d.fd, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, 0o600)
-	return File{fd}, err
+	return File{fd: fd}, err
 }
 
 // Names lists the folder in no particular order.

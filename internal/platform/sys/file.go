@@ -10,10 +10,19 @@ import (
 
 // File is an open regular file. It is a bare descriptor because os.File costs
 // several system calls and a finalizer for each of many thousand small files.
-type File struct{ fd int }
+type File struct {
+	fd        int
+	wasParked bool
+}
 
 // Close releases the descriptor.
-func (f File) Close() error { return unix.Close(f.fd) }
+func (f File) Close() error {
+	if f.wasParked {
+		f.Release()
+		return nil
+	}
+	return unix.Close(f.fd)
+}
 
 // ReadAt implements io.ReaderAt.
 func (f File) ReadAt(p []byte, off int64) (int, error) {

@@ -31,3 +31,6 @@ func Mounts() ([]byte, error) { return nil, errors.ErrUnsupported }
 
 // OpenForWriting finds nothing.
 func OpenForWriting() []OpenFile { return nil }
+
+// Holders finds nobody.
+func Holders(...FileID) map[FileID][]Holder { return nil }

@@ -1,7 +1,11 @@
 package sys
 
 import (
+	"fmt"
+
 	"golang.org/x/sys/unix"
+
+	"github.com/ckpt/ckpt/internal/base/text"
 )
 
 // InForeground reports whether this process has a terminal, and gets the signals
@@ -14,4 +18,22 @@ func InForeground() bool {
 	defer func() { _ = unix.Close(fd) }()
 	group, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP)
 	return err == nil && group == unix.Getpgrp()
+}
+
+// Holder is a process that has a file open.
+type Holder struct {
+	PID    int
+	Name   string
+	Writes bool
+}
+
+// String names the process, or says that it is not known.
+func (h Holder) String() string {
+	switch {
+	case h.PID == 0:
+		return "a process that ckpt cannot see"
+	case h.Name == "":
+		return fmt.Sprintf("process %d", h.PID)
+	}
+	return fmt.Sprintf("process %d (%s)", h.PID, text.Name(h.Name))
 }

@@ -12,6 +12,12 @@ import (
 const (
 	renameNoReplace = unix.RENAME_EXCL
 	renameExchange  = unix.RENAME_SWAP
+
+	// F_OFD_SETLK and F_OFD_GETLK of <sys/fcntl.h>, which package unix lacks.
+	setRangeLock = 90
+	getRangeLock = 92
+
+	ownDescriptors = "/dev/fd"
 )
 
 func rename(from int, name string, to int, newName string, flags uint32) error {

@@ -12,6 +12,11 @@ import (
 const (
 	renameNoReplace = unix.RENAME_NOREPLACE
 	renameExchange  = unix.RENAME_EXCHANGE
+
+	setRangeLock = unix.F_OFD_SETLK
+	getRangeLock = unix.F_OFD_GETLK
+
+	ownDescriptors = "/proc/self/fd"
 )
 
 func rename(from int, name string, to int, newName string, flags uint) error {

@@ -1,54 +1,92 @@
 package sys
 
 import (
+	"os"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
-// OpenForWriting returns the files that processes have open for writing, as far as
-// /proc shows them: those of the same user, or for root all, in this container.
-func OpenForWriting() []OpenFile {
+// descriptor is one that some process has of a file with a path.
+type descriptor struct {
+	pid    string
+	path   string
+	folder Dir // the process's fd in /proc
+	number string
+}
+
+// allDescriptors yields them as far as /proc shows them: those of the same user, or for
+// root all, in this container. Each is valid until the next.
+func allDescriptors(yield func(descriptor) bool) {
 	proc, err := OpenDir("/proc")
 	if err != nil {
-		return nil
+		return
 	}
 	defer proc.Close()
 	names, _ := proc.Names()
-	var files []OpenFile
 	for _, name := range names {
-		if isProcess := strings.Trim(name, "0123456789") == ""; isProcess {
-			files = appendWritten(files, proc, name)
+		if isProcess := strings.Trim(name, "0123456789") == ""; isProcess && !descriptorsOf(proc, name, yield) {
+			return
 		}
 	}
-	return files
 }
 
-// appendWritten passes over a process that has ended, or is another user's.
-func appendWritten(files []OpenFile, proc Dir, pid string) []OpenFile {
-	const ownerWrite = 0o200
-	descriptors, err := proc.Enter(pid + "/fd")
+// descriptorsOf passes over a process that has ended, or is another user's.
+func descriptorsOf(proc Dir, pid string, yield func(descriptor) bool) (more bool) {
+	folder, err := proc.Enter(pid + "/fd")
 	if err != nil {
-		return files
+		return true
 	}
-	defer descriptors.Close()
-	numbers, _ := descriptors.Names()
+	defer folder.Close()
+	numbers, _ := folder.Names()
 	for _, number := range numbers {
-		path, _ := descriptors.Readlink(number)
-		if !strings.HasPrefix(path, "/") { // a socket or a pipe
-			continue
+		path, _ := folder.Readlink(number)
+		if isFile := strings.HasPrefix(path, "/"); isFile && !yield(descriptor{pid, path, folder, number}) {
+			return false
 		}
-		// The link's own mode is that of the descriptor.
-		link, _ := descriptors.Lstat(number)
-		if link.Perm&ownerWrite != 0 {
-			files = append(files, OpenFile{Path: path, Dev: descriptors.deviceBehind(number)})
+	}
+	return true
+}
+
+// writes goes by the link's own mode, which is that of the descriptor.
+func (d descriptor) writes() bool {
+	const ownerWrite = 0o200
+	link, _ := d.folder.Lstat(d.number)
+	return link.Perm&ownerWrite != 0
+}
+
+// file does not ask a server. It is zero if not known.
+func (d descriptor) file() FileID {
+	st, _ := statx(d.folder.fd, d.number, unix.AT_STATX_DONT_SYNC)
+	return st.ID()
+}
+
+// OpenForWriting returns the files that processes have open for writing.
+func OpenForWriting() []OpenFile {
+	var files []OpenFile
+	for d := range allDescriptors {
+		if d.writes() {
+			files = append(files, OpenFile{Path: d.path, Dev: d.file().Dev})
 		}
 	}
 	return files
 }
 
-// deviceBehind returns that of a link's target, without asking a server. It is zero if not known.
-func (d Dir) deviceBehind(link string) uint64 {
-	st, _ := statx(d.fd, link, unix.AT_STATX_DONT_SYNC)
-	return st.Dev
+// Holders returns the processes that have each of the files open, even if it has been removed.
+func Holders(files ...FileID) map[FileID][]Holder {
+	closeUnshared()
+	holders := make(map[FileID][]Holder, len(files))
+	for _, id := range files {
+		holders[id] = nil
+	}
+	for d := range allDescriptors {
+		id := d.file()
+		if found, wanted := holders[id]; wanted && id.Ino != 0 {
+			pid, _ := strconv.Atoi(d.pid)
+			name, _ := os.ReadFile("/proc/" + d.pid + "/comm")
+			holders[id] = append(found, Holder{PID: pid, Name: strings.TrimSpace(string(name)), Writes: d.writes()})
+		}
+	}
+	return holders
 }

@@ -41,6 +41,10 @@ func (d aferoDir) CanSyncAll(int64) bool { return false }
 func (d aferoDir) SyncAll() error        { return errors.ErrUnsupported }
 func (d aferoDir) Flush() error          { return nil } // afero's Sync is a full one
 
+func (d aferoDir) Attrs(string) (sys.Attrs, error) { return sys.Attrs{}, errors.ErrUnsupported }
+func (d aferoDir) SetAttr(_, _, _ string) error    { return errors.ErrUnsupported }
+func (d aferoDir) RemoveAttr(_, _ string) error    { return errors.ErrUnsupported }
+
 func (d aferoDir) Identity() string {
 	if st, err := d.Lstat(Root); err == nil && st.Ino != 0 {
 		return strconv.FormatUint(st.Ino, 10)
@@ -218,10 +222,15 @@ type aferoFile struct {
 	path string
 }
 
-func (f aferoFile) Stat() (sys.Stat, error)  { return statOf(f.File.Stat()) }
-func (f aferoFile) NextData(off int64) int64 { return off }
-func (f aferoFile) Writers() sys.Writers     { return sys.UnknownWriters }
-func (f aferoFile) Chmod(perm uint32) error  { return f.fs.Chmod(f.path, ModeOf(perm)) }
+func (f aferoFile) Stat() (sys.Stat, error)       { return statOf(f.File.Stat()) }
+func (f aferoFile) NextData(off int64) int64      { return off }
+func (f aferoFile) Writers() sys.Writers          { return sys.UnknownWriters }
+func (f aferoFile) Attrs() (sys.Attrs, error)     { return sys.Attrs{}, errors.ErrUnsupported }
+func (f aferoFile) Share(sys.Range) (bool, error) { return false, errors.ErrUnsupported }
+func (f aferoFile) Unshare(sys.Range)             {}
+func (f aferoFile) Locked(sys.Range) (bool, int)  { return false, 0 }
+func (f aferoFile) Release()                      { _ = f.Close() }
+func (f aferoFile) Chmod(perm uint32) error       { return f.fs.Chmod(f.path, ModeOf(perm)) }
 
 var specialBits = [...]struct {
 	perm uint32

@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/afero"
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/ckpt/ckpt/internal/platform/sys"
 )
 
 // Fold gives the same result for names that differ only in letter case or Unicode
@@ -80,6 +82,9 @@ func Exists(fsys afero.Fs, path string) bool {
 	_, err := lstat(fsys, path)
 	return err == nil
 }
+
+// Lstat describes the entry at path.
+func Lstat(fsys afero.Fs, path string) (sys.Stat, error) { return statOf(lstat(fsys, path)) }
 
 // SameFolder reports whether two paths lead to one folder, as they do
 // on either side of a bind mount.

@@ -25,6 +25,7 @@ type Dir interface {
 	LocalClock() bool
 	Identity() string
 	HasDefaultACL() bool
+	Attrs(name string) (sys.Attrs, error)
 
 	Create(name string) (File, error)
 	Mkdir(name string) error
@@ -38,6 +39,8 @@ type Dir interface {
 	Chmod(name string, perm uint32) error
 	Chown(name string, uid, gid uint32) error
 	Chtime(name string, mtime int64) error
+	SetAttr(name, attr, value string) error
+	RemoveAttr(name, attr string) error
 
 	Sync(name string) error
 	Flush() error
@@ -55,6 +58,11 @@ type File interface {
 	Truncate(size int64) error
 	NextData(off int64) int64
 	Writers() sys.Writers
+	Attrs() (sys.Attrs, error)
+	Share(r sys.Range) (bool, error)
+	Unshare(r sys.Range)
+	Locked(r sys.Range) (locked bool, pid int)
+	Release()
 	Chmod(perm uint32) error
 	Sync() error
 }
@@ -92,8 +100,8 @@ func ReadFile(d Dir, name string, limit int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
 	st, err := f.Stat()
+	defer CloseRead(f, st.Size%512 == 0) // as a database is, its index, and an empty lock file
 	if err != nil {
 		return nil, err
 	}
@@ -101,6 +109,16 @@ func ReadFile(d Dir, name string, limit int64) ([]byte, error) {
 		return nil, fs.ErrNotExist
 	}
 	return io.ReadAll(io.NewSectionReader(f, 0, min(st.Size, limit)))
+}
+
+// CloseRead closes a file that was only read. If this process may have locks on it, that
+// takes the slower way which keeps them.
+func CloseRead(f File, mayHaveLocks bool) {
+	if mayHaveLocks {
+		f.Release()
+		return
+	}
+	_ = f.Close()
 }
 
 // Of returns d as a Dir.

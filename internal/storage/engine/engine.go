@@ -59,13 +59,20 @@ func Open(ctx context.Context, dir string, fsys afero.Fs, formats Formats) (*Eng
 		err = e.create(ctx)
 		version, _ = formats.Version(path)
 	}
-	if err == nil && version > 0 {
+	if err == nil && version > 0 && version < formats.Current() && !e.readsInPlace() {
 		err = formats.Upgrade(ctx, path, e.fs.Fs)
 	}
 	if err != nil && !errors.Is(err, errs.ErrDamaged) {
 		return nil, fmt.Errorf("open the store %s: %w", dir, err)
 	}
 	return e, nil
+}
+
+// readsInPlace reports whether an older store is read as it is, since it cannot be written.
+// That is sound for as long as later formats only add to format 1.
+func (e *Engine) readsInPlace() bool {
+	const lastThatOnlyAdds = 2
+	return e.formats.Current() <= lastThatOnlyAdds && sys.Denied(e.Writable())
 }
 
 // create makes a store, or finishes one whose making was cut off.

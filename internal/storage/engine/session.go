@@ -142,7 +142,7 @@ func (s *Session) CheckFormat() error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return errs.Damaged("%s is missing", s.Layout.Format())
-	case err == nil && version != s.engine.formats.Current():
+	case err == nil && version != s.engine.formats.Current() && !s.engine.readsInPlace():
 		return errs.Damaged("format %d could not be upgraded when the store was opened", version)
 	}
 	return err

@@ -1,6 +1,7 @@
 package meta
 
 import (
+	"cmp"
 	"crypto/rand"
 	"strconv"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
 )
 
 // NewID returns a ULID whose last 80 bits are random. Its first bits tell the
@@ -63,6 +65,71 @@ type Checkpoint struct {
 	LeftOut []Omission        `json:"left_out,omitempty"`
 	Branch  Text              `json:"branch,omitempty"`
 	Commit  Text              `json:"commit,omitempty"`
+	// Attributes says that an entry without extended attributes had none. If not, nothing is known of them.
+	Attributes bool         `json:"attributes,omitempty"`
+	Git        []Repository `json:"git,omitempty"`
+	// Purged are paths that count as left out, whether or not the checkpoint ever had them.
+	Purged []Text `json:"purged,omitempty"`
+	// Origin is the tree that it was made with, if a purge or a push has rewritten Root.
+	Origin object.ID `json:"origin,omitzero"`
+}
+
+// Rewrite gives the checkpoint another top folder.
+func (cp *Checkpoint) Rewrite(root *object.Entry) {
+	if next := RootOf(root); next != cp.Root {
+		cp.Origin = cmp.Or(cp.Origin, cp.Root.Tree)
+		cp.Root = next
+	}
+}
+
+// SameOrigin reports whether two records are of one checkpoint, though either may have been rewritten.
+func (cp *Checkpoint) SameOrigin(other *Checkpoint) bool {
+	if cp.Origin == (object.ID{}) && other.Origin == (object.ID{}) {
+		return cp.Root == other.Root
+	}
+	return cmp.Or(cp.Origin, cp.Root.Tree) == cmp.Or(other.Origin, other.Root.Tree)
+}
+
+// Trees yields every top folder that the checkpoint needs, and the path by which to name it.
+func (cp *Checkpoint) Trees(yield func(path string, top *object.Entry) bool) {
+	if !yield(vfs.Root, cp.Root.Entry()) {
+		return
+	}
+	for _, repo := range cp.Git {
+		for _, root := range [...]Root{repo.State, repo.Objects} {
+			if root != (Root{}) && !yield(vfs.Join(string(repo.Path), ".git"), root.Entry()) {
+				return
+			}
+		}
+	}
+}
+
+// RepositoryPaths returns the Path of each of Git.
+func (cp *Checkpoint) RepositoryPaths() (paths []string) {
+	for _, repo := range cp.Git {
+		paths = append(paths, string(repo.Path))
+	}
+	return paths
+}
+
+// Repository is the saved state of one git repository.
+type Repository struct {
+	// Path is that of its work tree, in the directory.
+	Path Text `json:"path"`
+	// Folder has its refs and objects. It is absolute if it lies outside the directory.
+	Folder Text `json:"folder"`
+	// Worktree is the name of a linked worktree, under worktrees/ in Folder.
+	Worktree Text `json:"worktree,omitempty"`
+	// Pointer is the content of .git if that is a file, and Link its target if it is a symlink.
+	Pointer Text `json:"pointer,omitempty"`
+	Link    Text `json:"link,omitempty"`
+	// Branch is the ref that its HEAD names, if any.
+	Branch Text `json:"branch,omitempty"`
+	// State is Folder without its objects. Objects is zero if they were left out.
+	State   Root `json:"state"`
+	Objects Root `json:"objects,omitzero"`
+	// Staged is a hash of what its index holds, apart from the stats of files.
+	Staged object.ID `json:"staged,omitzero"`
 }
 
 // Root is a checkpoint's top folder.
@@ -72,16 +139,17 @@ type Root struct {
 	UID   uint32    `json:"uid"`
 	GID   uint32    `json:"gid"`
 	Mtime int64     `json:"mtime"`
+	Attrs Text      `json:"attrs,omitempty"`
 }
 
 // RootOf is the inverse of Root.Entry.
 func RootOf(e *object.Entry) Root {
-	return Root{Tree: e.ID, Perm: e.Perm, UID: e.UID, GID: e.GID, Mtime: e.Mtime}
+	return Root{Tree: e.ID, Perm: e.Perm, UID: e.UID, GID: e.GID, Mtime: e.Mtime, Attrs: Text(e.Attrs)}
 }
 
 // Entry returns the folder as a tree would hold it.
 func (r Root) Entry() *object.Entry {
-	return &object.Entry{Type: object.Folder, ID: r.Tree, Perm: r.Perm, UID: r.UID, GID: r.GID, Mtime: r.Mtime}
+	return &object.Entry{Type: object.Folder, ID: r.Tree, Perm: r.Perm, UID: r.UID, GID: r.GID, Mtime: r.Mtime, Attrs: object.Attrs(r.Attrs)}
 }
 
 // Counts is the stored form of store.Counts.
@@ -137,4 +205,29 @@ type Intent struct {
 	Result    Text   `json:"result,omitempty"`
 	KeepTimes bool   `json:"keep_times,omitempty"`
 	Leave     []Text `json:"leave,omitempty"`
+	// Attributes says that the plan removes extended attributes too, and does not only add them.
+	Attributes bool        `json:"attributes,omitempty"`
+	Git        []GitChange `json:"git,omitempty"`
+}
+
+// GitChange is what an intent does to one repository.
+type GitChange struct {
+	// Path and Folder are as in Repository.
+	Path   Text `json:"path"`
+	Folder Text `json:"folder"`
+	// Summary says it in words. Runs names the restored files that can run code.
+	Summary Text   `json:"summary"`
+	Runs    []Text `json:"runs,omitempty"`
+	// Whole says that the repository was gone, and is brought back.
+	Whole bool `json:"whole,omitempty"`
+	// Parts has what each part that changes is to be, for an undo to compare with.
+	Parts []GitPart `json:"parts,omitempty"`
+	// Locks are git's lock files to hold meanwhile, in Folder.
+	Locks []Text `json:"locks,omitempty"`
+}
+
+// GitPart is a ref, the index or another file of a repository, and a hash of its value.
+type GitPart struct {
+	Name  Text      `json:"name"`
+	Value object.ID `json:"value,omitzero"`
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"strings"
 
 	"github.com/oklog/ulid/v2"
 
@@ -102,6 +103,11 @@ func (s *Salvaged) Histories() []*Update {
 func (s *Salvaged) CarryOver(held func(ulid.ULID) bool) (changes []Change, lost []Intent) {
 	if policy, ok := salvagedJSON[Policy](s, settings)[policyKey]; ok {
 		changes = append(changes, SetPolicy(policy))
+	}
+	for key := range s.records[settings] {
+		if strings.HasPrefix(key, remotePrefix) {
+			changes = append(changes, putRecord{bucket: settings, key: []byte(key)})
+		}
 	}
 	for _, b := range ownedBuckets {
 		for _, key := range slices.Sorted(maps.Keys(s.records[b])) {

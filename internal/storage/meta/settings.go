@@ -62,3 +62,26 @@ type SetPaused bool
 
 // Apply implements Change.
 func (c SetPaused) Apply(e Editor) { putJSON(e.tx, settings, []byte(pausedKey), bool(c)) }
+
+// remotePrefix starts the key of each note of a remote.
+const remotePrefix = "remote/"
+
+// NoteRemote records that checkpoints of a directory are on a remote.
+type NoteRemote struct {
+	Dir      ulid.ULID
+	Location string
+}
+
+// Apply implements Change.
+func (c NoteRemote) Apply(e Editor) {
+	e.Put(settings, []byte(remotePrefix+c.Dir.String()+c.Location), nil)
+}
+
+// Remotes returns the locations that have been noted for a directory.
+func (tx *Tx) Remotes(dir ulid.ULID) (locations []string) {
+	prefix := []byte(remotePrefix + dir.String())
+	for key := range tx.scan(settings, prefix) {
+		locations = append(locations, string(key[len(prefix):]))
+	}
+	return locations
+}

@@ -1,6 +1,8 @@
 package meta
 
 import (
+	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -8,6 +10,8 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
 )
 
 // The limits on what describes a checkpoint, in bytes but for maxLabels.
@@ -79,4 +83,29 @@ func (tx *Tx) CheckTagFree(dir ulid.ULID, name string, id ulid.ULID) error {
 		return errs.New(errs.ErrExists, "tag %q already names checkpoint %d", name, cp.Number)
 	}
 	return nil
+}
+
+// WellFormed reports whether ckpt could have written the top folders and paths of a record
+// that comes from elsewhere.
+func (cp *Checkpoint) WellFormed() bool {
+	for _, top := range cp.Trees {
+		if top.Perm > 0o7777 || !top.Attrs.Valid() {
+			return false
+		}
+	}
+	for _, repo := range cp.Git {
+		outside := filepath.IsAbs(string(repo.Folder)) && isClean(repo.Folder)
+		inside := isLocal(repo.Folder) && repo.Folder != vfs.Root
+		named := repo.Worktree == "" || object.ValidName(string(repo.Worktree))
+		if !isLocal(repo.Path) || !outside && !inside || !named || repo.State == (Root{}) || strings.Contains(string(repo.Link), "\x00") {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(cp.Purged, func(path Text) bool { return !isLocal(path) })
+}
+
+func isLocal(path Text) bool { return filepath.IsLocal(string(path)) && isClean(path) }
+
+func isClean(path Text) bool {
+	return filepath.Clean(string(path)) == string(path) && !strings.Contains(string(path), "\x00")
 }

@@ -30,6 +30,9 @@ func (j *Job) Apply(ctx context.Context) error {
 	if err := j.inParallel(ctx, "replacing", j.selectSteps(replacesLeaf), atPath((*worker).place)); err != nil {
 		return err
 	}
+	if err := j.placeDatabases(); err != nil {
+		return err
+	}
 	if err := j.respellAll(); err != nil {
 		return err
 	}
@@ -42,8 +45,8 @@ func (j *Job) Apply(ctx context.Context) error {
 	return j.syncChanges(ctx)
 }
 
-func addsLeaf(s *plan.Step) bool     { return placesLeaf(s) && !s.Old.Leaf() }
-func replacesLeaf(s *plan.Step) bool { return placesLeaf(s) && s.Old.Leaf() }
+func addsLeaf(s *plan.Step) bool     { return placesLeaf(s) && !s.Old.Leaf() && !isDatabase(s) }
+func replacesLeaf(s *plan.Step) bool { return placesLeaf(s) && s.Old.Leaf() && !isDatabase(s) }
 func removesLeaf(s *plan.Step) bool  { return s.Old.Leaf() && !s.New.Leaf() }
 func removesFolder(s *plan.Step) bool {
 	return s.Old.Type == object.Folder && s.New.Type != object.Folder
@@ -57,6 +60,9 @@ func makesFolder(s *plan.Step) bool {
 // its type changes.
 func (j *Job) removeOld(ctx context.Context) error {
 	if err := j.inOrder(j.folders(), ifPresent((*worker).openFolder)); err != nil {
+		return err
+	}
+	if err := j.inOrder(j.selectSteps(isDatabase), ifPresent((*worker).takeOutDatabase)); err != nil {
 		return err
 	}
 	if err := j.inParallel(ctx, "removing", j.selectSteps(removesLeaf), ifPresent((*worker).removeLeaf)); err != nil {
@@ -201,7 +207,7 @@ func (w *worker) changeInPlace(i int, parent vfs.Dir, name string) error {
 	defer file.Close()
 	setTime := step.SetTime && step.New.Mtime != found.Mtime
 	now := &sys.Stat{UID: found.UID, GID: found.GID}
-	if err := (subject{parent, name, file, now}).setAttributes(&step.New, setTime); err != nil {
+	if err := w.setAttributes(i, subject{parent, name, file, now}, &step.New, setTime); err != nil {
 		return err
 	}
 	return file.Sync()

@@ -2,9 +2,13 @@ package apply
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
+	"maps"
+	"slices"
 	"syscall"
 
+	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/platform/sys"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
@@ -20,11 +24,14 @@ type subject struct {
 	now *sys.Stat
 }
 
-// setAttributes gives an entry its owner where the process may, then its mode,
-// which a change of owner can clear, and its time.
-func (s subject) setAttributes(e *object.Entry, setTime bool) error {
+// setAttributes gives the entry of a step its owner where the process may, then what a change
+// of owner can clear: its extended attributes and its mode. Last comes its time.
+func (w *worker) setAttributes(i int, s subject, e *object.Entry, setTime bool) error {
 	if err := s.setOwner(e); err != nil {
 		return err
+	}
+	if w.mayNeedAttrs(i, e) {
+		w.setAttrs(i, s, e)
 	}
 	if err := s.setMode(e); err != nil {
 		return err
@@ -62,4 +69,35 @@ func (s subject) setMode(e *object.Entry) error {
 		return s.parent.Chmod(s.name, e.Perm)
 	}
 	return nil
+}
+
+// mayNeedAttrs spares most files a look at their extended attributes: a staged one has
+// none, unless it has inherited an ACL.
+func (w *worker) mayNeedAttrs(i int, e *object.Entry) bool {
+	if e.Type == object.Symlink || w.steps[i].Idle || w.states[i] == left {
+		return false
+	}
+	return e.Attrs != "" || w.RemovesAttrs && (e.Type == object.Folder || w.stagingHasACL)
+}
+
+// setAttrs names each extended attribute that refuses. That is no reason to give the step up.
+func (w *worker) setAttrs(i int, s subject, e *object.Entry) {
+	now, _ := s.parent.Attrs(s.name) // if that fails, so will the first change
+	wanted := e.Attrs.Map()
+	refused := func(attr, verb string, err error) {
+		if err != nil {
+			w.note(w.steps[i].Path, fmt.Sprintf("its attribute %s could not be %s: %v", text.Name(attr), verb, vfs.Cause(err)))
+		}
+	}
+	// Backwards, so that "user." comes before an ACL, which may take away the right to write.
+	for _, attr := range slices.Backward(slices.Sorted(maps.Keys(now.Values))) {
+		if _, stays := wanted[attr]; !stays && w.RemovesAttrs {
+			refused(attr, "removed", s.parent.RemoveAttr(s.name, attr))
+		}
+	}
+	for _, attr := range slices.Backward(slices.Sorted(maps.Keys(wanted))) {
+		if value, has := now.Values[attr]; (!has || value != wanted[attr]) && !sys.IsSystemLabel(attr) {
+			refused(attr, "set", s.parent.SetAttr(s.name, attr, wanted[attr]))
+		}
+	}
 }

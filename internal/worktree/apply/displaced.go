@@ -25,7 +25,9 @@ func (w *worker) observe(i int, d vfs.Dir, name string) (object.Entry, error) {
 // discardDisplaced removes what a step moved into staging if the store holds
 // it. Otherwise someone changed it after it was saved, and it goes back.
 func (w *worker) discardDisplaced(i int, name string) error {
+	w.reader.OnWriters = w.noteWriters(i)
 	found, err := w.observe(i, w.staging, name)
+	w.reader.OnWriters = nil
 	switch {
 	case err != nil:
 	case expected(&w.steps[i], &found):

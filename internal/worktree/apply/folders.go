@@ -105,7 +105,7 @@ func (w *worker) finishFolder(i int, parent vfs.Dir, name string) error {
 	case !ourDoing(step, st.Perm):
 		return fs.ErrExist
 	}
-	return subject{parent: parent, name: name, now: &st}.setAttributes(&want, setTime)
+	return w.setAttributes(i, subject{parent: parent, name: name, now: &st}, &want, setTime)
 }
 
 func (w *worker) syncFolder(_ int, parent vfs.Dir, name string) error {

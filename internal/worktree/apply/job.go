@@ -33,6 +33,10 @@ const (
 
 // Job is one plan on its way into one directory.
 type Job struct {
+	// RemovesAttrs has an entry lose the extended attributes that its step lacks, such as
+	// an inherited ACL. Set it before Stage.
+	RemovesAttrs bool
+
 	root          vfs.Dir
 	stagingName   string
 	staging       vfs.Dir
@@ -48,8 +52,9 @@ type Job struct {
 	resuming      bool
 	stagingLeft   *plan.Note
 
-	mu    sync.Mutex
-	notes []plan.Note
+	mu      sync.Mutex
+	notes   []plan.Note
+	written []written
 }
 
 // NewJob returns a job, which the caller must close before root.

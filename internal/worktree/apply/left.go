@@ -65,6 +65,18 @@ func (j *Job) leave(i int, reason string) {
 	}
 }
 
+// Withhold gives up the steps that are hindered. It may be called at any time before Apply.
+func (j *Job) Withhold(h plan.Hindrance) {
+	withheld := false
+	for _, i := range j.selectSteps(func(s *plan.Step) bool { return !s.Idle && h.Covers(s) }) {
+		j.states[i] = left
+		withheld = true
+	}
+	if withheld && h.Left != (plan.Note{}) {
+		j.note(h.Left.Path, h.Left.Reason)
+	}
+}
+
 // leaveContent gives up all that was to go into a folder that could not be made.
 // Its path may lead to another folder.
 func (j *Job) leaveContent(folder int) {
@@ -84,10 +96,12 @@ func (j *Job) note(path, reason string) {
 
 // Outcome is what a job has really done.
 type Outcome struct {
-	// Steps are as they were made.
-	Steps plan.Steps
-	// Left says why some were not.
+	// Altered says that the job's steps, which now are as they were made, are not all as planned.
+	Altered bool
+	// Left says why.
 	Left []plan.Note
+	// Written are the paths whose old file a process still writes to, and that process.
+	Written []plan.Note
 	// Staging is the path of the staging folder if that could not be removed, and why.
 	Staging *plan.Note
 }
@@ -104,7 +118,7 @@ func (j *Job) Outcome() Outcome {
 		case j.vacated[i] && isEmpty(cursor, step.Path):
 			// Half of the step was made. It is recorded as far as it went, so that an
 			// undo can reverse that half.
-			*step = plan.Step{Path: step.Path, Old: step.Old}
+			*step = plan.Step{Path: step.Path, Old: step.Old, Git: step.Git}
 			emptied[step.Path] = true
 		default:
 			step.Cancel()
@@ -116,7 +130,7 @@ func (j *Job) Outcome() Outcome {
 		}
 	}
 	slices.SortStableFunc(j.notes, func(a, b plan.Note) int { return object.ComparePaths(a.Path, b.Path) })
-	return Outcome{Steps: j.steps, Left: j.notes, Staging: j.stagingLeft}
+	return Outcome{Altered: slices.Contains(j.states, left), Left: j.notes, Written: j.stillWritten(), Staging: j.stagingLeft}
 }
 
 func isEmpty(cursor *vfs.Cursor, path string) bool {

@@ -89,8 +89,10 @@ func cannotLink(err error) bool {
 	return errors.Is(err, errors.ErrUnsupported) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EMLINK)
 }
 
+// attributesOnly is false for extended attributes, which cannot be set on a read-only file.
 func attributesOnly(s *plan.Step) bool {
-	return !s.Idle && s.New.Type == object.File && s.Old.SameContent(&s.New) && s.Old.Group == "" && s.New.Group == ""
+	sameFile := s.New.Type == object.File && s.Old.SameContent(&s.New) && s.Old.Attrs == s.New.Attrs
+	return !s.Idle && sameFile && s.Database == "" && s.Old.Group == "" && s.New.Group == ""
 }
 
 // chooseInPlace has a file's attributes changed where it is, which saves a copy. A file
@@ -133,7 +135,7 @@ func (w *worker) stage(ctx context.Context, i int, born *sys.Stat) error {
 		if err := w.unlessStaged(w.staging.Symlink(step.New.Target, slot(i))); err != nil {
 			return err
 		}
-		return staged.setAttributes(&step.New, step.SetTime)
+		return w.setAttributes(i, staged, &step.New, step.SetTime)
 	}
 
 	var err error
@@ -147,7 +149,7 @@ func (w *worker) stage(ctx context.Context, i int, born *sys.Stat) error {
 	if err != nil {
 		return err
 	}
-	err = staged.setAttributes(&step.New, step.SetTime)
+	err = w.setAttributes(i, staged, &step.New, step.SetTime)
 	if err == nil && !w.inBulk {
 		err = staged.file.Sync()
 	}

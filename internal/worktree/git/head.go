@@ -1,4 +1,4 @@
-// Package git reads where a git checkout stands, without running git.
+// Package git reads git's own files: where a checkout stands, where it keeps its state, and its index.
 package git
 
 import (

@@ -25,12 +25,16 @@ type Request struct {
 	ObeyGit bool
 	// KeepTimes restores recorded times throughout.
 	KeepTimes bool
+	// Attributes says that Target knows of extended attributes. If not, those on the disk stay.
+	Attributes bool
 	// ReadFile returns a file of the directory that the target does not hold,
 	// or nothing. It serves to find out what git ignores.
 	ReadFile func(path string) []byte
 	// Exists reports whether a path leads to anything on the disk. It is asked about
 	// names that Current has in another spelling only.
 	Exists func(path string) bool
+	// IsDatabase reports whether the file at a path on the disk is a SQLite database.
+	IsDatabase func(path string) bool
 	// Fixed are paths inside the directory that must be found at every moment, as the store must.
 	Fixed []string
 }
@@ -41,31 +45,36 @@ type builder struct {
 	self identity
 	// mates are files whose content and attributes are right, but whose hard links may
 	// not be.
-	mates     []Step
-	spellings spellings
+	mates      []Step
+	spellings  spellings
+	hindrances []Hindrance
+	recorded   Steps // those that are replayed, if any
 }
 
 // Build plans a rollback. It rests on two rules: only what Current holds is
 // ever replaced or removed, and nothing that Target omitted is touched.
 func Build(ctx context.Context, req *Request) (*Plan, error) {
-	b, err := build(ctx, req)
+	b, err := build(ctx, req, nil)
 	if err != nil {
 		return nil, err
 	}
 	return &b.Plan, nil
 }
 
-func build(ctx context.Context, req *Request) (*builder, error) {
+func build(ctx context.Context, req *Request, recorded Steps) (*builder, error) {
 	// Diff loads the trees a level at a time, where the walk would ask for each.
 	_, err := req.Forest.Diff(ctx, req.Current, req.Target, func(path string) bool { return !req.Scope.At(path).Out() })
 	if err != nil {
 		return nil, err
 	}
-	b := &builder{Request: req, self: thisProcess(), spellings: make(spellings)}
+	b := &builder{Request: req, self: thisProcess(), spellings: make(spellings), recorded: recorded}
 	if _, err := b.visit(ctx, vfs.Root, req.Current, req.Target, place{scope: req.Scope, obey: req.ObeyRules}); err != nil {
 		return nil, err
 	}
 	if err := b.relink(ctx); err != nil {
+		return nil, err
+	}
+	if err := b.uniteDatabases(ctx); err != nil {
 		return nil, err
 	}
 	if err := b.addFoldersOnTheWay(ctx); err != nil {
@@ -73,6 +82,9 @@ func build(ctx context.Context, req *Request) (*builder, error) {
 	}
 	for i := range b.Steps {
 		b.self.dropForeignPrivilege(&b.Steps[i])
+	}
+	for _, h := range b.hindrances {
+		b.Withdraw(h)
 	}
 	return b, b.chooseTimes(ctx)
 }
@@ -233,13 +245,22 @@ func (b *builder) folderStays(path, holds string, want *object.Entry, firstStep 
 	b.Kept = append(b.Kept, Note{path, "it holds " + holds})
 }
 
+// attainable returns want, but with what this plan cannot or must not change taken from cur.
+func (b *builder) attainable(cur, want *object.Entry) object.Entry {
+	next := *want
+	if !b.Attributes && cur.Type == want.Type {
+		next.Attrs = cur.Attrs
+	}
+	if !b.self.mayGive(want) && cur.SameContentAndPerm(want) {
+		next.UID = cur.UID
+		next.GID = cur.GID
+	}
+	return next
+}
+
 // add plans a step, unless the entry is as right as it can be made.
 func (b *builder) add(path string, cur, want *object.Entry) {
-	step := Step{Path: path, Old: *cur, New: *want}
-	if !b.self.mayGive(want) && cur.SameContentAndPerm(want) {
-		step.New.UID = cur.UID
-		step.New.GID = cur.GID
-	}
+	step := Step{Path: path, Old: *cur, New: b.attainable(cur, want)}
 	switch {
 	case cur.Name == want.Name:
 	case b.holdsFixed(path):

@@ -17,6 +17,8 @@ type Merger struct {
 	// ObeyGit passes over what a branch adds and its .gitignore files match.
 	ObeyGit bool
 
+	// Attributes says that every tree knows of extended attributes.
+	Attributes bool
 	// Passed are the paths that a branch's start or end left out, or that git ignores.
 	Passed []Note
 
@@ -34,7 +36,9 @@ func (m *Merger) Add(ctx context.Context, from, to *object.Entry) error {
 	if err != nil {
 		return err
 	}
+	var changes []Step
 	ignores := make(map[string]*rules.Set) // by folder
+	changed := make(map[string]bool)
 	for _, p := range pairs {
 		folder, _ := vfs.Split(p.Path)
 		if m.ObeyGit && p.New.Type == object.Folder {
@@ -49,7 +53,7 @@ func (m *Merger) Add(ctx context.Context, from, to *object.Entry) error {
 				m.Passed = append(m.Passed, Note{p.Path, "it was left out at the end: " + p.New.Detail})
 			}
 		case !p.Old.Held() && ignores[folder].Ignores(p.Path, p.New.Type == object.Folder):
-			if _, planned := m.steps[folder]; planned && p.New.Held() { // else its folder has been named
+			if changed[folder] && p.New.Held() { // else its folder has been named
 				m.Passed = append(m.Passed, Note{p.Path, "git ignores it"})
 			}
 		case p.Old.Type == object.Omitted:
@@ -57,8 +61,16 @@ func (m *Merger) Add(ctx context.Context, from, to *object.Entry) error {
 				m.Passed = append(m.Passed, Note{p.Path, "it was left out at the start: " + p.Old.Detail})
 			}
 		default:
-			m.add(Step{Path: p.Path, Old: *p.Old, New: *p.New, Idle: p.Old.Same(p.New)})
+			changed[p.Path] = true
+			changes = append(changes, Step{Path: p.Path, Old: *p.Old, New: *p.New, Idle: !p.Known(m.Attributes).Changed()})
 		}
+	}
+	changes, err = m.addDatabases(ctx, from, to, changes)
+	if err != nil {
+		return err
+	}
+	for _, step := range changes {
+		m.add(step)
 	}
 	return nil
 }

@@ -50,8 +50,7 @@ func (o *overlay) lay(ctx context.Context, cur *object.Entry) (object.Entry, err
 }
 
 func (o *overlay) plant(tree object.Tree) object.ID {
-	id, _ := tree.Encode(new([]byte), nil) // it fails only where it stores
-	o.Forest.Add(id, tree)
+	id, _ := o.Forest.Plant(tree, nil) // it fails only where it stores
 	return id
 }
 

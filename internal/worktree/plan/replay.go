@@ -39,11 +39,16 @@ func (steps Steps) Scope() *scope.Scope {
 
 // Find returns the step for a path, or nil.
 func (steps Steps) Find(path string) *Step {
-	i, found := slices.BinarySearchFunc(steps, path, func(s Step, path string) int { return object.ComparePaths(s.Path, path) })
+	i, found := steps.Index(path)
 	if !found {
 		return nil
 	}
 	return &steps[i]
+}
+
+// Index returns the place of the step for a path.
+func (steps Steps) Index(path string) (i int, found bool) {
+	return slices.BinarySearchFunc(steps, path, func(s Step, path string) int { return object.ComparePaths(s.Path, path) })
 }
 
 // Replay plans to make recorded steps again on req.Current, and to leave all
@@ -56,7 +61,7 @@ func Replay(ctx context.Context, steps Steps, req *Request) (p *Plan, conflicts 
 		return nil, nil, err
 	}
 	req.Target = &target
-	b, err := build(ctx, req)
+	b, err := build(ctx, req, steps)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -4,10 +4,12 @@ package plan
 
 import (
 	"path/filepath"
+	"slices"
 
 	"github.com/ckpt/ckpt/internal/base/wire"
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/worktree/sqlite"
 )
 
 // Step replaces the entry at one path.
@@ -19,6 +21,11 @@ type Step struct {
 	Idle bool
 	// SetTime gives the entry New.Mtime in place of the present time.
 	SetTime bool
+	// Database is set for a SQLite database and for each file that may lie beside it, even
+	// one that does not change. It is the database's path. Such steps are made all or none.
+	Database string
+	// Git marks a step in git's own folder.
+	Git bool
 	// OldName and NewName are set if the entry's name changes to another spelling,
 	// which the disk takes for the same.
 	OldName, NewName string
@@ -28,7 +35,7 @@ type Step struct {
 func (s *Step) Respells() bool { return s.OldName != s.NewName }
 
 // Cancel makes the step one that did not happen.
-func (s *Step) Cancel() { *s = Step{Path: s.Path, Old: s.Old, New: s.Old, Idle: true} }
+func (s *Step) Cancel() { *s = Step{Path: s.Path, Old: s.Old, New: s.Old, Idle: true, Git: s.Git} }
 
 // Steps is a plan's steps in path order. The first is the root's.
 type Steps []Step
@@ -49,12 +56,15 @@ func (steps Steps) Encode() []byte {
 	for i := range steps {
 		s := &steps[i]
 		b = wire.AppendString(b, s.Path)
-		b = wire.AppendFlags(b, s.Idle, s.SetTime, s.Respells())
+		b = wire.AppendFlags(b, s.Idle, s.SetTime, s.Respells(), s.Database != "", s.Git)
 		b = s.Old.Append(b)
 		b = s.New.Append(b)
 		if s.Respells() {
 			b = wire.AppendString(b, s.OldName)
 			b = wire.AppendString(b, s.NewName)
+		}
+		if s.Database != "" {
+			b = wire.AppendString(b, s.Database)
 		}
 	}
 	return b
@@ -66,14 +76,18 @@ func Decode(data []byte) (Steps, error) {
 	r := wire.NewReader(string(data))
 	for r.More() {
 		s := Step{Path: r.Text()}
-		var respells bool
-		r.Flags(&s.Idle, &s.SetTime, &respells)
+		var respells, inDatabase bool
+		r.Flags(&s.Idle, &s.SetTime, &respells, &inDatabase, &s.Git)
 		s.Old.Read(&r)
 		s.New.Read(&r)
 		if respells {
 			s.OldName = r.Text()
 			s.NewName = r.Text()
 			r.Require(object.ValidName(s.OldName) && object.ValidName(s.NewName))
+		}
+		if inDatabase {
+			s.Database = r.Text()
+			r.Require(slices.Contains(sqlite.Members(s.Database), s.Path))
 		}
 		r.Require(filepath.IsLocal(s.Path) && filepath.Clean(s.Path) == s.Path && (s.Path == vfs.Root) == (len(steps) == 0))
 		r.Require(len(steps) == 0 || object.ComparePaths(steps[len(steps)-1].Path, s.Path) < 0)
@@ -92,6 +106,10 @@ type Note struct{ Path, Reason string }
 // Plan is what a rollback will do, and what it will not.
 type Plan struct {
 	Steps Steps
+	// Outside has the steps in folders that lie outside the directory.
+	Outside []Part
+	// Made has the objects of new files that no checkpoint holds.
+	Made object.Loose
 	// Left should change, but cannot be changed safely.
 	Left []Note
 	// Kept differs from the target, and stays by rule.

@@ -96,7 +96,7 @@ func (s *Snapshot) confirmCached() error {
 // Revision returns the stat cache as this scan leaves it. It may be called once,
 // since it lets go of the folders to make room for the commit.
 func (s *Snapshot) Revision() *statcache.Revision {
-	var token string
+	token := s.req.Token
 	if s.req.Watch != nil {
 		token = s.req.Watch.Token
 	}
@@ -112,6 +112,8 @@ func (s *Snapshot) Revision() *statcache.Revision {
 			var known statcache.Fingerprint
 			if f.entries[i].Leaf() {
 				known = trustedFingerprint(&f.stats[i], s.filesSettled)
+			} else if f.entries[i].Type == object.Folder {
+				known = trustedFingerprint(&f.stats[i], s.foldersSettled)
 			}
 			if f.entries[i].Type == object.Absent {
 				f.summary.Fingerprint = statcache.Fingerprint{} // the listing had a name that the record lacks

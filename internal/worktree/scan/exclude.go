@@ -42,9 +42,7 @@ func (w *walker) readRules(d vfs.Dir, f *folder, names []string, inherited *rule
 		faults = append(faults, fmt.Sprintf("%s has no effect: it is not a regular file that can be read", vfs.Join(f.path, rules.FileName)))
 	}
 	f.summary.Volatile = f.summary.Volatile || len(faults) > 0 // so that every scan warns
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.Warnings = append(w.Warnings, faults...)
+	w.warn(faults...)
 	return set
 }
 
@@ -136,4 +134,14 @@ func (w *walker) offLimits(folder, name string, st *sys.Stat) (object.Reason, st
 		return object.Special, "a removed file that a program still has open"
 	}
 	return 0, ""
+}
+
+// noteRepository lists a folder if the entry is its .git, unless a rule names that or the folder.
+func (w *walker) noteRepository(f *folder, e *object.Entry, in *setting) {
+	if e.Name != ".git" || e.Reason != object.Repository || in.reason != 0 || in.rules.Ignores(vfs.Join(f.path, e.Name), true) {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.Repositories = append(w.Repositories, f.path)
 }

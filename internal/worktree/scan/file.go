@@ -9,6 +9,7 @@ import (
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/platform/sys"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/worktree/sqlite"
 )
 
 const readTries = 5
@@ -29,6 +30,8 @@ type Reader struct {
 	// Put receives the objects of that state. Those of a file that changes under
 	// the reader are kept from it as far as can be, since they would only fill the store.
 	Put object.Put
+	// OnWriters, if set, is told of each file that Observe reads and someone may have open for writing.
+	OnWriters func(sys.FileID, sys.Writers)
 
 	splitter object.Splitter
 	first    firstRead
@@ -59,7 +62,11 @@ func (r *Reader) observeFile(ctx context.Context, d vfs.Dir, e *object.Entry, st
 	if err != nil {
 		return err
 	}
-	defer file.Close()
+	writers := file.Writers()
+	defer vfs.CloseRead(file, writers == sys.SomeWriters || sqlite.Is(file, st.Size))
+	if r.OnWriters != nil && writers != sys.NoWriters {
+		r.OnWriters(st.ID(), writers)
+	}
 	return r.read(ctx, source{file, st}, e, false)
 }
 

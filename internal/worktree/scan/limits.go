@@ -29,6 +29,7 @@ const MaxEntries = 2_000_000
 type Limits struct {
 	Entries  int64
 	NewBytes int64
+	Bytes    int64 // of all files, new or not
 }
 
 func (l Limits) entries() int64  { return cmp.Or(l.Entries, math.MaxInt64) }

@@ -10,6 +10,7 @@ import (
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/platform/sys"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/worktree/sqlite"
 )
 
 // file is the i-th entry of a folder.
@@ -47,62 +48,107 @@ func (s *Snapshot) unread() (files []file, bytes int64) {
 
 func dataSize(st *sys.Stat) int64 { return min(st.Size, st.Allocated) }
 
+// outcome is what the read of a file has found out, apart from its content.
+type outcome uint8
+
+const (
+	quiet outcome = iota
+	beingWritten
+	isDatabase // and so was not read
+)
+
 // read is the scan's second pass: it reads the files whose content the cache does not
-// know.
+// know. Databases come last, each with the files beside it.
 func (s *Snapshot) read(ctx context.Context, root vfs.Dir) error {
 	files, bytes := s.unread()
 	phase := progress.Begin(ctx, "reading", len(files), bytes)
-	busy := make([]bool, len(files))
-	err := parallel.Run(ctx, len(files), func(jobs iter.Seq[int]) error {
-		cursor := vfs.NewCursor(root)
-		defer cursor.Close()
-		sink := s.newSink()
-		var sinkErr error
-		reader := Reader{Put: func(id object.ID, data []byte) error {
-			phase.Add(0, int64(len(data)))
-			sinkErr = cmp.Or(ctx.Err(), sink.Put(ctx, id, data))
-			return sinkErr
-		}}
+	files, databases := withoutSidecars(files)
+	outcomes := make([]outcome, len(files))
+	err := parallel.Run(ctx, len(files), func(jobs iter.Seq[int]) (err error) {
+		r := s.newFileReader(ctx, root, phase)
+		defer r.cursor.Close()
 		for i := range jobs {
-			f := files[i]
-			writers, err := s.readFile(ctx, &reader, cursor, f)
-			if stopped := cmp.Or(sinkErr, ctx.Err()); stopped != nil {
-				return stopped // which is not the file's fault
-			}
-			if err != nil {
-				err = giveUp(f.entry(), err)
-			}
-			if err != nil {
+			outcomes[i], err = r.readFile(ctx, files[i])
+			if err := r.judge(ctx, files[i], err); err != nil {
 				return err
 			}
-			busy[i] = s.mayBeWritten(f.stat(), writers)
-			phase.Add(1, 0)
 		}
-		return sink.Flush(ctx)
+		return r.sink.Flush(ctx)
 	})
+	if err != nil {
+		return err
+	}
 	for i, f := range files {
-		if busy[i] {
+		switch outcomes[i] {
+		case beingWritten:
 			f.distrust()
+		case isDatabase:
+			databases = append(databases, database{f.folder, f.entry().Name})
+		case quiet:
 		}
 	}
-	return err
+	return s.readDatabases(ctx, root, phase, databases)
 }
 
-func (s *Snapshot) readFile(ctx context.Context, reader *Reader, cursor *vfs.Cursor, f file) (sys.Writers, error) {
-	d, err := cursor.Folder(f.folder.path)
+// fileReader is one goroutine of the second pass.
+type fileReader struct {
+	*Snapshot
+	reader  Reader
+	cursor  *vfs.Cursor
+	phase   *progress.Phase
+	sink    Sink
+	sinkErr error
+}
+
+func (s *Snapshot) newFileReader(ctx context.Context, root vfs.Dir, phase *progress.Phase) *fileReader {
+	r := &fileReader{Snapshot: s, cursor: vfs.NewCursor(root), phase: phase, sink: s.newSink()}
+	r.reader.Put = func(id object.ID, data []byte) error {
+		phase.Add(0, int64(len(data)))
+		r.sinkErr = cmp.Or(r.sinkErr, ctx.Err(), r.sink.Put(ctx, id, data))
+		return r.sinkErr
+	}
+	return r
+}
+
+// judge skips a file that could not be read. It returns an error only if the scan must end.
+func (r *fileReader) judge(ctx context.Context, f file, err error) error {
+	if stopped := cmp.Or(r.sinkErr, ctx.Err()); stopped != nil {
+		return stopped // which is not the file's fault
+	}
+	r.phase.Add(1, 0)
+	if err == nil {
+		return nil
+	}
+	return giveUp(f.entry(), err)
+}
+
+func (r *fileReader) readFile(ctx context.Context, f file) (outcome, error) {
+	d, err := r.cursor.Folder(f.folder.path)
 	if err != nil {
-		return sys.UnknownWriters, err
+		return quiet, err
 	}
 	opened, err := d.Open(f.entry().Name)
 	if err != nil {
-		return sys.UnknownWriters, err
+		return quiet, err
 	}
-	defer opened.Close()
+	if sqlite.Is(opened, f.stat().Size) {
+		opened.Release()
+		return isDatabase, nil
+	}
+	writers := opened.Writers()
+	defer vfs.CloseRead(opened, writers == sys.SomeWriters)
+
 	// A write sets the file's time when it starts, and only to the clock's last
 	// step. So the stat shows every write only if none is under way, and that step is over.
-	writers := opened.Writers()
-	trustStat := isSettled(f.stat(), s.filesSettled) && !s.mayBeWritten(f.stat(), writers)
-	return writers, reader.read(ctx, source{opened, f.stat()}, f.entry(), trustStat)
+	trustStat := isSettled(f.stat(), r.filesSettled) && !r.mayBeWritten(f.stat(), writers)
+	if err := r.reader.read(ctx, source{opened, f.stat()}, f.entry(), trustStat); err != nil {
+		return quiet, err
+	}
+	r.readAttrs(f.path(), f.entry(), opened.Attrs)
+	if r.mayBeWritten(f.stat(), writers) {
+		return beingWritten, nil
+	}
+	return quiet, nil
 }
 
 type discard struct{}

@@ -9,6 +9,8 @@ package scan
 import (
 	"context"
 	"errors"
+	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -19,7 +21,9 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/layout"
 	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/worktree/filter/rules"
 	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
+	"github.com/ckpt/ckpt/internal/worktree/sqlite"
 	"github.com/ckpt/ckpt/internal/worktree/statcache"
 	"github.com/ckpt/ckpt/internal/worktree/watch"
 )
@@ -42,12 +46,20 @@ type Sink interface {
 	Flush(ctx context.Context) error
 }
 
+// Confirm reports for each file whether the store still holds its content.
+type Confirm func(files []*object.Entry) ([]bool, error)
+
 // Request says what to scan, and where the result goes.
 type Request struct {
 	Fs    afero.Fs
 	Dir   string       // canonical
 	Store layout.Store // left out if it lies inside Dir
 	Scope *scope.Scope
+	// Rules apply as if the top folder's rule file began with them.
+	Rules *rules.Set
+	// Immutable, if set, reports whether a folder's files never change once they have their
+	// names. Those that the cache knows are not looked at, and hard links do not count.
+	Immutable func(folder string) bool
 	// Need is asked about each excluded path. Nil needs nothing.
 	Need func(path string) (Need, error)
 
@@ -60,9 +72,10 @@ type Request struct {
 	// Watch is what a watcher has seen since the cache's token. The store must hold
 	// all that the cache names, and Need and Excluded must be nil.
 	Watch *watch.Report
+	// Token is left in the cache if there is no Watch.
+	Token string
 	// Confirm, if set, says that the cache's objects may be gone from the store.
-	// It reports for each file whether its content is still held.
-	Confirm func(files []*object.Entry) ([]bool, error)
+	Confirm Confirm
 
 	Limits Limits
 	// Seen reports whether an earlier checkpoint seems to hold the file, which
@@ -82,9 +95,14 @@ type Snapshot struct {
 	Counts   meta.Counts
 	LeftOut  []Omission // in path order: all that are skipped, and the first few excluded
 	Warnings []string
+	// Repositories are the folders with a .git that is left out only for being one, in path order.
+	Repositories []string
+	// Attributes says that the disk has extended attributes, and that the entries have theirs.
+	Attributes bool
 
 	req      *Request
-	folders  []*folder // each before those that it holds
+	mu       sync.Mutex // guards folders, Repositories and Warnings
+	folders  []*folder  // each before those that it holds
 	byPath   map[string]*folder
 	excluded int   // in LeftOut
 	local    bool  // the filesystem is this machine's own
@@ -104,7 +122,6 @@ type folder struct {
 	entry  object.Entry
 	stat   sys.Stat
 	parent *folder
-	index  int // among its parent's entries
 
 	expected object.ID // the tree that its parent's record names
 	cached   statcache.Summary
@@ -160,8 +177,17 @@ func Run(ctx context.Context, req *Request) (*Snapshot, error) {
 	if err := s.read(ctx, root); err != nil {
 		return nil, err
 	}
-	s.groupHardLinks()
+	slices.Sort(s.Warnings)
+	if req.Immutable == nil {
+		s.groupHardLinks()
+	}
 	return s, s.seal(ctx)
+}
+
+func (s *Snapshot) warn(warnings ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.Warnings = append(s.Warnings, warnings...)
 }
 
 func entryOf(name string, st *sys.Stat) object.Entry {
@@ -194,6 +220,8 @@ func giveUp(e *object.Entry, err error) error {
 		return err
 	case errors.Is(err, syscall.ENOTDIR), errors.Is(err, syscall.ELOOP), errors.Is(err, errUnstable):
 		omit(e, object.Unstable, errUnstable.Error())
+	case errors.Is(err, sqlite.ErrBusy):
+		omit(e, object.Unstable, err.Error())
 	case vfs.Gone(err):
 		*e = object.Entry{Name: e.Name}
 	default:

@@ -70,11 +70,13 @@ const (
 
 // beforeBlock calls do before each read of a block of "a", with how many there have been.
 func (s *subject) beforeBlock(do func(n int)) {
-	n := 0
+	n := -1 // the first read is of the header, by which a database is known
 	s.disk.Before = func(op faultfs.Op) error {
 		if op.Name == "read" && op.Path == s.At("a") {
 			n++
-			do(n)
+			if n > 0 {
+				do(n)
+			}
 		}
 		return nil
 	}

@@ -103,6 +103,7 @@ func (f *folder) tellParent() {
 	}
 	if !f.entry.Held() || f.entry.ID != f.expected {
 		f.parent.expand()
-		f.parent.entries[f.index] = f.entry
+		i, _ := f.parent.find(f.entry.Name)
+		f.parent.entries[i] = f.entry
 	}
 }

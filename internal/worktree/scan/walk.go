@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"sync"
 	"sync/atomic"
 
+	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/base/parallel"
 	"github.com/ckpt/ckpt/internal/base/progress"
+	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/platform/sys"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
@@ -27,8 +28,8 @@ type walker struct {
 	device  uint64
 	store   ownStore
 	count   atomic.Int64
-	newLink atomic.Bool // a file with several names is new or changed
-	mu      sync.Mutex  // guards folders and Warnings
+	bytes   atomic.Int64 // counted only if there is a limit
+	newLink atomic.Bool  // a file with several names is new or changed
 }
 
 // visitor is one goroutine of a walk. Its buffers serve folder after folder, so
@@ -73,7 +74,8 @@ func (s *Snapshot) walk(ctx context.Context, root vfs.Dir, watched bool) error {
 	w := &walker{Snapshot: s, phase: progress.Begin(ctx, "scanning", 0, 0), device: st.Dev}
 	w.store = findStore(s.req.Store, s.req.Dir)
 	top := &folder{path: vfs.Root, entry: entryOf("", &st), stat: st, expected: s.req.Cache.Summary(vfs.Root).Tree}
-	err = parallel.Tree(ctx, job{top, setting{scope: s.req.Scope, watched: watched}}, func(jobs iter.Seq[job], spawn func(job)) error {
+	s.readTopAttrs(root, &top.entry)
+	err = parallel.Tree(ctx, job{top, setting{scope: s.req.Scope, rules: s.req.Rules, watched: watched}}, func(jobs iter.Seq[job], spawn func(job)) error {
 		v := &visitor{walker: w, cursor: vfs.NewCursor(root), spawn: spawn}
 		defer v.cursor.Close()
 		for job := range jobs {
@@ -88,16 +90,19 @@ func (s *Snapshot) walk(ctx context.Context, root vfs.Dir, watched bool) error {
 		return s.tooManyEntries()
 	case err != nil:
 		return err
+	case w.bytes.Load() > s.req.Limits.Bytes:
+		return errs.New(ErrTooLarge, "%s is over the limit of %s", text.Bytes(w.bytes.Load()), text.Bytes(s.req.Limits.Bytes))
 	case top.entry.Type != object.Folder:
 		return fmt.Errorf("its top folder cannot be read: %s", top.entry.Detail)
 	case watched && w.newLink.Load():
 		// The watcher has not heard that the file's other names changed with it.
 		s.folders = nil
 		s.Warnings = nil
+		s.Repositories = nil
 		return s.walk(ctx, root, false)
 	}
 	slices.SortFunc(s.folders, func(a, b *folder) int { return object.ComparePaths(a.path, b.path) })
-	slices.Sort(s.Warnings)
+	slices.SortFunc(s.Repositories, object.ComparePaths)
 	s.byPath = make(map[string]*folder, len(s.folders))
 	for _, f := range s.folders {
 		s.byPath[f.path] = f
@@ -132,19 +137,28 @@ func (v *visitor) visit(f *folder, in setting) error {
 		below := in
 		var was *statcache.Entry
 		was, cached = seek(cached, name)
-		if v.spared(f, was, &in) {
+		if v.spared(f, was, &in) || v.immutable(f, was) {
 			*e = was.Entry
 			*st = was.Fingerprint.Stat()
 		} else if err := v.examine(d, f.path, name, e, st, &below); err != nil {
 			return err
 		}
-		v.compare(f, i, was, &below)
+		if err := v.followDatabase(d, f, i, in); err != nil {
+			return err
+		}
+		v.noteRepository(f, e, &in)
+		v.compare(d, f, i, was, &below)
 	}
 	if !f.asCached {
 		f.entries = slices.Clone(v.entries)
 		f.stats = slices.Clone(v.stats)
 	}
 	return nil
+}
+
+// immutable reports whether a file can be taken from its record for its name alone.
+func (v *visitor) immutable(f *folder, was *statcache.Entry) bool {
+	return v.req.Immutable != nil && was.Type == object.File && was.Fingerprint != statcache.Fingerprint{} && v.req.Immutable(f.path)
 }
 
 // admit counts a folder's entries against the limit.
@@ -236,17 +250,24 @@ func seek(entries []statcache.Entry, name string) (found *statcache.Entry, rest 
 
 // compare gives a folder's i-th entry the content that the cache knows, or has
 // that looked at, and notes whether it is as the cache has it.
-func (v *visitor) compare(f *folder, i int, was *statcache.Entry, in *setting) {
+func (v *visitor) compare(d vfs.Dir, f *folder, i int, was *statcache.Entry, in *setting) {
 	e := &v.entries[i]
 	st := &v.stats[i]
 	known := was.Type == e.Type && was.Perm == e.Perm && was.Fingerprint.Matches(st)
+	if known {
+		e.Attrs = was.Attrs // to change one is to change the ctime
+	}
 	switch {
 	case e.Type == object.Folder:
+		path := vfs.Join(f.path, e.Name)
+		if !known {
+			v.readAttrs(path, e, func() (sys.Attrs, error) { return d.Attrs(e.Name) })
+		}
 		if was.Type == object.Folder {
 			e.ID = was.ID
 		}
 		in.watched = in.watched && v.reported.Knows(e.Name)
-		v.spawn(job{&folder{path: vfs.Join(f.path, e.Name), entry: *e, stat: *st, parent: f, index: i, expected: e.ID}, *in})
+		v.spawn(job{&folder{path: path, entry: *e, stat: *st, parent: f, expected: e.ID}, *in})
 	case e.Type == object.File && known:
 		e.ID = was.ID
 	case e.Type == object.File:
@@ -258,7 +279,10 @@ func (v *visitor) compare(f *folder, i int, was *statcache.Entry, in *setting) {
 	if e.Type == object.File {
 		f.newest = max(f.newest, st.Ctime)
 	}
-	linked := e.Leaf() && st.Links > 1 // then its group depends on other folders
+	if v.req.Limits.Bytes > 0 {
+		v.bytes.Add(e.Size)
+	}
+	linked := e.Leaf() && st.Links > 1 && v.req.Immutable == nil // then its group depends on other folders
 	if linked && !known {
 		v.newLink.Store(true)
 	}

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	magic      = "ckptstat2"
+	magic      = "ckptstat3"
 	headerSize = 8 + 8 // the lengths of a segment's records and of its table
 )
 

@@ -4,21 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
 
 	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/worktree/git"
 )
 
 // ignored asks git what it ignores, not what it sees: a file that appears after
 // the answer is then saved, not missed.
 func ignored(ctx context.Context, dir string) ([]string, error) {
-	cmd := exec.CommandContext(ctx, "git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "core.untrackedCache=false",
-		"ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-	cmd.Dir = dir
-	cmd.Env = slices.DeleteFunc(os.Environ(), misleads)
+	cmd := git.Command(ctx, dir, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 	out, err := cmd.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && ctx.Err() == nil {
 		reason, _, _ := strings.Cut(strings.TrimPrefix(string(exit.Stderr), "fatal: "), "\n")
@@ -40,12 +37,4 @@ func ignored(ctx context.Context, dir string) ([]string, error) {
 		}
 	}
 	return paths, nil
-}
-
-// misleads reports whether an environment variable would point git to another
-// repository, as those set inside a git hook do. The variables that find the user's own
-// settings are kept.
-func misleads(variable string) bool {
-	name, _, _ := strings.Cut(variable, "=")
-	return strings.HasPrefix(name, "GIT_") && !strings.HasPrefix(name, "GIT_CONFIG_") && name != "GIT_EXEC_PATH"
 }

@@ -1,0 +1,115 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/store"
+)
+
+func (a *app) purgeCommand() *cobra.Command {
+	var opts store.PurgeOptions
+	var yes bool
+	cmd := &cobra.Command{
+		Use:   "purge PATH...",
+		Short: "Take a secret or a huge file out of every checkpoint",
+		Long: `Take paths out of every checkpoint of the directory, and their bytes out of the
+store. It shows what will go, and asks. This cannot be undone. Ids and tags stay,
+and no file on the disk is touched. It names where the same content still is.`,
+		Example: `  ckpt purge .env --dry-run
+  ckpt purge .env data/dump.sql --yes`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: a.onDir(func(ctx context.Context, args []string) error {
+			paths, err := a.relative(args...)
+			if err != nil {
+				return err
+			}
+			if !yes && !opts.DryRun {
+				if err := a.confirmPurge(ctx, paths); err != nil {
+					return err
+				}
+			}
+			res, err := a.purge(ctx, paths, opts)
+			if err != nil {
+				return err
+			}
+			a.reportPurge(res)
+			return result(a, res, func() {})
+		}),
+	}
+	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
+	cmd.Flags().BoolVar(&opts.DryRun, "dry-run", false, "show what would go, and change nothing")
+	return cmd
+}
+
+func (a *app) purge(ctx context.Context, paths []string, opts store.PurgeOptions) (store.PurgeResult, error) {
+	res, err := a.workspace.Purge(ctx, paths, opts)
+	return res, hintIf(err, store.ErrInUse, "finish it first: ckpt recover")
+}
+
+// confirmPurge holds no lock while it waits for the answer.
+func (a *app) confirmPurge(ctx context.Context, paths []string) error {
+	res, err := a.purge(ctx, paths, store.PurgeOptions{DryRun: true})
+	if err != nil {
+		return err
+	}
+	a.reportPurge(res)
+	if !isTerminal(os.Stdin) {
+		return withHint(errors.New("nothing was purged, since there is no terminal to ask at"), "add --yes to go on")
+	}
+	handBack := a.takeOver()
+	defer handBack()
+	a.say("This cannot be undone. Purge? [y/N]")
+	answered := make(chan string, 1)
+	go func() { // which ends with the process if that is interrupted
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		answered <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case answer := <-answered:
+		if answer != "y" && answer != "yes" {
+			return errors.New("nothing was purged")
+		}
+		return nil
+	}
+}
+
+func (a *app) reportPurge(res store.PurgeResult) {
+	for _, p := range res.Paths {
+		a.say("%s %s from %s: %s, %s", pick(res.DryRun, "would purge", "purged"), text.Name(p.Path),
+			text.Count(p.Checkpoints, "checkpoint"), text.Count(p.Versions, "version"), text.Bytes(p.Bytes))
+	}
+	for _, path := range res.Copies {
+		a.say("%s %s, which a repair or an upgrade had kept", pick(res.DryRun, "would remove", "removed"), text.Name(path))
+	}
+	for _, place := range res.Elsewhere {
+		a.warn(elsewhereLine(place))
+	}
+	a.warn(res.Warnings...)
+	if !res.DryRun {
+		a.say("freed %s; the store takes %s", text.Bytes(res.Freed), text.Bytes(res.Size))
+	}
+}
+
+func elsewhereLine(place store.Elsewhere) string {
+	where := text.Name(place.Where)
+	switch {
+	case place.Kind == "path":
+		return "checkpoints have the same content as " + where + ", so its bytes stay until that is purged too"
+	case place.Kind == "git":
+		return "git's objects in " + where + " have the same content, or had it at a checkpoint, which has saved them"
+	case place.Kind == "disk":
+		return where + " is still on the disk; the next checkpoint saves it again unless .ckptignore names it"
+	case place.Where == "":
+		return "an older ckpt has used a remote with this store; the content may still be there"
+	}
+	return "checkpoints of this directory are on the remote " + where + "; the content may still be there"
+}

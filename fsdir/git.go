@@ -1,0 +1,133 @@
+package fsdir
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
+	"github.com/ckpt/ckpt/internal/worktree/git"
+	"github.com/ckpt/ckpt/internal/worktree/repo"
+)
+
+// GitChange is how the state of one git repository differs, or was changed.
+type GitChange struct {
+	// Path is that of its work tree, relative to the directory.
+	Path string `json:"path"`
+	// Summary is one line, in words that may change: "branch idea deleted, 1 stash dropped".
+	Summary string `json:"summary"`
+}
+
+func (op *operation) repositories() repo.Reader {
+	return repo.Reader{Fs: op.fs, Dir: op.path, Forest: op.forest, Loader: op.session}
+}
+
+// compareGit passes over a repository of which either state says nothing, as one of format 1 does.
+func (op *operation) compareGit(ctx context.Context, before, after state) (changes []GitChange, err error) {
+	var paths []meta.Text
+	for _, rec := range slices.Concat(before.git, after.git) {
+		paths = append(paths, rec.Path)
+	}
+	slices.Sort(paths)
+	for _, path := range slices.Compact(paths) {
+		summary, err := op.describeGit(ctx, path, before, after)
+		if err != nil {
+			return nil, err
+		}
+		if summary != "" {
+			changes = append(changes, GitChange{string(path), summary})
+		}
+	}
+	return changes, nil
+}
+
+func (op *operation) describeGit(ctx context.Context, path meta.Text, before, after state) (string, error) {
+	was := repo.Find(before.git, path)
+	is := repo.Find(after.git, path)
+	if was != nil && is != nil {
+		return op.repositories().Describe(ctx, was, is, false)
+	}
+	without := after
+	summary := "the repository deleted"
+	if was == nil {
+		without = before
+		summary = "a new repository"
+	}
+	e, err := op.forest.Find(ctx, without.root, repo.DotGit(path))
+	switch {
+	case err != nil || e.Type == object.Absent:
+		return summary, err
+	case is == nil && after.onDisk && op.isBroken(path):
+		return "the repository broken", nil
+	}
+	return "", nil
+}
+
+func (op *operation) isBroken(path meta.Text) bool {
+	place, err := git.Locate(op.fs, filepath.Join(op.path, string(path)))
+	return err == nil && !place.IsRepository(op.fs)
+}
+
+// reportGit returns what the intent does to repositories, and warns of what can run code.
+func (c *change) reportGit() (changes []GitChange) {
+	var runs []string
+	for _, g := range c.intent.Git {
+		if g.Summary == "" {
+			continue
+		}
+		changes = append(changes, GitChange{string(g.Path), string(g.Summary)})
+		for _, path := range g.Runs {
+			runs = append(runs, text.Name(string(path)))
+		}
+	}
+	if len(runs) > 0 {
+		c.warn("git can run code by these files, which are restored: %s", strings.Join(runs, ", "))
+	}
+	return changes
+}
+
+func repositoriesIn(in *scope.Scope, all []meta.Repository) []meta.Repository {
+	return slices.DeleteFunc(slices.Clone(all), func(rec meta.Repository) bool { return !in.At(repo.DotGit(rec.Path)).In() })
+}
+
+// leaveUnsavedRepositories names those that were there at a checkpoint, which does not hold their state.
+func (c *change) leaveUnsavedRepositories(cp *meta.Checkpoint) {
+	for _, o := range cp.LeftOut {
+		folder, name := vfs.Split(string(o.Path))
+		if name == ".git" && repo.Find(cp.Git, meta.Text(folder)) == nil {
+			c.leave(string(o.Path), fmt.Sprintf("checkpoint %d does not hold its state", cp.Number))
+		}
+	}
+}
+
+// warnIfGitDiffers says what a rollback of the files leaves as it is.
+func (c *change) warnIfGitDiffers(target *meta.Checkpoint, differences []string) {
+	var parts []string
+	then := git.Head{Branch: string(target.Branch), Commit: string(target.Commit)}
+	now := git.ReadHead(c.fs, c.path)
+	name := func(h git.Head) string {
+		return fmt.Sprintf("%s at %.12s", cmp.Or(h.Branch, "detached"), cmp.Or(h.Commit, "no commit"))
+	}
+	if then != now && then != (git.Head{}) && now != (git.Head{}) {
+		parts = append(parts, fmt.Sprintf("git's HEAD has moved from %s to %s", name(then), name(now)))
+	}
+	if len(differences) > 0 {
+		parts = append(parts, "git's state differs: "+strings.Join(differences, "; "))
+	}
+	switch step := c.plan.Steps.Find(".git"); {
+	case len(parts) == 0:
+	case step != nil && !step.Git:
+		c.warn("%s; this rollback takes git's history back too, since a rule has .git saved as files", parts[0])
+	case len(differences) > 0:
+		c.warn("%s; a rollback changes files, never git's history, unless it is given --git", strings.Join(parts, "; "))
+	default:
+		c.warn("%s; a rollback changes files, never git's history", parts[0])
+	}
+}

@@ -1,0 +1,44 @@
+package fsdir
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/worktree/plan"
+	"github.com/ckpt/ckpt/internal/worktree/repo"
+)
+
+func (c *change) locksOf(g *meta.GitChange) repo.Locks {
+	return repo.Locks{Fs: c.fs, Folder: repo.OnDisk(c.path, g.Folder), Paths: g.Locks, Intent: c.intent.ID}
+}
+
+// lockRepositories takes git's locks, and has the jobs leave each repository where that fails.
+func (c *change) lockRepositories(all jobs) {
+	for i := range c.intent.Git {
+		g := &c.intent.Git[i]
+		obstacle := c.locksOf(g).Take()
+		if obstacle == "" {
+			continue
+		}
+		g.Summary = ""
+		c.leave(repo.DotGit(g.Path), obstacle)
+		for _, j := range all {
+			j.Withhold(plan.Hindrance{Covers: func(s *plan.Step) bool {
+				rest, inside := vfs.Within(repo.OnDisk(c.path, g.Folder), filepath.Join(j.path, s.Path))
+				return s.Git && inside && !strings.HasPrefix(rest, "modules/")
+			}})
+		}
+	}
+}
+
+func (c *change) unlockRepositories() error {
+	for i := range c.intent.Git {
+		if err := c.locksOf(&c.intent.Git[i]).Release(); err != nil {
+			return fmt.Errorf("remove a lock of git's: %w", err)
+		}
+	}
+	return nil
+}

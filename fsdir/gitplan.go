@@ -1,0 +1,193 @@
+package fsdir
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/sys"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/worktree/git"
+	"github.com/ckpt/ckpt/internal/worktree/plan"
+	"github.com/ckpt/ckpt/internal/worktree/repo"
+)
+
+// presentRepository returns the saved state of a repository as it is now, or nil.
+func (c *change) presentRepository(path meta.Text) *meta.Repository {
+	if c.present == nil {
+		return nil
+	}
+	return repo.Find(c.present.git.Saved, path)
+}
+
+// rollBackGit brings back each wanted repository that is gone. The others it restores if
+// asked to, and else returns how they differ.
+func (c *change) rollBackGit(ctx context.Context, wanted []meta.Repository, restore bool) (differences []string, err error) {
+	for i := range wanted {
+		want := &wanted[i]
+		now := c.presentRepository(want.Path)
+		var summary string
+		switch {
+		case now == nil && c.isGone(want):
+			err = c.bringBack(ctx, want, restore)
+		case restore:
+			_, err = c.restoreGit(ctx, repo.Request{Now: now, Want: want})
+		case now != nil:
+			summary, err = c.repositories().Describe(ctx, want, now, true)
+		case c.exists(filepath.Join(c.path, repo.DotGit(want.Path))) && c.isBroken(want.Path):
+			summary = "the repository broken"
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", text.Name(repo.DotGit(want.Path)), err)
+		}
+		if summary != "" && want.Path != vfs.Root {
+			summary = "in " + text.Name(string(want.Path)) + ": " + summary
+		}
+		if summary != "" {
+			differences = append(differences, summary)
+		}
+		c.bringBackPointer(want)
+	}
+	return differences, nil
+}
+
+// isGone reports whether a repository that lay inside the directory can be made again there.
+func (c *change) isGone(want *meta.Repository) bool {
+	if repo.Outside(want.Folder) {
+		return false
+	}
+	st, reached := c.entryAt(string(want.Folder))
+	return !reached || st.Kind == sys.Folder && git.Place{Folder: repo.OnDisk(c.path, want.Folder)}.IsGone(c.fs)
+}
+
+func (c *change) bringBack(ctx context.Context, want *meta.Repository, asked bool) error {
+	if !repo.HasObjects(want) {
+		const reason = "the checkpoint left its objects out, so it cannot be brought back from nothing"
+		if asked {
+			c.leave(string(want.Folder), reason)
+		} else {
+			c.warn("%s is gone: %s", text.Name(string(want.Folder)), reason)
+		}
+		return nil
+	}
+	_, reachable := c.folderAt(string(want.Folder))
+	res, err := c.repositories().BringBack(ctx, want, reachable)
+	if err != nil {
+		return err
+	}
+	c.include(res)
+	return nil
+}
+
+// bringBackPointer restores a .git that is a file or a symlink, if what it leads to will be there.
+func (c *change) bringBackPointer(want *meta.Repository) {
+	if _, there := c.entryAt(repo.DotGit(want.Path)); there || want.Pointer+want.Link == "" {
+		return
+	}
+	planned := slices.ContainsFunc(c.intent.Git, func(g meta.GitChange) bool { return g.Path == want.Path })
+	own := filepath.Join(repo.OnDisk(c.path, want.Folder), git.OwnPath(string(want.Worktree), "HEAD"))
+	if !planned && !c.exists(own) {
+		return
+	}
+	step := repo.PointerStep(want, c.made())
+	if c.addGitSteps(plan.Steps{step}) && !planned {
+		c.intent.Git = append(c.intent.Git, meta.GitChange{Path: want.Path, Folder: want.Folder, Summary: "its .git brought back", Whole: true})
+	}
+}
+
+// restoreGit adds a repository's restoration to the plan, and returns its conflicts.
+func (c *change) restoreGit(ctx context.Context, req repo.Request) (conflicts []string, err error) {
+	path := repo.DotGit(req.Want.Path)
+	if req.Now == nil {
+		c.leave(path, "its present state cannot be saved first")
+		return nil, nil
+	}
+	if req.Now.Worktree != req.Want.Worktree || repo.Outside(req.Now.Folder) != repo.Outside(req.Want.Folder) {
+		c.leave(path, "it now leads to another repository")
+		return nil, nil
+	}
+	res, err := c.repositories().Restore(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	if obstacle := c.locksOf(&res.GitChange).Busy(); obstacle != "" {
+		c.leave(path, obstacle)
+		return nil, nil
+	}
+	if folder := res.Unwritable(c.path); folder != "" {
+		c.leave(path, "its folder "+folder+" cannot be written")
+		return nil, nil
+	}
+	c.include(res)
+	return res.Conflicts, nil
+}
+
+func (c *change) leave(path, reason string) {
+	c.plan.Left = append(c.plan.Left, plan.Note{Path: path, Reason: reason})
+}
+
+func (c *change) made() object.Loose {
+	if c.plan.Made == nil {
+		c.plan.Made = make(object.Loose)
+	}
+	return c.plan.Made
+}
+
+func (c *change) include(res *repo.Restoration) {
+	c.plan.Left = append(c.plan.Left, res.Left...)
+	c.plan.Kept = append(c.plan.Kept, res.Kept...)
+	if len(res.Steps) == 0 {
+		return
+	}
+	if repo.Outside(res.Folder) {
+		c.plan.AddOutside(string(res.Folder), res.Steps)
+		c.plan.Steps = c.plan.Steps.With(plan.Steps{{Path: vfs.Root, Old: *c.current, New: *c.current, Idle: true}})
+	} else if !c.addGitSteps(res.Steps.Below(string(res.Folder))) {
+		c.leave(string(res.Folder), "the folder that held it is not there")
+		return
+	}
+	maps.Copy(c.made(), res.Made)
+	c.intent.Git = append(c.intent.Git, res.GitChange)
+}
+
+// addGitSteps adds steps that all lie at or below the first, with the folders that lead there.
+// It makes only those of these that lie in a .git, and reports whether that is enough.
+func (c *change) addGitSteps(steps plan.Steps) bool {
+	top := steps[0]
+	for folder := top.Path; folder != vfs.Root; {
+		folder, _ = vfs.Split(folder)
+		planned := c.plan.Steps.Find(folder)
+		now, isFolder := c.folderAt(folder)
+		switch {
+		case planned != nil && planned.New.Type == object.Folder:
+		case planned == nil && isFolder:
+			steps = append(steps, plan.Step{Path: folder, Old: now, New: now, Idle: true, Git: true})
+		case planned == nil && strings.Contains("/"+folder, "/.git/"):
+			steps = append(steps, plan.Step{Path: folder, New: top.New, Git: true})
+		default:
+			return false
+		}
+	}
+	c.plan.Steps = c.plan.Steps.With(steps)
+	c.plan.Vanished = slices.DeleteFunc(c.plan.Vanished, func(n plan.Note) bool { return n.Path == top.Path })
+	return true
+}
+
+// shieldWorktrees keeps a plan from taking other worktrees' commits along with a .git that is saved as files.
+func (c *change) shieldWorktrees() {
+	for i := range c.plan.Steps {
+		step := c.plan.Steps[i]
+		if _, name := vfs.Split(step.Path); name != ".git" || step.Git || step.Old.Type != object.Folder {
+			continue
+		}
+		for _, h := range repo.Shielded(c.fs, c.path, step.Path) {
+			c.plan.Withdraw(h)
+		}
+	}
+}

@@ -1,0 +1,35 @@
+package git
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+)
+
+// Command returns a git that runs in dir, and neither writes there nor starts a monitor.
+func Command(ctx context.Context, dir string, args ...string) *exec.Cmd {
+	options := []string{"--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "core.untrackedCache=false"}
+	cmd := exec.CommandContext(ctx, "git", append(options, args...)...)
+	cmd.Dir = dir
+	cmd.Env = slices.DeleteFunc(os.Environ(), misleads)
+	return cmd
+}
+
+// misleads reports whether an environment variable would point git to another
+// repository, as those set inside a git hook do. The variables that find the user's own
+// settings are kept.
+func misleads(variable string) bool {
+	name, _, _ := strings.Cut(variable, "=")
+	return strings.HasPrefix(name, "GIT_") && !strings.HasPrefix(name, "GIT_CONFIG_") && name != "GIT_EXEC_PATH"
+}
+
+// HasObjects asks git whether a repository has these objects and all that they lead to.
+// A partial clone fetches nothing for it.
+func (p Place) HasObjects(ctx context.Context, names []string) bool {
+	cmd := Command(ctx, p.Folder, "--git-dir=.", "rev-list", "--objects", "--quiet", "--stdin", "--not", "--all")
+	cmd.Env = append(cmd.Env, "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none")
+	cmd.Stdin = strings.NewReader(strings.Join(names, "\n") + "\n")
+	return len(names) == 0 || cmd.Run() == nil
+}

@@ -1,0 +1,124 @@
+package git
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/afero"
+
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+)
+
+// Place is where a checkout keeps its state.
+type Place struct {
+	// Folder has the refs and objects. It is canonical.
+	Folder string
+	// Worktree names a linked worktree, whose own state is under worktrees/ in Folder.
+	Worktree string
+	// Pointer is the content of .git if that is a file, and Link its target if it is a symlink.
+	Pointer, Link string
+}
+
+// Locate returns the place of the checkout whose root is dir. Its folder need not exist.
+func Locate(fsys afero.Fs, dir string) (Place, error) {
+	var place Place
+	gitDir, commonDir := locate(fsys, dir)
+	if gitDir == commonDir && firstLine(fsys, gitDir, "HEAD") == "" && filepath.Base(filepath.Dir(gitDir)) == "worktrees" {
+		commonDir = filepath.Dir(filepath.Dir(gitDir)) // the worktree has been pruned
+	}
+	if gitDir != commonDir {
+		place.Worktree = filepath.Base(gitDir)
+	}
+	if links, ok := fsys.(afero.LinkReader); ok {
+		place.Link, _ = links.ReadlinkIfPossible(filepath.Join(dir, ".git"))
+	}
+	if line := firstLine(fsys, dir, ".git"); line != "" && place.Link == "" {
+		place.Pointer = line + "\n"
+	}
+	var err error
+	place.Folder, err = vfs.Canonical(fsys, commonDir)
+	return place, err
+}
+
+// Own returns the path, in Folder, of a file of which each worktree has its own.
+func (p Place) Own(name string) string { return OwnPath(p.Worktree, name) }
+
+// OwnPath is Place.Own for a worktree's name, which is empty for the main one.
+func OwnPath(worktree, name string) string {
+	if worktree == "" {
+		return name
+	}
+	return "worktrees/" + worktree + "/" + name
+}
+
+// IsRepository makes git's own test: there is a HEAD, and folders for refs and objects.
+func (p Place) IsRepository(fsys afero.Fs) bool {
+	hasRefs, _ := afero.IsDir(fsys, filepath.Join(p.Folder, "refs"))
+	hasObjects, _ := afero.IsDir(fsys, filepath.Join(p.Folder, "objects"))
+	return hasRefs && hasObjects && firstLine(fsys, p.Folder, p.Own("HEAD")) != ""
+}
+
+// IsGone reports whether nothing is left that a branch could be read from.
+func (p Place) IsGone(fsys afero.Fs) bool {
+	return !slices.ContainsFunc([]string{"HEAD", "refs", "packed-refs", "reftable"}, func(name string) bool {
+		return vfs.Exists(fsys, filepath.Join(p.Folder, name))
+	})
+}
+
+// Branch returns the ref that HEAD names, or nothing.
+func (p Place) Branch(fsys afero.Fs) string {
+	ref, symbolic := strings.CutPrefix(firstLine(fsys, p.Folder, p.Own("HEAD")), "ref: ")
+	if !symbolic {
+		return ""
+	}
+	return ref
+}
+
+// Worktrees returns the names of the linked worktrees.
+func (p Place) Worktrees(fsys afero.Fs) (names []string) {
+	entries, _ := afero.ReadDir(fsys, filepath.Join(p.Folder, "worktrees"))
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names
+}
+
+// Root returns the folder that a linked worktree is registered for, or nothing.
+func (p Place) Root(fsys afero.Fs) string {
+	pointer := firstLine(fsys, p.Folder, p.Own("gitdir"))
+	if pointer == "" {
+		return ""
+	}
+	return filepath.Dir(from(filepath.Join(p.Folder, p.Own(".")), pointer))
+}
+
+// OthersBranches returns the refs that other worktrees have checked out or are rebasing.
+func (p Place) OthersBranches(fsys afero.Fs) map[string]bool {
+	others := p.Worktrees(fsys)
+	if findLine(fsys, filepath.Join(p.Folder, "config"), "bare = true") == "" {
+		others = append(others, "")
+	}
+	taken := make(map[string]bool)
+	for _, name := range others {
+		if name == p.Worktree {
+			continue
+		}
+		other := Place{Folder: p.Folder, Worktree: name}
+		taken[other.Branch(fsys)] = true
+		taken[firstLine(fsys, p.Folder, other.Own("rebase-merge/head-name"))] = true
+		taken[firstLine(fsys, p.Folder, other.Own("rebase-apply/head-name"))] = true
+	}
+	delete(taken, "")
+	return taken
+}
+
+// Collecting reports whether a "git gc" of this machine is running.
+func (p Place) Collecting(fsys afero.Fs) bool {
+	number, _, _ := strings.Cut(firstLine(fsys, p.Folder, "gc.pid"), " ")
+	pid, err := strconv.Atoi(number)
+	return err == nil && pid > 0 && !errors.Is(syscall.Kill(pid, 0), syscall.ESRCH)
+}

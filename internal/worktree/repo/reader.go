@@ -1,0 +1,102 @@
+package repo
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha1"
+	"crypto/sha256"
+	"path/filepath"
+	"regexp"
+	"sync"
+
+	"github.com/spf13/afero"
+
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/worktree/git"
+	"github.com/ckpt/ckpt/internal/worktree/scan"
+)
+
+// Reader reads the files of saved repositories, and of those that a scan has just found.
+type Reader struct {
+	Fs     afero.Fs
+	Dir    string // the directory, canonical
+	Forest *object.Forest
+	Loader object.Loader
+}
+
+// recordOf starts the record of the repository whose work tree is at path.
+func (r Reader) recordOf(path string, place git.Place) meta.Repository {
+	folder := place.Folder
+	if rel, inside := vfs.Within(r.Dir, folder); inside && rel != vfs.Root {
+		folder = rel
+	}
+	return meta.Repository{
+		Path: meta.Text(path), Folder: meta.Text(folder), Worktree: meta.Text(place.Worktree),
+		Pointer: meta.Text(place.Pointer), Link: meta.Text(place.Link),
+	}
+}
+
+// Outside reports whether a repository's folder lies outside the directory.
+func Outside(folder meta.Text) bool { return filepath.IsAbs(string(folder)) }
+
+// OnDisk returns the absolute path of a repository's folder.
+func OnDisk(dir string, folder meta.Text) string {
+	if Outside(folder) {
+		return string(folder)
+	}
+	return filepath.Join(dir, string(folder))
+}
+
+func (r Reader) placeOf(rec *meta.Repository) git.Place {
+	return git.Place{Folder: OnDisk(r.Dir, rec.Folder), Worktree: string(rec.Worktree)}
+}
+
+// maxRead bounds a file of git's that is read into memory, whatever a record claims.
+const maxRead = 512 << 20
+
+// read returns a file of a repository's state, or nothing if it has none. What a scan has just
+// found is not in the store yet, so the disk's file serves if it still has that content.
+func (r Reader) read(ctx context.Context, rec *meta.Repository, path string) ([]byte, error) {
+	e, err := r.Forest.Find(ctx, rec.State.Entry(), path)
+	if err != nil || e.Type != object.File {
+		return nil, err
+	}
+	if e.Size > maxRead {
+		return nil, errs.New(scan.ErrTooLarge, "git's %s has over %s", path, text.Bytes(maxRead))
+	}
+	onDisk := filepath.Join(OnDisk(r.Dir, rec.Folder), path)
+	if info, err := r.Fs.Stat(onDisk); err == nil && info.Mode().IsRegular() && info.Size() == e.Size {
+		content, _ := afero.ReadFile(r.Fs, onDisk)
+		id, _ := new(object.Splitter).Split(object.Bytes(content), e.Size, func(object.ID, []byte) error { return nil })
+		if id == e.ID {
+			return content, nil
+		}
+	}
+	var content bytes.Buffer
+	joiner := object.Joiner{Loader: r.Loader}
+	err = joiner.Copy(ctx, &content, e)
+	return content.Bytes(), err
+}
+
+var sha256Format = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?im)^\s*objectformat\s*=\s*sha256`) })
+
+func (r Reader) readIndex(ctx context.Context, rec *meta.Repository) ([]git.IndexEntry, error) {
+	own := func(name string) ([]byte, error) { return r.read(ctx, rec, git.OwnPath(string(rec.Worktree), name)) }
+	config, err := r.read(ctx, rec, "config")
+	if err != nil {
+		return nil, err
+	}
+	hashSize := sha1.Size
+	if sha256Format().Match(config) {
+		hashSize = sha256.Size
+	}
+	index, err := own("index")
+	if err != nil {
+		return nil, err
+	}
+	return git.ReadIndex(index, hashSize, own)
+}

@@ -1,0 +1,329 @@
+package repo
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/sys"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/worktree/git"
+	"github.com/ckpt/ckpt/internal/worktree/plan"
+)
+
+// Request asks for the way from a repository's present state to a saved one.
+type Request struct {
+	Now, Want *meta.Repository
+	// Only limits it to these parts, which are expected to have these values now. Nil is all parts.
+	Only []meta.GitPart
+	// Force restores a part that is not as expected.
+	Force bool
+}
+
+// Restoration is the plan for one repository.
+type Restoration struct {
+	meta.GitChange
+	// Steps have paths in its folder.
+	Steps plan.Steps
+	// Made has the files that are in no checkpoint, such as a ref that was packed.
+	Made       object.Loose
+	Left, Kept []plan.Note
+	// Conflicts are the paths of the parts that are not as expected.
+	Conflicts []string
+}
+
+// Changes returns the parts that differ from one state to another, with their values in the first.
+func (r Reader) Changes(ctx context.Context, from, to *meta.Repository) ([]meta.GitPart, error) {
+	a, err := r.load(ctx, from, from.Branch, to.Branch)
+	if err != nil {
+		return nil, err
+	}
+	b, err := r.load(ctx, to, from.Branch, to.Branch)
+	if err != nil {
+		return nil, err
+	}
+	parts := []meta.GitPart{}
+	for _, name := range differing(a, b) {
+		parts = append(parts, meta.GitPart{Name: meta.Text(name), Value: a.value(name)})
+	}
+	return parts, nil
+}
+
+// restorer works out one Restoration.
+type restorer struct {
+	Reader
+	*Restoration
+	place     git.Place
+	now, want *state
+	edits     edits
+}
+
+// Restore plans a request. Objects are only added, and remote-tracking refs stay.
+func (r Reader) Restore(ctx context.Context, req Request) (*Restoration, error) {
+	branches := []meta.Text{req.Want.Branch}
+	for _, part := range req.Only {
+		branches = append(branches, part.Name)
+	}
+	now, err := r.load(ctx, req.Now, branches...)
+	if err != nil {
+		return nil, err
+	}
+	want, err := r.load(ctx, req.Want, branches...)
+	if err != nil {
+		return nil, err
+	}
+	res := newRestoration(req.Now)
+	x := &restorer{Reader: r, Restoration: res, place: r.placeOf(req.Now), now: now, want: want}
+	x.edits = r.newEdits(x.place.Folder, req.Want, now.entries)
+	names, err := x.choose(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	if err := x.edit(ctx, names); err != nil {
+		return nil, err
+	}
+	added, err := r.addObjects(ctx, req.Want, x.edits, res)
+	if err != nil {
+		return nil, err
+	}
+	summary, err := r.describe(ctx, now, want, names)
+	if err != nil {
+		return nil, err
+	}
+	if summary == "" && added > 0 {
+		summary = text.Count(added, "file") + " of objects added"
+	}
+	res.Summary = meta.Text(summary)
+	res.Steps = x.edits.steps()
+	res.Locks = x.locks(names)
+	res.noteCode()
+	return res, nil
+}
+
+func newRestoration(rec *meta.Repository) *Restoration {
+	return &Restoration{GitChange: meta.GitChange{Path: rec.Path, Folder: rec.Folder}, Made: make(object.Loose)}
+}
+
+// note is about a file in the repository's folder.
+func (res *Restoration) note(path, reason string) plan.Note {
+	return plan.Note{Path: filepath.Join(string(res.Folder), path), Reason: reason}
+}
+
+// noteCode lists the restored files by which git can be made to run something.
+func (res *Restoration) noteCode() {
+	for i := range res.Steps {
+		step := &res.Steps[i]
+		_, name := vfs.Split(step.Path)
+		isHook := strings.HasPrefix(step.Path, "hooks/") && !strings.HasSuffix(name, ".sample")
+		if step.New.Leaf() && (isHook || step.Path == "config" || name == "config.worktree") {
+			res.Runs = append(res.Runs, meta.Text(res.note(step.Path, "").Path))
+		}
+	}
+}
+
+// choose returns the parts to restore, and names those that cannot be.
+func (x *restorer) choose(ctx context.Context, req Request) ([]string, error) {
+	expected := make(map[string]object.ID)
+	for _, part := range req.Only {
+		expected[string(part.Name)] = part.Value
+	}
+	taken := x.place.OthersBranches(x.Fs)
+	var chosen []string
+	for _, name := range differing(x.now, x.want) {
+		value, named := expected[name]
+		path := x.now.pathOf(name, "")
+		if isRemote(name) || req.Only != nil && !named {
+			continue
+		}
+		if taken[name] {
+			x.Kept = append(x.Kept, x.note(path, "another worktree has this branch checked out"))
+			continue
+		}
+		if named && x.now.value(name) != value && x.now.value(name) != x.want.value(name) && !req.Force {
+			x.Conflicts = append(x.Conflicts, x.note(path, "").Path)
+			continue
+		}
+		reason, err := x.obstacle(ctx, name, taken)
+		if err != nil {
+			return nil, err
+		}
+		if reason != "" {
+			x.Left = append(x.Left, x.note(path, reason))
+			continue
+		}
+		chosen = append(chosen, name)
+	}
+	return chosen, nil
+}
+
+// obstacle returns why a part cannot be restored, or nothing.
+func (x *restorer) obstacle(ctx context.Context, name string, taken map[string]bool) (string, error) {
+	branch := string(x.want.Branch)
+	switches := name == head && x.now.Branch != x.want.Branch
+	switch {
+	case name == tables:
+		return "its refs are kept in a reftable, which comes back only with a .git that is gone", nil
+	case switches && taken[branch]:
+		return fmt.Sprintf("another worktree has %s checked out", refName(branch)), nil
+	case switches && branch != "" && !x.now.has(branch):
+		name = branch // HEAD is of no use without it
+	}
+	if HasObjects(x.want.Repository) || !x.want.has(name) {
+		return "", nil
+	}
+	objects, err := x.objectsOf(ctx, name)
+	if errors.Is(err, git.ErrIndex) || err == nil && !x.place.HasObjects(ctx, objects) {
+		return "the checkpoint left the objects out, and git does not have all that this needs", ctx.Err()
+	}
+	return "", err
+}
+
+// objectsOf returns those that a wanted part names.
+func (x *restorer) objectsOf(ctx context.Context, name string) (objects []string, err error) {
+	const submodule = 0o160000
+	switch {
+	case name == index:
+		entries, err := x.readIndex(ctx, x.want.Repository)
+		for _, e := range entries {
+			if e.Mode != submodule {
+				objects = append(objects, hex.EncodeToString([]byte(e.Object)))
+			}
+		}
+		return objects, err
+	case name == stash:
+		return x.logged(ctx, x.want, stash)
+	case !strings.HasPrefix(name, "refs/") && !strings.HasSuffix(name, head):
+		return nil, nil
+	}
+	content, err := x.read(ctx, x.want.Repository, x.want.pathOf(name, ""))
+	words := append(strings.Fields(string(content)), x.want.parts[name].packed)
+	return slices.DeleteFunc(words, func(word string) bool { return !isObjectName(word) }), err
+}
+
+func (x *restorer) edit(ctx context.Context, names []string) error {
+	unpack := make(map[string]bool)
+	for _, name := range names {
+		want := x.want.parts[name]
+		x.Parts = append(x.Parts, meta.GitPart{Name: meta.Text(name), Value: x.want.value(name)})
+		if want.packed != "" && want.packed != x.now.parts[name].packed {
+			want.file = x.newFile(want.packed + "\n")
+		}
+		if x.now.value(name) != x.want.value(name) {
+			x.edits.set(x.now.pathOf(name, ""), want.file)
+		}
+		if !x.want.has(name) && x.now.packed[name] != "" {
+			unpack[name] = true
+		}
+		sound, err := x.logIsSound(ctx, name)
+		if err != nil {
+			return err
+		}
+		if sound {
+			x.edits.set(x.now.pathOf(name, logs), want.log)
+		}
+	}
+	x.addCompanions(names)
+	return errors.Join(x.dropPacked(ctx, unpack), x.joinShallow(ctx))
+}
+
+// logIsSound reports whether the objects that a wanted log names will be there.
+func (x *restorer) logIsSound(ctx context.Context, name string) (bool, error) {
+	if HasObjects(x.want.Repository) {
+		return true, nil
+	}
+	objects, err := x.logged(ctx, x.want, name)
+	return x.place.HasObjects(ctx, objects), err
+}
+
+func (x *restorer) newFile(content string) object.Entry {
+	like := *x.want.State.Entry()
+	like.Perm &= 0o666
+	return x.Made.AddFile(like, []byte(content))
+}
+
+// addCompanions adds what is of no meaning by itself: the shared parts of a split index, and
+// the folder without which git sees no repository.
+func (x *restorer) addCompanions(names []string) {
+	for path, e := range x.want.entries {
+		isShared := strings.HasPrefix(path, git.OwnPath(string(x.want.Worktree), "sharedindex.")) && slices.Contains(names, index)
+		if x.now.entries[path] == nil && (isShared || path == "refs") {
+			x.edits.set(path, *e)
+		}
+	}
+}
+
+// dropPacked takes refs out of packed-refs, each with the line after it that peels a tag.
+func (x *restorer) dropPacked(ctx context.Context, refs map[string]bool) error {
+	if len(refs) == 0 {
+		return nil
+	}
+	packed, err := x.read(ctx, x.now.Repository, "packed-refs")
+	var kept strings.Builder
+	dropping := false
+	for line := range strings.Lines(string(packed)) {
+		if !strings.HasPrefix(line, "^") {
+			_, ref, _ := strings.Cut(strings.TrimSpace(line), " ")
+			dropping = refs[ref]
+		}
+		if !dropping {
+			kept.WriteString(line)
+		}
+	}
+	x.edits.set("packed-refs", x.newFile(kept.String()))
+	return err
+}
+
+// joinShallow has git know where the saved history ends, as well as the one that stays.
+func (x *restorer) joinShallow(ctx context.Context) error {
+	now, nowErr := x.read(ctx, x.now.Repository, "shallow")
+	saved, savedErr := x.read(ctx, x.want.Repository, "shallow")
+	ends := strings.Fields(string(now))
+	for end := range strings.FieldsSeq(string(saved)) {
+		// A history that has been deepened since is whole without it.
+		if !slices.Contains(ends, end) && !x.place.HasObjects(ctx, []string{end}) {
+			ends = append(ends, end)
+			x.edits.set("shallow", x.newFile(strings.Join(ends, "\n")+"\n"))
+		}
+	}
+	return errors.Join(nowErr, savedErr)
+}
+
+// locks returns the lock files that git would take for the steps, and those that any git at
+// work in this worktree takes.
+func (x *restorer) locks(names []string) (locks []meta.Text) {
+	if len(x.Steps) == 0 {
+		return nil
+	}
+	paths := []string{x.place.Own(head), x.place.Own(index), "packed-refs"}
+	for _, name := range names {
+		if strings.HasPrefix(name, "refs/") || name == "config" {
+			paths = append(paths, x.now.pathOf(name, ""))
+		}
+	}
+	for _, path := range paths {
+		folder, _ := vfs.Split(path)
+		if step := x.Steps.Find(folder); step == nil || step.Idle {
+			locks = append(locks, meta.Text(path+".lock"))
+		}
+	}
+	return locks
+}
+
+// Unwritable returns a folder that refuses the objects which it is to get, or nothing. Refs
+// must not be restored then.
+func (res *Restoration) Unwritable(dir string) string {
+	for i := range res.Steps {
+		step := &res.Steps[i]
+		if step.Idle && hasAnyPrefix(step.Path+"/", "objects/") && sys.MayWrite(filepath.Join(OnDisk(dir, res.Folder), step.Path)) != nil {
+			return step.Path
+		}
+	}
+	return ""
+}

@@ -1,0 +1,310 @@
+// Package repo saves the state of git repositories, says how two states differ, and plans
+// the way from one to another. It works on their files as bytes, with package scan, and
+// what it plans is carried out by package apply.
+package repo
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/base/wire"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/sys"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/layout"
+	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/worktree/git"
+	"github.com/ckpt/ckpt/internal/worktree/scan"
+	"github.com/ckpt/ckpt/internal/worktree/statcache"
+)
+
+// MaxObjects is how many bytes of objects are saved of one repository. The rest has the same limit.
+const MaxObjects = 2 << 30
+
+// stateRules leave out what belongs to a running git, or is saved apart, or not at all.
+const stateRules = `
+/objects
+/modules
+/worktrees/*/modules
+/lfs
+/annex
+*.lock
+/*.new
+/gc.pid
+/gc.log
+/fsmonitor--daemon*
+sharedindex_*
+index.stash.*
+`
+
+// objectRules leave out unfinished files, and the caches that git makes again by itself.
+const objectRules = `
+/*
+!/[0-9a-f][0-9a-f]/
+!/pack/
+!/info/
+/info/*
+!/info/alternates
+/pack/*
+!/pack/*.pack
+!/pack/*.idx
+!/pack/*.promisor
+!/pack/*.mtimes
+tmp_*
+.tmp-*
+`
+
+// Saver saves the repositories of one directory.
+type Saver struct {
+	Reader
+	Store layout.Store
+	// NewSink is as in scan.Request. If it is nil, objects are not looked at.
+	NewSink func() scan.Sink
+	// Cache opens a stat cache of the directory by its name, for a scan.Request.
+	Cache func(name string) (*statcache.Cache, scan.Confirm)
+	// Earlier is what the directory's head holds.
+	Earlier []meta.Repository
+
+	Saved    []meta.Repository
+	Warnings []string
+	// Scans are those whose caches are to be saved after the commit, by name.
+	Scans map[string]*scan.Snapshot
+}
+
+// Find returns the repository at path among some, or nil.
+func Find(all []meta.Repository, path meta.Text) *meta.Repository {
+	i := slices.IndexFunc(all, func(r meta.Repository) bool { return r.Path == path })
+	if i < 0 {
+		return nil
+	}
+	return &all[i]
+}
+
+// DotGit returns the path of the .git of the work tree at path.
+func DotGit(path meta.Text) string { return vfs.Join(string(path), ".git") }
+
+var errRepacking = errors.New("git kept repacking it")
+
+// Save adds the repository whose work tree is at path, if git would take it for one. A fault
+// that lies with the repository is only a warning: the files still get their checkpoint.
+func (s *Saver) Save(ctx context.Context, path string) error {
+	place, err := git.Locate(s.Fs, filepath.Join(s.Dir, path))
+	if err != nil || !place.IsRepository(s.Fs) {
+		return nil
+	}
+	return s.saveAt(ctx, path, place)
+}
+
+// SaveBefore adds the repository that a saved one is about to be restored over, also if that
+// is broken, or its file .git is gone.
+func (s *Saver) SaveBefore(ctx context.Context, want *meta.Repository) error {
+	root := filepath.Join(s.Dir, string(want.Path))
+	place, err := git.Locate(s.Fs, root)
+	if !vfs.Exists(s.Fs, filepath.Join(root, ".git")) {
+		place = s.placeOf(want)
+		// Only the record leads there, and it may come from anywhere. So this must be a worktree
+		// that is ours, or that nobody has.
+		if owner := place.Root(s.Fs); Outside(want.Folder) && (want.Worktree == "" || owner != "" && owner != root) {
+			return nil
+		}
+	}
+	if err != nil || Find(s.Saved, want.Path) != nil || place.IsGone(s.Fs) {
+		return nil
+	}
+	return s.saveAt(ctx, string(want.Path), place)
+}
+
+func (s *Saver) saveAt(ctx context.Context, path string, place git.Place) (err error) {
+	rec := s.recordOf(path, place)
+	const tries = 20
+	for range tries {
+		err = s.trySave(ctx, place, &rec)
+		if !errors.Is(err, errRepacking) {
+			break
+		}
+	}
+	switch {
+	case err == nil:
+		s.Saved = append(s.Saved, rec)
+	case errors.Is(err, errRepacking), errors.Is(err, errUnread), errors.Is(err, scan.ErrTooLarge):
+		s.warn("the state of %s is not saved: %v", text.Name(DotGit(rec.Path)), err)
+	default:
+		return fmt.Errorf("%s: %w", text.Name(DotGit(rec.Path)), err)
+	}
+	return nil
+}
+
+func (s *Saver) warn(format string, args ...any) {
+	s.Warnings = append(s.Warnings, fmt.Sprintf(format, args...))
+}
+
+// trySave reads the refs and the index before the objects. Git writes them in the opposite
+// order, so all that they name is there. Only repacking moves either out of a scan's way, so
+// that must not have happened meanwhile.
+func (s *Saver) trySave(ctx context.Context, place git.Place, rec *meta.Repository) error {
+	packs := s.packNames(place)
+	refs := s.refLayout(place)
+	if err := s.saveState(ctx, place, rec); err != nil {
+		return err
+	}
+	if s.refLayout(place) != refs {
+		return errRepacking
+	}
+	if s.NewSink == nil || !vfs.Exists(s.Fs, filepath.Join(place.Folder, "objects")) {
+		return nil
+	}
+	err := s.saveObjects(ctx, place, rec, packs)
+	if s.packNames(place) != packs {
+		return errRepacking
+	}
+	if !errors.Is(err, scan.ErrTooLarge) && !errors.Is(err, errUnread) {
+		return err
+	}
+	rec.Objects = meta.Root{}
+	if earlier := Find(s.Earlier, rec.Path); earlier == nil || HasObjects(earlier) {
+		s.warn("the objects of %s are left out, so a rollback cannot bring it back from nothing: %v", text.Name(DotGit(rec.Path)), err)
+	}
+	return nil
+}
+
+// HasObjects reports whether a repository's objects were saved.
+func HasObjects(rec *meta.Repository) bool { return rec.Objects != meta.Root{} }
+
+// names returns those in a folder that start alike.
+func (s *Saver) names(folder, start string) []string {
+	d, err := vfs.Open(s.Fs, folder)
+	if err != nil {
+		return nil
+	}
+	defer d.Close()
+	names, _ := d.Names()
+	slices.Sort(names)
+	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, start) })
+}
+
+func (s *Saver) packNames(place git.Place) string {
+	names := s.names(filepath.Join(place.Folder, "objects", "pack"), "")
+	names = slices.DeleteFunc(names, func(name string) bool {
+		return strings.HasPrefix(name, ".") || !strings.HasSuffix(name, ".idx") && !strings.HasSuffix(name, ".pack")
+	})
+	return strings.Join(names, "/")
+}
+
+// refLayout changes whenever refs or index entries move from one file to another.
+func (s *Saver) refLayout(place git.Place) string {
+	layout := strings.Join(s.names(filepath.Join(place.Folder, place.Own(".")), "sharedindex."), "/")
+	for _, path := range []string{"packed-refs", "reftable/tables.list", place.Own("reftable/tables.list")} {
+		if info, err := s.Fs.Stat(filepath.Join(place.Folder, path)); err == nil {
+			var st sys.Stat
+			sys.Enrich(&st, info)
+			layout += fmt.Sprint(" ", st.Ino, st.Ctime, info.ModTime().UnixNano(), info.Size())
+		}
+	}
+	return layout
+}
+
+var errUnread = errors.New("a part of it cannot be read")
+
+func (s *Saver) request(folder, patterns string) (req *scan.Request, cacheName string) {
+	cacheName = object.Sum([]byte(folder + patterns)).String()
+	req = &scan.Request{
+		Fs: s.Fs, Dir: folder, Store: s.Store, Forest: s.Forest, NewSink: s.NewSink,
+		Limits: scan.Limits{Entries: scan.MaxEntries, Bytes: MaxObjects},
+	}
+	req.Rules, _ = req.Rules.With(vfs.Root, "ckpt", []byte(patterns))
+	req.Cache, req.Confirm = s.Cache(cacheName)
+	return req, cacheName
+}
+
+func (s *Saver) scan(ctx context.Context, req *scan.Request, cacheName string) (meta.Root, error) {
+	top, err := vfs.Open(s.Fs, req.Dir)
+	if err != nil {
+		return meta.Root{}, fmt.Errorf("%w: %w", errUnread, vfs.Cause(err))
+	}
+	top.Close()
+	snapshot, err := scan.Run(ctx, req)
+	if err != nil {
+		return meta.Root{}, err
+	}
+	if i := slices.IndexFunc(snapshot.LeftOut, func(o scan.Omission) bool { return o.Skipped() }); i >= 0 {
+		skipped := snapshot.LeftOut[i]
+		if skipped.Reason == object.Unstable {
+			return meta.Root{}, errRepacking
+		}
+		return meta.Root{}, fmt.Errorf("%w: %s: %s", errUnread, text.Name(skipped.Path), skipped.Detail)
+	}
+	if s.Scans == nil {
+		s.Scans = make(map[string]*scan.Snapshot)
+	}
+	s.Scans[cacheName] = snapshot
+	return meta.RootOf(&snapshot.Root), nil
+}
+
+func (s *Saver) saveState(ctx context.Context, place git.Place, rec *meta.Repository) (err error) {
+	patterns := stateRules
+	if place.Worktree != "" {
+		patterns += "/worktrees/*\n!/worktrees/" + place.Worktree + "\n"
+	}
+	req, cacheName := s.request(place.Folder, patterns)
+	req.Immutable = func(string) bool { return false } // for the hard links
+	rec.Branch = meta.Text(place.Branch(s.Fs))
+	rec.State, err = s.scan(ctx, req, cacheName)
+	if err != nil {
+		return err
+	}
+	if place.Branch(s.Fs) != string(rec.Branch) {
+		return errRepacking
+	}
+	rec.Staged, err = s.staged(ctx, rec)
+	return err
+}
+
+// staged reads the index only if it is not the one that the head holds.
+func (s *Saver) staged(ctx context.Context, rec *meta.Repository) (object.ID, error) {
+	earlier := Find(s.Earlier, rec.Path)
+	if earlier != nil && earlier.State.Tree == rec.State.Tree {
+		return earlier.Staged, nil
+	}
+	path := git.OwnPath(string(rec.Worktree), "index")
+	index, err := s.Forest.Find(ctx, rec.State.Entry(), path)
+	if err != nil || index.Type != object.File {
+		return object.ID{}, err
+	}
+	if earlier != nil {
+		if was, err := s.Forest.Find(ctx, earlier.State.Entry(), path); err == nil && was.SameContent(index) {
+			return earlier.Staged, nil
+		}
+	}
+	entries, err := s.readIndex(ctx, rec)
+	if err != nil {
+		return index.ID, ctx.Err() // then any change of it counts
+	}
+	var b []byte
+	for _, e := range entries {
+		b = wire.AppendString(b, e.Path)
+		b = binary.AppendUvarint(b, uint64(e.Mode)<<32|uint64(e.Flags))
+		b = append(b, e.Object...)
+	}
+	return object.Sum(b), nil
+}
+
+// saveObjects does not look at them if the rest is as it was when they were last saved: a
+// new object matters only once something names it.
+func (s *Saver) saveObjects(ctx context.Context, place git.Place, rec *meta.Repository, packs string) (err error) {
+	req, cacheName := s.request(filepath.Join(place.Folder, "objects"), objectRules)
+	req.Immutable = func(folder string) bool { return folder != "info" }
+	req.Token = fmt.Sprint(rec.State.Tree, object.Sum([]byte(packs)))
+	earlier := Find(s.Earlier, rec.Path)
+	if earlier != nil && req.Confirm == nil && req.Cache.Token() == req.Token && req.Cache.Summary(vfs.Root).Tree == earlier.Objects.Tree {
+		rec.Objects = earlier.Objects
+		return nil
+	}
+	rec.Objects, err = s.scan(ctx, req, cacheName)
+	return err
+}

@@ -1,0 +1,97 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/afero"
+
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/content/reach"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/worktree/repo"
+)
+
+// Elsewhere is a place that has purged content, or may have, and that a purge does not reach.
+type Elsewhere struct {
+	// Kind is "path" for another path in checkpoints, "git" for a repository's objects, on the
+	// disk or as saved, "remote" for one that the directory's checkpoints have been on, and "disk"
+	// for a purged path itself, which the next checkpoint saves again unless a rule excludes it.
+	Kind string `json:"kind"`
+	// Where is an absolute path, or a remote. It is empty for a remote that was used before
+	// stores noted their names.
+	Where string `json:"where"`
+}
+
+func (p *purge) foundIn(kind, where string) {
+	if place := (Elsewhere{kind, where}); !slices.Contains(p.Elsewhere, place) {
+		p.Elsewhere = append(p.Elsewhere, place)
+	}
+}
+
+// findElsewhere comes after the history has been rewritten, so all that it finds will stay.
+func (p *purge) findElsewhere(ctx context.Context, remotes []string) error {
+	maps.DeleteFunc(p.files, func(_ object.ID, file *object.Entry) bool { return file.Size == 0 })
+	session := p.inv.session
+	disk := afero.NewOsFs()
+	blobs, err := repo.NewBlobs(ctx, repo.Reader{Fs: disk, Forest: p.forest, Loader: session}, slices.Collect(maps.Values(p.files)))
+	if err != nil {
+		return err
+	}
+	for _, h := range p.inv.histories {
+		if err := p.search(ctx, h, blobs); err != nil {
+			return err
+		}
+	}
+	for _, location := range remotes {
+		p.foundIn("remote", location)
+	}
+	if used, _ := os.ReadDir(session.Layout.RemoteIndexes()); len(used) > 0 && p.predatesNotes() {
+		p.foundIn("remote", "")
+	}
+	for _, path := range p.paths {
+		if path = filepath.Join(p.dir, path); vfs.Exists(disk, path) {
+			p.foundIn("disk", path)
+		}
+	}
+	return nil
+}
+
+// predatesNotes reports whether a checkpoint may be of format 1, whose pushes were not noted.
+func (p *purge) predatesNotes() bool {
+	return slices.ContainsFunc(p.history.checkpoints, func(cp meta.Checkpoint) bool { return !cp.Attributes })
+}
+
+func (p *purge) search(ctx context.Context, h *history, blobs *repo.Blobs) error {
+	dir := string(h.dir.Path)
+	blobs.Dir = dir
+	walker := reach.New(p.trees.Over(p.inv.session), func(path string, id object.ID) error {
+		if p.files[id] != nil {
+			p.foundIn("path", filepath.Join(dir, path))
+		}
+		return nil
+	})
+	onDisk := make(map[meta.Text]bool) // the folders that have been looked at there
+	for _, cp := range h.checkpoints {
+		if _, err := walker.Walk(ctx, cp.Trees); err != nil {
+			return err
+		}
+		for _, rec := range cp.Git {
+			found, err := blobs.Saved(ctx, &rec)
+			if err != nil && !errors.Is(err, ErrDamaged) {
+				return err
+			}
+			// Another directory may lie on a mount that hangs.
+			if found || h == p.history && !onDisk[rec.Folder] && blobs.OnDisk(&rec) {
+				p.foundIn("git", repo.OnDisk(dir, rec.Folder))
+			}
+			onDisk[rec.Folder] = true
+		}
+	}
+	return nil
+}

@@ -1,0 +1,299 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/oklog/ulid/v2"
+	"github.com/spf13/afero"
+
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/engine"
+	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
+	"github.com/ckpt/ckpt/internal/worktree/plan"
+	"github.com/ckpt/ckpt/internal/worktree/sqlite"
+)
+
+// PurgeOptions adjusts [Store.Purge].
+type PurgeOptions struct {
+	// DryRun returns what would go, and changes nothing.
+	DryRun bool
+}
+
+// PurgeResult says what a purge took out, and where it could not.
+type PurgeResult struct {
+	DryRun bool         `json:"dry_run"`
+	Paths  []PurgedPath `json:"paths"`
+	// Copies are what repairs and upgrades had kept in the store. They go whole, whatever they hold.
+	Copies []string `json:"copies"`
+	// Elsewhere is where the same content still is.
+	Elsewhere []Elsewhere `json:"elsewhere"`
+	// In a dry run, the collection's figures are zero.
+	CollectResult
+}
+
+// PurgedPath is what the checkpoints held at or below one path.
+type PurgedPath struct {
+	Path        string `json:"path"`
+	Checkpoints int    `json:"checkpoints"`
+	// Versions counts different contents of files, and Bytes adds up their sizes.
+	Versions int   `json:"versions"`
+	Bytes    int64 `json:"bytes"`
+}
+
+// purgedDetail is what a tree says of a purged path.
+const purgedDetail = "it was purged"
+
+// Purge takes paths, relative to dir, out of every checkpoint of dir, and their bytes out of the
+// store. This cannot be undone. IDs and tags stay. In those checkpoints the paths then count as left
+// out, so no rollback deletes them; a later checkpoint saves them again unless a rule excludes them.
+//
+// It waits until nobody else uses the store. If it is cut off, the store is sound, but may have
+// the bytes until it is run again. A path that no checkpoint has or had gives [ErrNotFound].
+func (s *Store) Purge(ctx context.Context, dir string, paths []string, opts PurgeOptions) (PurgeResult, error) {
+	p := &purge{PurgeResult: PurgeResult{DryRun: opts.DryRun, Paths: []PurgedPath{}, Copies: []string{}, Elsewhere: []Elsewhere{}}}
+	for _, given := range paths {
+		path := filepath.Clean(given)
+		if !filepath.IsLocal(given) || path == vfs.Root {
+			return p.PurgeResult, errs.New(errs.ErrInvalid, "%q is not a path inside the directory; to forget all of it, discard its checkpoints", given)
+		}
+		p.paths = append(p.paths, path)
+	}
+	if len(paths) == 0 || dir == "" {
+		return p.PurgeResult, errs.New(errs.ErrInvalid, "a purge needs a directory and a path")
+	}
+	var err error
+	p.dir, err = s.identify(ctx, dir)
+	if err != nil {
+		return p.PurgeResult, err
+	}
+	if opts.DryRun {
+		err = s.engine().Do(ctx, p.plan)
+	} else {
+		err = s.alone(ctx, p.run)
+	}
+	return p.PurgeResult, err
+}
+
+type purge struct {
+	PurgeResult
+	dir   string
+	paths []string
+
+	inv     *inventory
+	history *history
+	forest  *object.Forest
+	trees   object.Loose                // the rewritten ones
+	files   map[object.ID]*object.Entry // that go
+	changes []meta.Change
+}
+
+func (p *purge) run(ctx context.Context, session *engine.Session) error {
+	// A checkpoint that only a pack knows of would otherwise be adopted afterwards, unpurged.
+	first, err := collect(ctx, session, false)
+	if err != nil {
+		return err
+	}
+	if err := p.plan(ctx, session); err != nil {
+		return err
+	}
+	if err := session.WithReserve(func(bool) error { return p.commit(ctx, session) }); err != nil {
+		return err
+	}
+	removeCaches(session, func(dir ulid.ULID) bool { return dir == p.history.dir.ID })
+	p.CollectResult, err = collectWithout(ctx, session, p.Copies)
+	p.Freed += first.Freed
+	if err != nil {
+		return fmt.Errorf("no checkpoint has the paths now, but the store may still have their bytes; run this again: %w", err)
+	}
+	return nil
+}
+
+// plan rewrites the history in memory.
+func (p *purge) plan(ctx context.Context, session *engine.Session) (err error) {
+	var remotes []string
+	var txErr error
+	p.inv, err = takeInventory(ctx, session, func(tx *meta.Tx) {
+		dir, _ := tx.DirOrNew(p.dir)
+		remotes = tx.Remotes(dir.ID)
+		txErr = checkNotInUse(tx, dir)
+	})
+	if err := cmp.Or(err, txErr); err != nil {
+		return err
+	}
+	p.history = p.inv.historyOf(meta.Dir{Path: meta.Text(p.dir)})
+	p.trees = make(object.Loose)
+	p.files = make(map[object.ID]*object.Entry)
+	p.forest = object.NewForest(session)
+	for _, path := range p.withSidecars(ctx) {
+		if err := p.takeOut(ctx, path); err != nil {
+			return err
+		}
+	}
+	if err := session.DB.View(ctx, p.trimUndo); err != nil {
+		return err
+	}
+	p.Copies = keptCopies(session)
+	return p.findElsewhere(ctx, remotes)
+}
+
+func checkNotInUse(tx *meta.Tx, dir meta.Dir) error {
+	for _, in := range tx.Intents() {
+		source, _ := tx.Checkpoint(in.Target)
+		if in.Path == dir.Path || source.Dir == dir.ID {
+			return errs.New(errs.ErrInUse, "the %s of %s is unfinished", in.Action, in.Path)
+		}
+	}
+	return nil
+}
+
+// withSidecars returns each path once, and with a database the files beside it, which hold its content too.
+func (p *purge) withSidecars(ctx context.Context) []string {
+	all := slices.Clone(p.paths)
+	for _, path := range p.paths {
+		isDatabase := slices.ContainsFunc(p.history.checkpoints, func(cp meta.Checkpoint) bool {
+			e, err := p.forest.Find(ctx, cp.Root.Entry(), path)
+			return err == nil && sqlite.IsStored(ctx, p.inv.session, e)
+		})
+		if isDatabase {
+			all = append(all, sqlite.Members(path)...)
+		}
+	}
+	slices.SortFunc(all, object.ComparePaths)
+	return slices.Compact(all)
+}
+
+// takeOut rewrites every checkpoint for one path.
+func (p *purge) takeOut(ctx context.Context, path string) error {
+	taken := PurgedPath{Path: path}
+	known := !slices.Contains(p.paths, path)
+	for i := range p.history.checkpoints {
+		cp := &p.history.checkpoints[i]
+		if slices.ContainsFunc(cp.Purged, func(earlier meta.Text) bool { _, inside := vfs.Within(string(earlier), path); return inside }) {
+			known = true
+			continue
+		}
+		cp.Purged = append(cp.Purged, meta.Text(path))
+		// What a repair has found to be lost leads to no content that a collection would keep.
+		if err := p.takeOutOf(ctx, cp, &taken); err != nil && (!errors.Is(err, ErrDamaged) || !p.inv.marked[cp.ID]) {
+			return fmt.Errorf("read checkpoint %d: %w", cp.Number, err)
+		}
+	}
+	if taken.Checkpoints == 0 && !known {
+		return errs.New(errs.ErrNotFound, "no checkpoint of %s has %s among its files", p.dir, text.Name(path))
+	}
+	if taken.Checkpoints > 0 {
+		p.Paths = append(p.Paths, taken)
+	}
+	return nil
+}
+
+func (p *purge) takeOutOf(ctx context.Context, cp *meta.Checkpoint, taken *PurgedPath) error {
+	e, err := p.forest.Find(ctx, cp.Root.Entry(), taken.Path)
+	if err != nil || !e.Held() {
+		return err
+	}
+	gap := object.Entry{Type: object.Omitted, Reason: object.Ignored, Detail: purgedDetail}
+	root, err := p.forest.Graft(ctx, *cp.Root.Entry(), taken.Path, gap, p.trees.Put)
+	if err != nil {
+		return err
+	}
+	cp.Rewrite(&root)
+	cp.LeftOut = append(cp.LeftOut, meta.Omission{Path: meta.Text(taken.Path), Reason: gap.Reason.String(), Detail: purgedDetail})
+	cp.Counts.Excluded++
+	taken.Checkpoints++
+
+	held, err := p.forest.Walk(ctx, e)
+	for _, pair := range held {
+		uncount(&cp.Counts, pair.New)
+		if file := pair.New; file.Type == object.File && p.files[file.ID] == nil {
+			p.files[file.ID] = file
+			taken.Versions++
+			taken.Bytes += file.Size
+		}
+	}
+	return err
+}
+
+func uncount(n *meta.Counts, e *object.Entry) {
+	switch e.Type {
+	case object.File:
+		n.Files--
+		n.Bytes -= e.Size
+	case object.Folder:
+		n.Folders--
+	case object.Symlink:
+		n.Symlinks--
+	case object.Absent, object.Omitted:
+	}
+}
+
+// trimUndo takes the paths out of what the next undo would do, for which their content is about to be missing.
+func (p *purge) trimUndo(tx *meta.Tx) error {
+	logged, found := tx.Logged(p.history.dir.ID)
+	if !found {
+		return nil
+	}
+	steps, err := plan.Decode(tx.Plan(logged.ID))
+	if err != nil {
+		return errs.Damaged("the plan of %s %s: %w", logged.Action, logged.ID, err)
+	}
+	gone := scope.New(p.paths, nil)
+	steps = slices.DeleteFunc(steps, func(s plan.Step) bool { return gone.At(s.Path).In() || s.Database != "" && gone.At(s.Database).In() })
+	p.changes = []meta.Change{meta.PutPlan{Intent: logged.ID, Steps: steps.Encode()}}
+	return nil
+}
+
+func (p *purge) commit(ctx context.Context, session *engine.Session) error {
+	w := session.NewWriter()
+	defer w.Close()
+	sink := w.NewSink()
+	for id, data := range p.trees {
+		if err := sink.Put(ctx, id, data); err != nil {
+			return err
+		}
+	}
+	if err := sink.Flush(ctx); err != nil {
+		return err
+	}
+	update := p.history.dir.Next()
+	update.Add = p.history.checkpoints
+	return w.Commit(ctx, meta.Batch{Updates: []*meta.Update{update}, Changes: p.changes})
+}
+
+// keptCopies returns the folder of what repairs have set aside, and the databases from before upgrades.
+func keptCopies(session *engine.Session) []string {
+	copies := []string{}
+	aside := session.Layout.SetAside()
+	if vfs.Exists(session.Fs, aside) || vfs.Exists(afero.NewOsFs(), aside) {
+		copies = append(copies, aside)
+	}
+	files, _ := os.ReadDir(string(session.Layout))
+	for _, file := range files {
+		if path := filepath.Join(string(session.Layout), file.Name()); strings.HasPrefix(path, session.Layout.Database()+".format-") {
+			copies = append(copies, path)
+		}
+	}
+	return copies
+}
+
+// collectWithout removes the copies, and leaves no byte in a pack that no checkpoint needs.
+func collectWithout(ctx context.Context, session *engine.Session, copies []string) (CollectResult, error) {
+	for _, path := range copies {
+		if err := errors.Join(session.Fs.RemoveAll(path), os.RemoveAll(path)); err != nil {
+			return CollectResult{}, err
+		}
+	}
+	// The new database, which comes last, syncs the folder that they were in.
+	return collect(ctx, session, true)
+}
