@@ -126,6 +126,7 @@ func (c *capture) saveRepositories(ctx context.Context, newSink func() scan.Sink
 				return err
 			}
 		}
+		c.git.NoteLacks()
 	}
 	for i := range c.opts.restored {
 		want := &c.opts.restored[i]

@@ -8,6 +8,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
@@ -89,7 +90,7 @@ func (op *operation) planFork(ctx context.Context, id ulid.ULID, opts ForkOption
 }
 
 func (c *change) copyRepositories(ctx context.Context, source *meta.Checkpoint) error {
-	c.leaveUnsavedRepositories(source)
+	c.leaveUnsavedRepositories(source, nil)
 	for i := range source.Git {
 		want := &source.Git[i]
 		if !repo.HasObjects(want) {
@@ -101,6 +102,10 @@ func (c *change) copyRepositories(ctx context.Context, source *meta.Checkpoint) 
 			return fmt.Errorf("read checkpoint %d: %w", source.Number, err)
 		}
 		c.include(res)
+		c.warnOfLacks(want)
+		if res.Steps.Find("objects/info/alternates") != nil {
+			c.warn("%s borrows objects from another repository, as the original did; 'git repack -a' there copies them", text.Name(string(res.Folder)))
+		}
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
 	"github.com/ckpt/ckpt/internal/worktree/git"
+	"github.com/ckpt/ckpt/internal/worktree/plan"
 	"github.com/ckpt/ckpt/internal/worktree/repo"
 )
 
@@ -23,6 +24,8 @@ type GitChange struct {
 	Path string `json:"path"`
 	// Summary is one line, in words that may change: "branch idea deleted, 1 stash dropped".
 	Summary string `json:"summary"`
+	// Whole says that a rollback has brought back a .git that was gone. An undo keeps that.
+	Whole bool `json:"whole,omitempty"`
 }
 
 func (op *operation) repositories() repo.Reader {
@@ -42,7 +45,7 @@ func (op *operation) compareGit(ctx context.Context, before, after state) (chang
 			return nil, err
 		}
 		if summary != "" {
-			changes = append(changes, GitChange{string(path), summary})
+			changes = append(changes, GitChange{Path: string(path), Summary: summary})
 		}
 	}
 	return changes, nil
@@ -82,7 +85,7 @@ func (c *change) reportGit() (changes []GitChange) {
 		if g.Summary == "" {
 			continue
 		}
-		changes = append(changes, GitChange{string(g.Path), string(g.Summary)})
+		changes = append(changes, GitChange{Path: string(g.Path), Summary: string(g.Summary), Whole: g.Whole})
 		for _, path := range g.Runs {
 			runs = append(runs, text.Name(string(path)))
 		}
@@ -98,10 +101,10 @@ func repositoriesIn(in *scope.Scope, all []meta.Repository) []meta.Repository {
 }
 
 // leaveUnsavedRepositories names those that were there at a checkpoint, which does not hold their state.
-func (c *change) leaveUnsavedRepositories(cp *meta.Checkpoint) {
+func (c *change) leaveUnsavedRepositories(cp *meta.Checkpoint, in *scope.Scope) {
 	for _, o := range cp.LeftOut {
 		folder, name := vfs.Split(string(o.Path))
-		if name == ".git" && repo.Find(cp.Git, meta.Text(folder)) == nil {
+		if name == ".git" && repo.Find(cp.Git, meta.Text(folder)) == nil && in.At(string(o.Path)).In() {
 			c.leave(string(o.Path), fmt.Sprintf("checkpoint %d does not hold its state", cp.Number))
 		}
 	}
@@ -121,10 +124,13 @@ func (c *change) warnIfGitDiffers(target *meta.Checkpoint, differences []string)
 	if len(differences) > 0 {
 		parts = append(parts, "git's state differs: "+strings.Join(differences, "; "))
 	}
-	switch step := c.plan.Steps.Find(".git"); {
+	asFiles := slices.ContainsFunc(c.plan.Steps, func(s plan.Step) bool {
+		return !s.Git && !s.Idle && (s.Path == ".git/HEAD" || s.Path == ".git/packed-refs" || strings.HasPrefix(s.Path, ".git/refs/"))
+	})
+	switch {
+	case asFiles:
+		c.warn("%s", strings.Join(append(parts, "this rollback takes git's history back too, since a rule has .git saved as files"), "; "))
 	case len(parts) == 0:
-	case step != nil && !step.Git:
-		c.warn("%s; this rollback takes git's history back too, since a rule has .git saved as files", parts[0])
 	case len(differences) > 0:
 		c.warn("%s; a rollback changes files, never git's history, unless it is given --git", strings.Join(parts, "; "))
 	default:

@@ -42,6 +42,8 @@ func (c *change) rollBackGit(ctx context.Context, wanted []meta.Repository, rest
 			summary, err = c.repositories().Describe(ctx, want, now, true)
 		case c.exists(filepath.Join(c.path, repo.DotGit(want.Path))) && c.isBroken(want.Path):
 			summary = "the repository broken"
+		case !c.exists(filepath.Join(repo.OnDisk(c.path, want.Folder), git.OwnPath(string(want.Worktree), "HEAD"))):
+			summary = "the worktree removed"
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", text.Name(repo.DotGit(want.Path)), err)
@@ -82,7 +84,14 @@ func (c *change) bringBack(ctx context.Context, want *meta.Repository, asked boo
 		return err
 	}
 	c.include(res)
+	c.warnOfLacks(want)
 	return nil
+}
+
+func (c *change) warnOfLacks(want *meta.Repository) {
+	if len(want.Lacks) > 0 {
+		c.warn("the checkpoint does not hold %s", repo.Lacking(want))
+	}
 }
 
 // bringBackPointer restores a .git that is a file or a symlink, if what it leads to will be there.
@@ -105,7 +114,7 @@ func (c *change) bringBackPointer(want *meta.Repository) {
 func (c *change) restoreGit(ctx context.Context, req repo.Request) (conflicts []string, err error) {
 	path := repo.DotGit(req.Want.Path)
 	if req.Now == nil {
-		c.leave(path, "its present state cannot be saved first")
+		c.leave(path, "its present state cannot be saved first; a fork with --git has the saved one")
 		return nil, nil
 	}
 	if req.Now.Worktree != req.Want.Worktree || repo.Outside(req.Now.Folder) != repo.Outside(req.Want.Folder) {
@@ -123,6 +132,9 @@ func (c *change) restoreGit(ctx context.Context, req repo.Request) (conflicts []
 	if folder := res.Unwritable(c.path); folder != "" {
 		c.leave(path, "its folder "+folder+" cannot be written")
 		return nil, nil
+	}
+	if len(res.Parts) > 0 && !repo.HasObjects(req.Want) {
+		c.warn("the objects of %s are not saved, so an undo can restore its refs only until git prunes what they named", text.Name(path))
 	}
 	c.include(res)
 	return res.Conflicts, nil

@@ -95,7 +95,7 @@ func (op *operation) planMerge(ctx context.Context, branches []Branch, opts Merg
 		return c, err
 	}
 	if opts.Git {
-		c.leaveUnsavedRepositories(&ends[0].to)
+		c.leaveUnsavedRepositories(&ends[0].to, nil)
 	}
 	if _, err := c.rollBackGit(ctx, gone, true); err != nil {
 		return c, err

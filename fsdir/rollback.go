@@ -14,6 +14,7 @@ import (
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
+	"github.com/ckpt/ckpt/internal/worktree/repo"
 	"github.com/ckpt/ckpt/internal/worktree/scan"
 	"github.com/ckpt/ckpt/internal/worktree/sqlite"
 )
@@ -36,7 +37,7 @@ type RollbackOptions struct {
 	Force bool
 	// Git also puts back the state of git's repositories: HEAD, refs, reflogs, stash, index, config
 	// and hooks. Objects are only added, and remote-tracking refs stay. Without it, a repository
-	// is only brought back if it is gone.
+	// is only brought back if it is gone. With Paths, a repository counts if its .git is among them.
 	Git bool
 }
 
@@ -139,14 +140,19 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 	capture := captureOptions{scope: in, dry: opts.DryRun, force: opts.Force, need: need, git: true}
 	wanted := repositoriesIn(in, target.Git)
 	if opts.Git {
-		wanted = repositoriesIn(scope.New(nil, leave), target.Git)
 		capture.restored = wanted
+	}
+	if opts.Git && len(only) > 0 && len(wanted) == 0 {
+		return nil, errs.New(errs.ErrInvalid, "checkpoint %d has no repository at or below those paths; to restore git's state too, name its .git", target.Number)
 	}
 	err = c.capture(ctx, capture)
 	if err != nil {
 		return c, err
 	}
 	for _, spellings := range named {
+		if slices.ContainsFunc(wanted, func(rec meta.Repository) bool { return slices.Contains(spellings, repo.DotGit(rec.Path)) }) {
+			continue
+		}
 		if err := op.checkNamed(ctx, spellings, c.current, &target); err != nil {
 			return c, err
 		}
@@ -165,7 +171,7 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 		return c, err
 	}
 	if opts.Git {
-		c.leaveUnsavedRepositories(&target)
+		c.leaveUnsavedRepositories(&target, in)
 	} else if len(only) == 0 {
 		c.warnIfGitDiffers(&target, differences)
 	}

@@ -41,7 +41,7 @@ func (h *Handler) Undo(ctx context.Context, dir string, opts UndoOptions) (Rollb
 		err = nil
 		res.Recovered = slices.Delete(all, finished, finished+1)
 	}
-	if len(res.Left) > 0 && !res.DryRun {
+	if len(res.Left) > 0 && !res.Safety.IsZero() {
 		res.Warnings = append(res.Warnings, fmt.Sprintf("another undo will not try those paths again; roll them back by name to %s", res.Target))
 	}
 	return res, err

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/spf13/afero"
+	"github.com/stretchr/testify/require"
 
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
@@ -62,6 +63,27 @@ func TestMigrationSurvivesAFaultAtEveryStep(t *testing.T) {
 				}
 				return nil
 			}))
+		},
+	})
+}
+
+func TestUpgradeFromFormat1SurvivesAFaultAtEveryStep(t *testing.T) {
+	crash.Sweep(t, crash.Scenario{
+		Prepare: func(w *crash.World) {
+			w.Write("a", "first")
+			w.Save()
+			require.NoError(t, meta.New(w.Store, w.Fs).Commit(t.Context(), meta.BatchOf(meta.SetFormat(1))))
+			require.NoError(t, w.Store.WriteFormat(1))
+		},
+		Act: func(w *crash.World) error {
+			return w.With(func(context.Context, *store.Store, *fsdir.Handler) error { return nil })
+		},
+		Check: func(w *crash.World) error {
+			version, err := migrations.Version(string(w.Store))
+			if version != 2 {
+				return errors.New("the store is not upgraded")
+			}
+			return err
 		},
 	})
 }

@@ -14,12 +14,14 @@ import (
 	"github.com/ckpt/ckpt/internal/content/reach"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/worktree/git"
 	"github.com/ckpt/ckpt/internal/worktree/repo"
 )
 
 // Elsewhere is a place that has purged content, or may have, and that a purge does not reach.
 type Elsewhere struct {
-	// Kind is "path" for another path in checkpoints, "git" for a repository's objects, on the
+	// Kind is "path" for another path in checkpoints that has some or all of it,
+	// "git" for a repository's objects, on the
 	// disk or as saved, "remote" for one that the directory's checkpoints have been on, and "disk"
 	// for a purged path itself, which the next checkpoint saves again unless a rule excludes it.
 	Kind string `json:"kind"`
@@ -39,14 +41,21 @@ func (p *purge) findElsewhere(ctx context.Context, remotes []string) error {
 	maps.DeleteFunc(p.files, func(_ object.ID, file *object.Entry) bool { return file.Size == 0 })
 	session := p.inv.session
 	disk := afero.NewOsFs()
-	blobs, err := repo.NewBlobs(ctx, repo.Reader{Fs: disk, Forest: p.forest, Loader: session}, slices.Collect(maps.Values(p.files)))
+	blobs, err := repo.SearchFor(ctx, repo.Reader{Fs: disk, Forest: p.forest, Loader: session}, slices.Collect(maps.Values(p.files)))
+	if err != nil {
+		return err
+	}
+	chunks, err := p.chunks(ctx)
 	if err != nil {
 		return err
 	}
 	for _, h := range p.inv.histories {
-		if err := p.search(ctx, h, blobs); err != nil {
+		if err := p.search(ctx, h, chunks, blobs); err != nil {
 			return err
 		}
+	}
+	if place, err := git.Locate(disk, p.dir); err == nil && blobs.OnDisk(&meta.Repository{Folder: meta.Text(place.Folder)}) {
+		p.foundIn("git", place.Folder) // which may be younger than the last checkpoint
 	}
 	for _, location := range remotes {
 		p.foundIn("remote", location)
@@ -62,16 +71,31 @@ func (p *purge) findElsewhere(ctx context.Context, remotes []string) error {
 	return nil
 }
 
+// chunks returns all objects of the files, since another large file may share some.
+func (p *purge) chunks(ctx context.Context) (map[object.ID]bool, error) {
+	chunks := make(map[object.ID]bool)
+	for _, file := range p.files {
+		err := object.Pieces(ctx, p.inv.session, file, func(piece object.Piece) error {
+			chunks[piece.ID] = true
+			return nil
+		})
+		if err != nil && !errors.Is(err, ErrDamaged) {
+			return nil, err
+		}
+	}
+	return chunks, nil
+}
+
 // predatesNotes reports whether a checkpoint may be of format 1, whose pushes were not noted.
 func (p *purge) predatesNotes() bool {
 	return slices.ContainsFunc(p.history.checkpoints, func(cp meta.Checkpoint) bool { return !cp.Attributes })
 }
 
-func (p *purge) search(ctx context.Context, h *history, blobs *repo.Blobs) error {
+func (p *purge) search(ctx context.Context, h *history, chunks map[object.ID]bool, blobs *repo.Search) error {
 	dir := string(h.dir.Path)
 	blobs.Dir = dir
 	walker := reach.New(p.trees.Over(p.inv.session), func(path string, id object.ID) error {
-		if p.files[id] != nil {
+		if chunks[id] {
 			p.foundIn("path", filepath.Join(dir, path))
 		}
 		return nil

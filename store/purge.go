@@ -59,7 +59,8 @@ const purgedDetail = "it was purged"
 // out, so no rollback deletes them; a later checkpoint saves them again unless a rule excludes them.
 //
 // It waits until nobody else uses the store. If it is cut off, the store is sound, but may have
-// the bytes until it is run again. A path that no checkpoint has or had gives [ErrNotFound].
+// the bytes until it is run again. A path that no checkpoint has or had gives [ErrNotFound],
+// though the bytes of discarded checkpoints are erased all the same.
 func (s *Store) Purge(ctx context.Context, dir string, paths []string, opts PurgeOptions) (PurgeResult, error) {
 	p := &purge{PurgeResult: PurgeResult{DryRun: opts.DryRun, Paths: []PurgedPath{}, Copies: []string{}, Elsewhere: []Elsewhere{}}}
 	for _, given := range paths {
@@ -88,7 +89,8 @@ func (s *Store) Purge(ctx context.Context, dir string, paths []string, opts Purg
 type purge struct {
 	PurgeResult
 	dir   string
-	paths []string
+	paths []string // as named
+	all   []string // with the other files of databases
 
 	inv     *inventory
 	history *history
@@ -104,7 +106,12 @@ func (p *purge) run(ctx context.Context, session *engine.Session) error {
 	if err != nil {
 		return err
 	}
-	if err := p.plan(ctx, session); err != nil {
+	err = p.plan(ctx, session)
+	if errors.Is(err, ErrNotFound) { // which may be since the only checkpoint with it has been discarded
+		_, collectErr := collect(ctx, session, true)
+		return cmp.Or(collectErr, fmt.Errorf("%w; all that only discarded checkpoints held has been erased", err))
+	}
+	if err != nil {
 		return err
 	}
 	if err := session.WithReserve(func(bool) error { return p.commit(ctx, session) }); err != nil {
@@ -135,7 +142,8 @@ func (p *purge) plan(ctx context.Context, session *engine.Session) (err error) {
 	p.trees = make(object.Loose)
 	p.files = make(map[object.ID]*object.Entry)
 	p.forest = object.NewForest(session)
-	for _, path := range p.withSidecars(ctx) {
+	p.all = p.withSidecars(ctx)
+	for _, path := range p.all {
 		if err := p.takeOut(ctx, path); err != nil {
 			return err
 		}
@@ -157,16 +165,19 @@ func checkNotInUse(tx *meta.Tx, dir meta.Dir) error {
 	return nil
 }
 
-// withSidecars returns each path once, and with a database the files beside it, which hold its content too.
+// withSidecars returns each path once, with all files of a database if it is one of them.
 func (p *purge) withSidecars(ctx context.Context) []string {
 	all := slices.Clone(p.paths)
 	for _, path := range p.paths {
-		isDatabase := slices.ContainsFunc(p.history.checkpoints, func(cp meta.Checkpoint) bool {
-			e, err := p.forest.Find(ctx, cp.Root.Entry(), path)
-			return err == nil && sqlite.IsStored(ctx, p.inv.session, e)
-		})
-		if isDatabase {
-			all = append(all, sqlite.Members(path)...)
+		owner, _ := sqlite.Owner(path)
+		for _, database := range []string{path, cmp.Or(owner, path)} {
+			isDatabase := slices.ContainsFunc(p.history.checkpoints, func(cp meta.Checkpoint) bool {
+				e, err := p.forest.Find(ctx, cp.Root.Entry(), database)
+				return err == nil && sqlite.IsStored(ctx, p.inv.session, e)
+			})
+			if isDatabase {
+				all = append(all, sqlite.Members(database)...)
+			}
 		}
 	}
 	slices.SortFunc(all, object.ComparePaths)
@@ -176,6 +187,7 @@ func (p *purge) withSidecars(ctx context.Context) []string {
 // takeOut rewrites every checkpoint for one path.
 func (p *purge) takeOut(ctx context.Context, path string) error {
 	taken := PurgedPath{Path: path}
+	files := make(map[object.ID]*object.Entry)
 	known := !slices.Contains(p.paths, path)
 	for i := range p.history.checkpoints {
 		cp := &p.history.checkpoints[i]
@@ -185,7 +197,7 @@ func (p *purge) takeOut(ctx context.Context, path string) error {
 		}
 		cp.Purged = append(cp.Purged, meta.Text(path))
 		// What a repair has found to be lost leads to no content that a collection would keep.
-		if err := p.takeOutOf(ctx, cp, &taken); err != nil && (!errors.Is(err, ErrDamaged) || !p.inv.marked[cp.ID]) {
+		if err := p.takeOutOf(ctx, cp, &taken, files); err != nil && (!errors.Is(err, ErrDamaged) || !p.inv.marked[cp.ID]) {
 			return fmt.Errorf("read checkpoint %d: %w", cp.Number, err)
 		}
 	}
@@ -198,7 +210,7 @@ func (p *purge) takeOut(ctx context.Context, path string) error {
 	return nil
 }
 
-func (p *purge) takeOutOf(ctx context.Context, cp *meta.Checkpoint, taken *PurgedPath) error {
+func (p *purge) takeOutOf(ctx context.Context, cp *meta.Checkpoint, taken *PurgedPath, files map[object.ID]*object.Entry) error {
 	e, err := p.forest.Find(ctx, cp.Root.Entry(), taken.Path)
 	if err != nil || !e.Held() {
 		return err
@@ -216,7 +228,8 @@ func (p *purge) takeOutOf(ctx context.Context, cp *meta.Checkpoint, taken *Purge
 	held, err := p.forest.Walk(ctx, e)
 	for _, pair := range held {
 		uncount(&cp.Counts, pair.New)
-		if file := pair.New; file.Type == object.File && p.files[file.ID] == nil {
+		if file := pair.New; file.Type == object.File && files[file.ID] == nil {
+			files[file.ID] = file
 			p.files[file.ID] = file
 			taken.Versions++
 			taken.Bytes += file.Size
@@ -248,8 +261,8 @@ func (p *purge) trimUndo(tx *meta.Tx) error {
 	if err != nil {
 		return errs.Damaged("the plan of %s %s: %w", logged.Action, logged.ID, err)
 	}
-	gone := scope.New(p.paths, nil)
-	steps = slices.DeleteFunc(steps, func(s plan.Step) bool { return gone.At(s.Path).In() || s.Database != "" && gone.At(s.Database).In() })
+	gone := scope.New(p.all, nil)
+	steps = slices.DeleteFunc(steps, func(s plan.Step) bool { return gone.At(s.Path).In() })
 	p.changes = []meta.Change{meta.PutPlan{Intent: logged.ID, Steps: steps.Encode()}}
 	return nil
 }

@@ -153,7 +153,7 @@ func (a *app) reportNotInPatch(changes []fsdir.Change) {
 		}
 	})
 	if n := len(unsaid); n > 0 {
-		a.say("a patch cannot show the folders, modes or owners that also changed: %s%s",
+		a.say("a patch cannot show the folders, modes, owners or attributes that also changed: %s%s",
 			strings.Join(unsaid[:min(n, listed)], ", "), pick(n > listed, ", and more; see --name-status", ""))
 	}
 }

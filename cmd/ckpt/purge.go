@@ -50,6 +50,9 @@ and no file on the disk is touched. It names where the same content still is.`,
 
 func (a *app) purge(ctx context.Context, paths []string, opts store.PurgeOptions) (store.PurgeResult, error) {
 	res, err := a.workspace.Purge(ctx, paths, opts)
+	if opts.DryRun {
+		err = hintIf(err, store.ErrNotFound, "if a discarded checkpoint had it, run this with --yes to erase what those held")
+	}
 	return res, hintIf(err, store.ErrInUse, "finish it first: ckpt recover")
 }
 
@@ -103,7 +106,7 @@ func elsewhereLine(place store.Elsewhere) string {
 	where := text.Name(place.Where)
 	switch {
 	case place.Kind == "path":
-		return "checkpoints have the same content as " + where + ", so its bytes stay until that is purged too"
+		return "some or all of the same content is saved as " + where + ", and stays until that is purged too"
 	case place.Kind == "git":
 		return "git's objects in " + where + " have the same content, or had it at a checkpoint, which has saved them"
 	case place.Kind == "disk":

@@ -18,6 +18,8 @@ import (
 	"github.com/ckpt/ckpt/agent"
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/testkit"
+	"github.com/ckpt/ckpt/internal/testkit/oddfs"
+	"github.com/ckpt/ckpt/migrations"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -142,4 +144,38 @@ func TestFoldersOfLayout1CanBePulled(t *testing.T) {
 			h.forksAsRecorded(id, recorded[id])
 		}
 	}
+}
+
+func (h *harness) storeFormat() int {
+	version, err := migrations.Version(h.store.Path)
+	require.NoError(h.t, err)
+	return version
+}
+
+func TestUpgradeOfFormat1CopiesNothingAndTouchesNoPack(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	require.NoError(t, os.CopyFS(h.store.Path, os.DirFS(format1+"store")))
+	packs := h.store.Sub("packs").Tree()
+	require.Equal(t, 1, h.storeFormat())
+	h.exits(0, "list", "--all")
+	require.Equal(t, 2, h.storeFormat())
+	require.Equal(t, packs, h.store.Sub("packs").Tree())
+	require.Equal(t, []string{h.store.At("meta.db")}, h.glob(h.store.At("meta.db*")))
+}
+
+func TestReadOnlyStoreOfFormat1IsReadInPlace(t *testing.T) {
+	t.Parallel()
+	h, recorded := newHarness(t), recordedContents(t)
+	require.NoError(t, os.CopyFS(h.store.Path, os.DirFS(format1+"store")))
+	oddfs.NeedRoot(t)
+	require.NoError(t, exec.Command("mount", "--bind", "-o", "ro", h.store.Path, h.store.Path).Run())
+	t.Cleanup(func() { require.NoError(t, exec.Command("umount", h.store.Path).Run()) })
+
+	h.exits(0, "verify", "--data")
+	for id, contents := range recorded {
+		h.forksAsRecorded(id, contents)
+	}
+	require.Contains(t, h.exits(1, "create").stderr, "read-only")
+	require.Equal(t, 1, h.storeFormat())
 }

@@ -39,7 +39,9 @@ func (a *app) reportChange(res fsdir.RollbackResult, what string) error {
 		a.say("%s, dry run: %s; nothing was changed", what, tally(res))
 	default:
 		a.say("%s: %s", what, tally(res))
-		a.say("to take that back: ckpt undo%s", a.repeatedFlags())
+		if len(res.Changes) > 0 || slices.ContainsFunc(res.Git, func(g fsdir.GitChange) bool { return !g.Whole }) {
+			a.say("to take that back: ckpt undo%s", a.repeatedFlags())
+		}
 	}
 	return err
 }

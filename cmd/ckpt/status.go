@@ -58,7 +58,7 @@ func (a *app) status(ctx context.Context, opts fsdir.CompareOptions) error {
 	case res.Head == nil:
 		a.say("there is no checkpoint to compare with; make one with 'ckpt create'")
 	case len(res.Changes) == 0 && len(res.Git) > 0:
-		a.say("no file has changed since checkpoint %d; to put git's state back: ckpt rollback --git%s", head.Number, a.repeatedFlags())
+		a.say("no file has changed since checkpoint %d", head.Number)
 	case len(res.Changes) == 0:
 		a.say("nothing has changed since checkpoint %d", head.Number)
 		a.suggestPrompt(ctx, *head, "diff")

@@ -120,15 +120,31 @@ func (w *World) Discard(id ulid.ULID) error {
 
 // Rollback rolls back the named paths, which must be all that differ, or the whole.
 func (w *World) Rollback(id ulid.ULID, paths ...string) error {
+	return w.RollbackTo(w.acknowledged[id], id, fsdir.RollbackOptions{Paths: paths})
+}
+
+// RollbackTo is for a rollback whose result has more than the checkpoint's files.
+func (w *World) RollbackTo(target testkit.Tree, id ulid.ULID, opts fsdir.RollbackOptions) error {
 	w.before = w.Tree()
 	w.replaced = w.Tree()
-	w.target = w.acknowledged[id]
+	w.target = target
 	return w.With(func(ctx context.Context, _ *store.Store, h *fsdir.Handler) error {
-		res, err := h.Rollback(ctx, w.Path, id, fsdir.RollbackOptions{Paths: paths})
+		res, err := h.Rollback(ctx, w.Path, id, opts)
 		w.note(res)
 		if err == nil {
 			w.before = nil
 		}
+		return err
+	})
+}
+
+// Purge releases ckpt from its promise about a path.
+func (w *World) Purge(path string) error {
+	for id, tree := range w.acknowledged {
+		w.acknowledged[id] = without(tree, path)
+	}
+	return w.With(func(ctx context.Context, st *store.Store, _ *fsdir.Handler) error {
+		_, err := st.Purge(ctx, w.Path, []string{path}, store.PurgeOptions{})
 		return err
 	})
 }

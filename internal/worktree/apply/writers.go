@@ -25,6 +25,7 @@ func (j *Job) noteWriters(i int) func(sys.FileID, sys.Writers) {
 }
 
 // stillWritten returns the paths whose old file is gone but still open for writing, and by whom.
+// Where the file has stayed, it adds the writer to the note that says so.
 func (j *Job) stillWritten() (notes []plan.Note) {
 	if len(j.written) == 0 {
 		return nil
@@ -39,9 +40,14 @@ func (j *Job) stillWritten() (notes []plan.Note) {
 		if len(writers) == 0 && w.writers == sys.SomeWriters {
 			writers = []sys.Holder{{}}
 		}
-		if len(writers) > 0 && !j.steps.Find(w.path).Idle {
-			notes = append(notes, plan.Note{Path: w.path, Reason: writers[0].String()})
+		if len(writers) == 0 {
+			continue
 		}
+		if left := slices.IndexFunc(j.notes, func(n plan.Note) bool { return n.Path == w.path }); left >= 0 && j.steps.Find(w.path).Idle {
+			j.notes[left].Reason += "; " + writers[0].String() + " writes to it"
+			continue
+		}
+		notes = append(notes, plan.Note{Path: w.path, Reason: writers[0].String()})
 	}
 	slices.SortFunc(notes, func(a, b plan.Note) int { return object.ComparePaths(a.Path, b.Path) })
 	return notes

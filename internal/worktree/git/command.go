@@ -25,11 +25,21 @@ func misleads(variable string) bool {
 	return strings.HasPrefix(name, "GIT_") && !strings.HasPrefix(name, "GIT_CONFIG_") && name != "GIT_EXEC_PATH"
 }
 
-// HasObjects asks git whether a repository has these objects and all that they lead to.
-// A partial clone fetches nothing for it.
+// HasObjects asks git whether a repository has these objects and all that they lead to. It
+// takes what the present refs lead to for granted.
 func (p Place) HasObjects(ctx context.Context, names []string) bool {
-	cmd := Command(ctx, p.Folder, "--git-dir=.", "rev-list", "--objects", "--quiet", "--stdin", "--not", "--all")
+	return len(names) == 0 || p.canList(ctx, names, "--objects", "--not", "--all")
+}
+
+// HasHistory asks git whether a repository has a commit and all its ancestors.
+func (p Place) HasHistory(ctx context.Context, commit string) bool {
+	return p.canList(ctx, []string{commit})
+}
+
+// canList has a partial clone fetch nothing.
+func (p Place) canList(ctx context.Context, names []string, options ...string) bool {
+	cmd := Command(ctx, p.Folder, append([]string{"--git-dir=.", "rev-list", "--quiet", "--stdin"}, options...)...)
 	cmd.Env = append(cmd.Env, "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none")
 	cmd.Stdin = strings.NewReader(strings.Join(names, "\n") + "\n")
-	return len(names) == 0 || cmd.Run() == nil
+	return cmd.Run() == nil
 }

@@ -21,22 +21,30 @@ type IndexEntry struct {
 // ErrIndex is the error of an index that cannot be read.
 var ErrIndex = errors.New("git's index is malformed, or of an unknown version")
 
+// Index is what is staged.
+type Index struct {
+	Entries []IndexEntry
+	// Trees are those that git remembers to have made of the entries, as bytes.
+	Trees []string
+}
+
 // ReadIndex decodes an index of version 2 to 4, as gitformat-index(5) describes it. For a split
 // one, it gets the shared part by its file's name.
-func ReadIndex(data []byte, hashSize int, shared func(name string) ([]byte, error)) ([]IndexEntry, error) {
-	entries, link, err := decodeIndex(data, hashSize)
+func ReadIndex(data []byte, hashSize int, shared func(name string) ([]byte, error)) (Index, error) {
+	index, link, err := decodeIndex(data, hashSize)
 	if err != nil || len(link) < hashSize || strings.Trim(link[:hashSize], "\x00") == "" {
-		return entries, err
+		return index, err
 	}
 	data, err = shared("sharedindex." + hex.EncodeToString([]byte(link[:hashSize])))
 	if err != nil {
-		return nil, err
+		return Index{}, err
 	}
 	base, _, err := decodeIndex(data, hashSize)
 	if err != nil {
-		return nil, err
+		return Index{}, err
 	}
-	return joinSplit(base, entries, link[hashSize:])
+	index.Entries, err = joinSplit(base.Entries, index.Entries, link[hashSize:])
+	return index, err
 }
 
 func bigEndian(r *wire.Reader, size uint64) (n uint64) {
@@ -47,7 +55,7 @@ func bigEndian(r *wire.Reader, size uint64) (n uint64) {
 }
 
 // decodeIndex also returns the extension that links to a shared index, if there is one.
-func decodeIndex(data []byte, hashSize int) (entries []IndexEntry, link string, err error) {
+func decodeIndex(data []byte, hashSize int) (index Index, link string, err error) {
 	r := wire.NewReader(string(data[:max(len(data)-hashSize, 0)]))
 	r.Require(r.Take(4) == "DIRC")
 	version := bigEndian(&r, 4)
@@ -56,19 +64,36 @@ func decodeIndex(data []byte, hashSize int) (entries []IndexEntry, link string, 
 	var last IndexEntry
 	for ; count > 0 && r.Err() == nil; count-- {
 		last = decodeEntry(&r, version, hashSize, last.Path)
-		entries = append(entries, last)
+		index.Entries = append(index.Entries, last)
 	}
 	for r.More() {
 		name := r.Take(4)
 		body := r.Take(bigEndian(&r, 4))
-		if name == "link" {
+		switch name {
+		case "link":
 			link = body
+		case "TREE":
+			index.Trees = decodeTrees(body, hashSize)
 		}
 	}
 	if r.Err() != nil {
-		return nil, "", ErrIndex
+		return Index{}, "", ErrIndex
 	}
-	return entries, link, nil
+	return index, link, nil
+}
+
+// decodeTrees reads records of a name, a line of two counts and, unless the first of those is
+// negative, an object.
+func decodeTrees(body string, hashSize int) (trees []string) {
+	for r := wire.NewReader(body); r.More(); {
+		r.Take(uint64(strings.IndexByte(r.Rest(), 0)))
+		counts := r.Take(uint64(strings.IndexByte(r.Rest(), '\n')))
+		r.Byte()
+		if !strings.HasPrefix(counts, "\x00-") {
+			trees = append(trees, r.Take(uint64(hashSize)))
+		}
+	}
+	return trees
 }
 
 func decodeEntry(r *wire.Reader, version uint64, hashSize int, previous string) IndexEntry {

@@ -55,11 +55,29 @@ func OwnPath(worktree, name string) string {
 	return "worktrees/" + worktree + "/" + name
 }
 
-// IsRepository makes git's own test: there is a HEAD, and folders for refs and objects.
+// IsRepository makes git's own test: there is a HEAD, and folders for refs and objects. It also
+// finds out one that has commits, but not a single object.
 func (p Place) IsRepository(fsys afero.Fs) bool {
 	hasRefs, _ := afero.IsDir(fsys, filepath.Join(p.Folder, "refs"))
 	hasObjects, _ := afero.IsDir(fsys, filepath.Join(p.Folder, "objects"))
-	return hasRefs && hasObjects && firstLine(fsys, p.Folder, p.Own("HEAD")) != ""
+	return hasRefs && hasObjects && firstLine(fsys, p.Folder, p.Own("HEAD")) != "" && !p.lostObjects(fsys)
+}
+
+func (p Place) lostObjects(fsys afero.Fs) bool {
+	objects := filepath.Join(p.Folder, "objects")
+	for _, folder := range []string{"pack", "."} {
+		d, err := vfs.Open(fsys, filepath.Join(objects, folder))
+		if err != nil {
+			continue
+		}
+		names, _ := d.Names()
+		d.Close()
+		if slices.ContainsFunc(names, func(name string) bool { return name != "pack" && name != "info" }) {
+			return false
+		}
+	}
+	hasCommits := firstLine(fsys, p.Folder, p.Branch(fsys)) != "" || findLine(fsys, filepath.Join(p.Folder, "packed-refs"), " "+p.Branch(fsys)) != ""
+	return hasCommits && p.Branch(fsys) != "" && firstLine(fsys, objects, "info/alternates") == ""
 }
 
 // IsGone reports whether nothing is left that a branch could be read from.

@@ -42,6 +42,16 @@ func locateFiles(ctx context.Context, forest *object.Forest, loader object.Loade
 	return loader.Locate(ctx, ids)
 }
 
+// besideWantedDatabase reports whether a path belongs to a database of the target. No rule excludes such a one.
+func (b *builder) besideWantedDatabase(ctx context.Context, path string) bool {
+	owner, beside := sqlite.Owner(path)
+	if !beside {
+		return false
+	}
+	e, err := b.Forest.Find(ctx, b.Target, owner)
+	return err == nil && sqlite.IsStored(ctx, b.Loader, e)
+}
+
 // uniteDatabases gives each database that changes a step for every one of its files.
 func (b *builder) uniteDatabases(ctx context.Context) error {
 	planned := make(map[string]int, len(b.Steps))
@@ -123,6 +133,7 @@ func (b *builder) addMember(database string, member object.Pair, planned map[str
 	if !found {
 		i = len(b.Steps)
 		planned[member.Path] = i
+		b.Kept = slices.DeleteFunc(b.Kept, func(n Note) bool { return n.Path == member.Path })
 		b.Steps = append(b.Steps, Step{Path: member.Path, Old: *member.Old, New: b.attainable(member.Old, member.New)})
 	}
 	b.Steps[i].Database = database

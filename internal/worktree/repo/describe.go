@@ -101,7 +101,7 @@ func describeOther(name string) string {
 		return "refs changed"
 	case isRemote(name):
 		return "remote-tracking refs changed"
-	case strings.HasPrefix(name, "hooks/"):
+	case strings.HasPrefix(name, "hooks"):
 		return "hooks changed"
 	case hasAnyPrefix(name, "config", "info/"):
 		return "config changed"

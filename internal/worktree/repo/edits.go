@@ -144,9 +144,9 @@ func (ed edits) mustGo(folder string) bool {
 }
 
 // addObjects adds the saved ones that the disk lacks, and names those that have been cut short there.
-func (r Reader) addObjects(ctx context.Context, want *meta.Repository, ed edits, res *Restoration) (added int, err error) {
+func (r Reader) addObjects(ctx context.Context, want *meta.Repository, ed edits, res *Restoration) error {
 	if !HasObjects(want) {
-		return 0, nil
+		return nil
 	}
 	all, err := r.Forest.Walk(ctx, want.Objects.Entry())
 	for _, p := range all {
@@ -155,14 +155,11 @@ func (r Reader) addObjects(ctx context.Context, want *meta.Repository, ed edits,
 		}
 		path := filepath.Join("objects", p.Path)
 		switch now := ed.onDisk(path); {
-		case now.Type == object.Absent && p.New.Leaf():
-			added++
-			ed.set(path, *p.New)
-		case now.Type == object.Absent && p.Path == vfs.Root:
+		case now.Type == object.Absent && (p.New.Leaf() || p.Path == vfs.Root):
 			ed.set(path, *p.New)
 		case p.New.Type == object.File && now.Size < p.New.Size && (now.Size == 0 || strings.HasPrefix(p.Path, "pack/")):
 			res.Left = append(res.Left, res.note(path, "it has been cut short, and objects are only ever added; remove it, and try again"))
 		}
 	}
-	return added, err
+	return err
 }

@@ -84,11 +84,11 @@ func (r Reader) read(ctx context.Context, rec *meta.Repository, path string) ([]
 
 var sha256Format = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?im)^\s*objectformat\s*=\s*sha256`) })
 
-func (r Reader) readIndex(ctx context.Context, rec *meta.Repository) ([]git.IndexEntry, error) {
+func (r Reader) readIndex(ctx context.Context, rec *meta.Repository) (git.Index, error) {
 	own := func(name string) ([]byte, error) { return r.read(ctx, rec, git.OwnPath(string(rec.Worktree), name)) }
 	config, err := r.read(ctx, rec, "config")
 	if err != nil {
-		return nil, err
+		return git.Index{}, err
 	}
 	hashSize := sha1.Size
 	if sha256Format().Match(config) {
@@ -96,7 +96,7 @@ func (r Reader) readIndex(ctx context.Context, rec *meta.Repository) ([]git.Inde
 	}
 	index, err := own("index")
 	if err != nil {
-		return nil, err
+		return git.Index{}, err
 	}
 	return git.ReadIndex(index, hashSize, own)
 }

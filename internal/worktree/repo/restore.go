@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -9,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/platform/sys"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
@@ -89,7 +89,12 @@ func (r Reader) Restore(ctx context.Context, req Request) (*Restoration, error) 
 	if err := x.edit(ctx, names); err != nil {
 		return nil, err
 	}
-	added, err := r.addObjects(ctx, req.Want, x.edits, res)
+	if req.Now.Worktree != "" && req.Only == nil {
+		if err := x.noteShared(ctx, names); err != nil {
+			return nil, err
+		}
+	}
+	err = r.addObjects(ctx, req.Want, x.edits, res)
 	if err != nil {
 		return nil, err
 	}
@@ -97,10 +102,12 @@ func (r Reader) Restore(ctx context.Context, req Request) (*Restoration, error) 
 	if err != nil {
 		return nil, err
 	}
-	if summary == "" && added > 0 {
-		summary = text.Count(added, "file") + " of objects added"
+	res.Summary = meta.Text(cmp.Or(summary, "objects or other files that were missing added"))
+	if !now.has(head) { // no undo should break it again
+		res.Whole = true
+		res.Summary = broughtBack
+		res.Parts = nil
 	}
-	res.Summary = meta.Text(summary)
 	res.Steps = x.edits.steps()
 	res.Locks = x.locks(names)
 	res.noteCode()
@@ -121,7 +128,7 @@ func (res *Restoration) noteCode() {
 	for i := range res.Steps {
 		step := &res.Steps[i]
 		_, name := vfs.Split(step.Path)
-		isHook := strings.HasPrefix(step.Path, "hooks/") && !strings.HasSuffix(name, ".sample")
+		isHook := strings.HasPrefix(step.Path+"/", "hooks/") && !strings.HasSuffix(name, ".sample")
 		if step.New.Leaf() && (isHook || step.Path == "config" || name == "config.worktree") {
 			res.Runs = append(res.Runs, meta.Text(res.note(step.Path, "").Path))
 		}
@@ -160,7 +167,46 @@ func (x *restorer) choose(ctx context.Context, req Request) ([]string, error) {
 		}
 		chosen = append(chosen, name)
 	}
-	return chosen, nil
+	return x.inStepWithHead(chosen), nil
+}
+
+// inStepWithHead takes out what must not change under a HEAD that stays: the existence of its
+// branch, and the index if HEAD should have changed.
+func (x *restorer) inStepWithHead(chosen []string) []string {
+	if slices.Contains(chosen, head) {
+		return chosen
+	}
+	headPath := x.note(x.now.pathOf(head, ""), "").Path
+	headLeft := slices.ContainsFunc(x.Left, func(n plan.Note) bool { return n.Path == headPath })
+	return slices.DeleteFunc(chosen, func(name string) bool {
+		orphans := name == string(x.now.Branch) && x.now.Branch != x.want.Branch && !x.want.has(name)
+		if !orphans && (name != index || !headLeft) {
+			return false
+		}
+		x.Left = append(x.Left, x.note(x.now.pathOf(name, ""), "it goes with HEAD, which stays"))
+		return true
+	})
+}
+
+// noteShared names what a linked worktree has lost of that which it shares, and has no say over.
+func (x *restorer) noteShared(ctx context.Context, restored []string) error {
+	asMain := func(s *state) (*state, error) {
+		rec := *s.Repository
+		rec.Worktree = ""
+		return x.load(ctx, &rec)
+	}
+	now, nowErr := asMain(x.now)
+	want, wantErr := asMain(x.want)
+	if err := errors.Join(nowErr, wantErr); err != nil {
+		return err
+	}
+	for _, name := range differing(now, want) {
+		lost := want.has(name) && (name == stash || !now.has(name) && hasAnyPrefix(name, "refs/heads/", "refs/tags/"))
+		if lost && !slices.Contains(restored, name) {
+			x.Kept = append(x.Kept, x.note(name, "it differs, but all worktrees share it; a fork with --git has it as it was"))
+		}
+	}
+	return nil
 }
 
 // obstacle returns why a part cannot be restored, or nothing.
@@ -190,8 +236,11 @@ func (x *restorer) objectsOf(ctx context.Context, name string) (objects []string
 	const submodule = 0o160000
 	switch {
 	case name == index:
-		entries, err := x.readIndex(ctx, x.want.Repository)
-		for _, e := range entries {
+		staged, err := x.readIndex(ctx, x.want.Repository)
+		for _, tree := range staged.Trees {
+			objects = append(objects, hex.EncodeToString([]byte(tree)))
+		}
+		for _, e := range staged.Entries {
 			if e.Mode != submodule {
 				objects = append(objects, hex.EncodeToString([]byte(e.Object)))
 			}
@@ -251,8 +300,9 @@ func (x *restorer) newFile(content string) object.Entry {
 // addCompanions adds what is of no meaning by itself: the shared parts of a split index, and
 // the folder without which git sees no repository.
 func (x *restorer) addCompanions(names []string) {
+	savedIndex := slices.Contains(names, index) || x.now.parts[index].file.ID == x.want.parts[index].file.ID
 	for path, e := range x.want.entries {
-		isShared := strings.HasPrefix(path, git.OwnPath(string(x.want.Worktree), "sharedindex.")) && slices.Contains(names, index)
+		isShared := savedIndex && strings.HasPrefix(path, git.OwnPath(string(x.want.Worktree), "sharedindex."))
 		if x.now.entries[path] == nil && (isShared || path == "refs") {
 			x.edits.set(path, *e)
 		}
@@ -280,19 +330,39 @@ func (x *restorer) dropPacked(ctx context.Context, refs map[string]bool) error {
 	return err
 }
 
-// joinShallow has git know where the saved history ends, as well as the one that stays.
+// joinShallow has git know where the history ends once the saved objects are there: where the saved
+// one did, unless it has been deepened since, and where the present one does, unless they go on from there.
 func (x *restorer) joinShallow(ctx context.Context) error {
-	now, nowErr := x.read(ctx, x.now.Repository, "shallow")
-	saved, savedErr := x.read(ctx, x.want.Repository, "shallow")
-	ends := strings.Fields(string(now))
-	for end := range strings.FieldsSeq(string(saved)) {
-		// A history that has been deepened since is whole without it.
-		if !slices.Contains(ends, end) && !x.place.HasObjects(ctx, []string{end}) {
+	nowFile, nowErr := x.read(ctx, x.now.Repository, "shallow")
+	savedFile, savedErr := x.read(ctx, x.want.Repository, "shallow")
+	if err := errors.Join(nowErr, savedErr); err != nil {
+		return err
+	}
+	now := strings.Fields(string(nowFile))
+	saved := strings.Fields(string(savedFile))
+	var ends []string
+	for _, end := range now {
+		goesOn, err := newSearch(x.Reader, end).Saved(ctx, x.want.Repository)
+		if err != nil {
+			return err
+		}
+		if !goesOn || slices.Contains(saved, end) {
 			ends = append(ends, end)
-			x.edits.set("shallow", x.newFile(strings.Join(ends, "\n")+"\n"))
 		}
 	}
-	return errors.Join(nowErr, savedErr)
+	for _, end := range saved {
+		if !slices.Contains(ends, end) && !x.place.HasHistory(ctx, end) {
+			ends = append(ends, end)
+		}
+	}
+	switch {
+	case slices.Equal(ends, now):
+	case len(ends) == 0:
+		x.edits.set("shallow", object.Entry{})
+	default:
+		x.edits.set("shallow", x.newFile(strings.Join(ends, "\n")+"\n"))
+	}
+	return nil
 }
 
 // locks returns the lock files that git would take for the steps, and those that any git at

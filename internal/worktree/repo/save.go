@@ -15,7 +15,6 @@ import (
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/base/wire"
 	"github.com/ckpt/ckpt/internal/content/object"
-	"github.com/ckpt/ckpt/internal/platform/sys"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/layout"
 	"github.com/ckpt/ckpt/internal/storage/meta"
@@ -159,7 +158,7 @@ func (s *Saver) trySave(ctx context.Context, place git.Place, rec *meta.Reposito
 	if s.NewSink == nil || !vfs.Exists(s.Fs, filepath.Join(place.Folder, "objects")) {
 		return nil
 	}
-	err := s.saveObjects(ctx, place, rec, packs)
+	err := s.saveObjects(ctx, place, rec)
 	if s.packNames(place) != packs {
 		return errRepacking
 	}
@@ -198,15 +197,20 @@ func (s *Saver) packNames(place git.Place) string {
 
 // refLayout changes whenever refs or index entries move from one file to another.
 func (s *Saver) refLayout(place git.Place) string {
-	layout := strings.Join(s.names(filepath.Join(place.Folder, place.Own(".")), "sharedindex."), "/")
-	for _, path := range []string{"packed-refs", "reftable/tables.list", place.Own("reftable/tables.list")} {
-		if info, err := s.Fs.Stat(filepath.Join(place.Folder, path)); err == nil {
-			var st sys.Stat
-			sys.Enrich(&st, info)
-			layout += fmt.Sprint(" ", st.Ino, st.Ctime, info.ModTime().UnixNano(), info.Size())
+	shared := s.names(filepath.Join(place.Folder, place.Own(".")), "sharedindex.")
+	return fmt.Sprint(shared, s.stats(place.Folder, "packed-refs", tables, place.Own(tables)))
+}
+
+// stats returns a hash of the stats of some paths in a folder.
+func (s *Saver) stats(folder string, paths ...string) object.ID {
+	var b []byte
+	for _, path := range paths {
+		st, _ := vfs.Lstat(s.Fs, filepath.Join(folder, path))
+		for _, n := range [...]int64{int64(st.Ino), st.Size, st.Mtime, st.Ctime} {
+			b = binary.AppendVarint(b, n)
 		}
 	}
-	return layout
+	return object.Sum(b)
 }
 
 var errUnread = errors.New("a part of it cannot be read")
@@ -281,12 +285,12 @@ func (s *Saver) staged(ctx context.Context, rec *meta.Repository) (object.ID, er
 			return earlier.Staged, nil
 		}
 	}
-	entries, err := s.readIndex(ctx, rec)
+	staged, err := s.readIndex(ctx, rec)
 	if err != nil {
 		return index.ID, ctx.Err() // then any change of it counts
 	}
 	var b []byte
-	for _, e := range entries {
+	for _, e := range staged.Entries {
 		b = wire.AppendString(b, e.Path)
 		b = binary.AppendUvarint(b, uint64(e.Mode)<<32|uint64(e.Flags))
 		b = append(b, e.Object...)
@@ -294,12 +298,11 @@ func (s *Saver) staged(ctx context.Context, rec *meta.Repository) (object.ID, er
 	return object.Sum(b), nil
 }
 
-// saveObjects does not look at them if the rest is as it was when they were last saved: a
-// new object matters only once something names it.
-func (s *Saver) saveObjects(ctx context.Context, place git.Place, rec *meta.Repository, packs string) (err error) {
+// saveObjects looks into none of their folders if those, and the state, are as when they were last saved.
+func (s *Saver) saveObjects(ctx context.Context, place git.Place, rec *meta.Repository) (err error) {
 	req, cacheName := s.request(filepath.Join(place.Folder, "objects"), objectRules)
 	req.Immutable = func(folder string) bool { return folder != "info" }
-	req.Token = fmt.Sprint(rec.State.Tree, object.Sum([]byte(packs)))
+	req.Token = fmt.Sprint(rec.State.Tree, s.stats(req.Dir, s.names(req.Dir, "")...))
 	earlier := Find(s.Earlier, rec.Path)
 	if earlier != nil && req.Confirm == nil && req.Cache.Token() == req.Token && req.Cache.Summary(vfs.Root).Tree == earlier.Objects.Tree {
 		rec.Objects = earlier.Objects

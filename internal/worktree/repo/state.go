@@ -50,7 +50,7 @@ func isOwn(name string) bool {
 // isShared reports whether all worktrees have one part of that name. What is neither this nor
 // a worktree's own, such as another tool's files, only comes back with a whole repository.
 func isShared(name string) bool {
-	return !isOwn(name) && (name == "config" || name != "info/refs" && hasAnyPrefix(name, "refs/", "hooks/", "info/"))
+	return !isOwn(name) && (name == "config" || name == "hooks" || name != "info/refs" && hasAnyPrefix(name, "refs/", "hooks/", "info/"))
 }
 
 // partOf returns the name of the part that a path in a repository's folder belongs to, if that

@@ -18,6 +18,8 @@ import (
 	"github.com/ckpt/ckpt/internal/worktree/plan"
 )
 
+const broughtBack = "the repository brought back"
+
 // BringBack plans to make a repository that is gone again, as it was saved. It only adds to what
 // may be left of its folder. If that cannot be reached, all is added.
 func (r Reader) BringBack(ctx context.Context, want *meta.Repository, reachable bool) (*Restoration, error) {
@@ -30,7 +32,7 @@ func (r Reader) BringBack(ctx context.Context, want *meta.Repository, reachable 
 		folder = OnDisk(r.Dir, want.Folder)
 	}
 	res := newRestoration(want)
-	res.Summary = "the repository brought back"
+	res.Summary = broughtBack
 	res.Whole = true
 	return res, r.fill(ctx, res, want, r.newEdits(folder, want, nil), saved.entries)
 }
@@ -41,7 +43,7 @@ func (r Reader) fill(ctx context.Context, res *Restoration, want *meta.Repositor
 			ed.set(path, *e)
 		}
 	}
-	_, err := r.addObjects(ctx, want, ed, res)
+	err := r.addObjects(ctx, want, ed, res)
 	res.Steps = ed.steps()
 	res.noteCode()
 	return err
