@@ -18,28 +18,15 @@ func (op *operation) isDatabase(path string) (is bool) {
 	return is
 }
 
-// savedDatabase reports whether a checkpoint has a database at path.
-func (op *operation) savedDatabase(ctx context.Context, root *object.Entry, path string) bool {
-	e, err := op.forest.Find(ctx, root, path)
-	return err == nil && sqlite.IsStored(ctx, op.session, e)
-}
-
 // wholeDatabases adds to paths all files of each database that one of them belongs to, on the
 // disk or in a checkpoint.
-func (op *operation) wholeDatabases(ctx context.Context, paths []string, root *object.Entry) []string {
-	all := slices.Clone(paths)
-	for _, path := range paths {
-		candidates := []string{path}
-		if owner, beside := sqlite.Owner(path); beside {
-			candidates = append(candidates, owner)
+func (op *operation) wholeDatabases(ctx context.Context, paths []string, root *object.Entry) ([]string, error) {
+	return sqlite.Complete(paths, func(path string) (bool, error) {
+		if op.isDatabase(path) {
+			return true, nil
 		}
-		for _, database := range candidates {
-			if op.isDatabase(database) || op.savedDatabase(ctx, root, database) {
-				all = append(all, sqlite.Members(database)...)
-			}
-		}
-	}
-	return all
+		return sqlite.IsSaved(ctx, op.forest, op.session, root, path)
+	})
 }
 
 // openDatabases returns a hindrance for each database of the plan that a process has open.

@@ -186,8 +186,10 @@ func TestRollbackLeavesGitsHistoryAndWarnsThatItMoved(t *testing.T) {
 	require.Len(t, res.Warnings, 1)
 	require.Contains(t, res.Warnings[0], "HEAD has moved from main at "+cp.Commit[:12])
 
+	f.Write(".ckptignore", ".git\n")
+	without := f.save()
 	f.Remove(".git")
-	require.Equal(t, []string{"gone from the disk, and left out of the checkpoint, so not restored: .git"}, f.back(cp).Warnings)
+	require.Equal(t, []string{"gone from the disk, and left out of the checkpoint, so not restored: .git"}, f.back(without).Warnings)
 }
 
 func TestAStoreInsideTheDirectoryIsNeitherSavedNorTouched(t *testing.T) {

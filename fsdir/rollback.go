@@ -9,10 +9,8 @@ import (
 
 	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/content/object"
-	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
-	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
 	"github.com/ckpt/ckpt/internal/worktree/repo"
 	"github.com/ckpt/ckpt/internal/worktree/scan"
@@ -83,73 +81,51 @@ func (h *Handler) Rollback(ctx context.Context, dir string, id ulid.ULID, opts R
 	})
 }
 
-func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts RollbackOptions) (*change, error) {
-	target, err := op.own(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	only, err := op.inside(opts.Paths...)
-	if err != nil {
-		return nil, err
-	}
-	leave, err := op.leaving(opts.Leave)
-	if err != nil {
-		return nil, err
-	}
-	root := target.Root.Entry()
-	leave, err = op.spellings(ctx, leave, root)
-	if err != nil {
-		return nil, err
-	}
-	for _, path := range target.Purged {
-		leave = append(leave, string(path))
-	}
-	leave = op.wholeDatabases(ctx, leave, root)
-	if slices.Contains(leave, vfs.Root) {
-		return nil, errs.New(errs.ErrInvalid, "to leave the whole directory is to roll nothing back")
-	}
-	if slices.Contains(only, vfs.Root) {
-		only = nil
-	}
-
+func (op *operation) newRollback(ctx context.Context, target *meta.Checkpoint, paths *selection, opts RollbackOptions) *change {
 	c := op.newChange("rollback", target.ID, opts.KeepTimes)
 	c.purpose = fmt.Sprintf("rollback to %d", target.Number)
 	c.within = opts.Within
 	c.force = opts.Force
 	c.intent.Attributes = target.Attributes
 	c.intent.Run = engine.ExtraFor(ctx, op.path).RollsBack
-	if len(only) > 0 {
-		c.purpose = fmt.Sprintf("rollback of %s to %d", some(only), target.Number)
+	if len(paths.only) > 0 {
+		c.purpose = fmt.Sprintf("rollback of %s to %d", some(paths.only), target.Number)
 	}
-	if len(only) > 0 || target.Partial {
+	if len(paths.only) > 0 || target.Partial {
 		c.intent.Result = meta.Text("after " + c.purpose)
 	}
-	for _, path := range leave {
+	for _, path := range paths.leave {
 		c.intent.Leave = append(c.intent.Leave, meta.Text(path))
 	}
+	return c
+}
 
-	named := make([][]string, len(only))
-	for i, path := range only {
-		named[i], err = op.spellings(ctx, []string{path}, root)
-		if err != nil {
-			return nil, err
-		}
+func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts RollbackOptions) (*change, error) {
+	target, err := op.own(ctx, id)
+	if err != nil {
+		return nil, err
 	}
-	in := scope.New(op.wholeDatabases(ctx, slices.Concat(named...), root), leave)
-	need := func(path string) (scan.Need, error) { return op.needAt(ctx, root, path) }
-	capture := captureOptions{scope: in, dry: opts.DryRun, force: opts.Force, need: need, git: true}
-	wanted := repositoriesIn(in, target.Git)
+	paths, err := op.selectPaths(ctx, &target, opts)
+	if err != nil {
+		return nil, err
+	}
+	whole := len(paths.only) == 0
+	wanted := repositoriesIn(paths.scope, target.Git)
+	if opts.Git && !whole && len(wanted) == 0 {
+		return nil, errs.New(errs.ErrInvalid, "checkpoint %d has no repository at or below those paths; to restore git's state too, name its .git", target.Number)
+	}
+
+	c := op.newRollback(ctx, &target, &paths, opts)
+	root := target.Root.Entry()
+	capture := captureOptions{scope: paths.scope, dry: opts.DryRun, force: opts.Force, git: true}
+	capture.need = func(path string) (scan.Need, error) { return op.needAt(ctx, root, path) }
 	if opts.Git {
 		capture.restored = wanted
 	}
-	if opts.Git && len(only) > 0 && len(wanted) == 0 {
-		return nil, errs.New(errs.ErrInvalid, "checkpoint %d has no repository at or below those paths; to restore git's state too, name its .git", target.Number)
-	}
-	err = c.capture(ctx, capture)
-	if err != nil {
+	if err := c.capture(ctx, capture); err != nil {
 		return c, err
 	}
-	for _, spellings := range named {
+	for _, spellings := range paths.named {
 		if slices.ContainsFunc(wanted, func(rec meta.Repository) bool { return slices.Contains(spellings, repo.DotGit(rec.Path)) }) {
 			continue
 		}
@@ -157,9 +133,10 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 			return c, err
 		}
 	}
+
 	req := c.request()
 	req.Target = root
-	req.Scope = in
+	req.Scope = paths.scope
 	req.ObeyRules = true
 	req.ObeyGit = op.followsGitignore(target.Handler)
 	c.plan, err = plan.Build(ctx, req)
@@ -171,11 +148,11 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 		return c, err
 	}
 	if opts.Git {
-		c.leaveUnsavedRepositories(&target, in)
-	} else if len(only) == 0 {
+		c.leaveUnsavedRepositories(&target, paths.scope)
+	} else if whole {
 		c.warnIfGitDiffers(&target, differences)
 	}
-	if len(only) == 0 && target.Partial {
+	if whole && target.Partial {
 		op.warn("checkpoint %d holds only some paths; the others that existed then are not rolled back", target.Number)
 	}
 	return c, nil
@@ -183,8 +160,10 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 
 // needAt says how much of an excluded path stands in the way of a checkpoint.
 func (op *operation) needAt(ctx context.Context, root *object.Entry, path string) (scan.Need, error) {
-	if owner, beside := sqlite.Owner(path); beside && op.savedDatabase(ctx, root, owner) {
-		return scan.NeedAll, nil
+	if owner, beside := sqlite.Owner(path); beside {
+		if is, err := sqlite.IsSaved(ctx, op.forest, op.session, root, owner); is || err != nil {
+			return scan.NeedAll, err
+		}
 	}
 	wanted, err := op.forest.Find(ctx, root, path)
 	if err != nil {

@@ -142,7 +142,10 @@ func (p *purge) plan(ctx context.Context, session *engine.Session) (err error) {
 	p.trees = make(object.Loose)
 	p.files = make(map[object.ID]*object.Entry)
 	p.forest = object.NewForest(session)
-	p.all = p.withSidecars(ctx)
+	p.all, err = p.withSidecars(ctx)
+	if err != nil {
+		return err
+	}
 	for _, path := range p.all {
 		if err := p.takeOut(ctx, path); err != nil {
 			return err
@@ -166,22 +169,17 @@ func checkNotInUse(tx *meta.Tx, dir meta.Dir) error {
 }
 
 // withSidecars returns each path once, with all files of a database if it is one of them.
-func (p *purge) withSidecars(ctx context.Context) []string {
-	all := slices.Clone(p.paths)
-	for _, path := range p.paths {
-		owner, _ := sqlite.Owner(path)
-		for _, database := range []string{path, cmp.Or(owner, path)} {
-			isDatabase := slices.ContainsFunc(p.history.checkpoints, func(cp meta.Checkpoint) bool {
-				e, err := p.forest.Find(ctx, cp.Root.Entry(), database)
-				return err == nil && sqlite.IsStored(ctx, p.inv.session, e)
-			})
-			if isDatabase {
-				all = append(all, sqlite.Members(database)...)
+func (p *purge) withSidecars(ctx context.Context) ([]string, error) {
+	all, err := sqlite.Complete(p.paths, func(path string) (bool, error) {
+		for _, cp := range p.history.checkpoints {
+			if is, err := sqlite.IsSaved(ctx, p.forest, p.inv.session, cp.Root.Entry(), path); is || err != nil {
+				return is, err
 			}
 		}
-	}
+		return false, nil
+	})
 	slices.SortFunc(all, object.ComparePaths)
-	return slices.Compact(all)
+	return slices.Compact(all), err
 }
 
 // takeOut rewrites every checkpoint for one path.

@@ -64,7 +64,7 @@ func TestPurgeTakesTheBytesOutAndKeepsIDsAndTags(t *testing.T) {
 
 	green := f.resolve("green")
 	require.Equal(t, first.ID, green.ID)
-	require.Equal(t, store.Counts{Files: 2, Folders: 1, Bytes: 7 + 5<<20, Changed: 3, Excluded: 1}, green.Counts)
+	require.Equal(t, store.Counts{Files: 2, Folders: 1, Bytes: int64(len("first")) + 5<<20, Changed: 4, Excluded: 1}, green.Counts)
 	require.ErrorContains(t, f.st.Cat(t.Context(), first.ID, "config/keys/old", io.Discard), "it was purged")
 	require.Empty(t, f.purge("config/keys/old").Paths, "to run it again is no error")
 

@@ -114,7 +114,7 @@ func TestWatcherOfAnotherVersionIsNotBelieved(t *testing.T) {
 		defer close(asked)
 		if conn, err := listener.Accept(); err == nil {
 			nothingChanged := wire.AppendFlags(wire.AppendString(nil, "token"), true)
-			_, _ = conn.Write(wire.Seal([]byte("ckpt watch 2"), nothingChanged))
+			_, _ = conn.Write(wire.Seal([]byte("ckpt watch 1"), nothingChanged))
 			_ = conn.(*net.UnixConn).CloseWrite()
 			t.Cleanup(func() { conn.Close() })
 		}

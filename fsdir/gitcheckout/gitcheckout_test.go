@@ -160,6 +160,7 @@ func TestWithoutGitRollbackWorksAndCreateSaysWhy(t *testing.T) {
 	c.back(cp)
 	require.Equal(t, "good 1", c.Read("main.c")+" "+c.Read("a.log"))
 
+	c.Remove(".git") // which the rollback has brought back
 	_, err := c.h.Create(t.Context(), c.Path, fsdir.CreateOptions{})
 	require.ErrorIs(t, err, store.ErrInvalid)
 	require.ErrorContains(t, err, "needs a git checkout")

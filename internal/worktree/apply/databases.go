@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"io/fs"
 	"slices"
 
@@ -11,7 +12,7 @@ import (
 )
 
 // A database's own file is the first of its files to go and the last to come. So at no moment,
-// also after a crash, can a program open it beside a log that is not its own.
+// also after a power cut, can a program open it beside a log that is not its own.
 
 func isDatabase(s *plan.Step) bool { return !s.Idle && s.Database == s.Path }
 
@@ -75,8 +76,14 @@ func (w *worker) takeOut(i int, parent vfs.Dir) (moved bool, err error) {
 	if vfs.Gone(err) || err == nil && st.Kind == sys.Folder {
 		return false, nil
 	}
+	if err != nil {
+		return false, err
+	}
 	if err := parent.Move(name, w.staging, spare(i)); err != nil {
 		return false, w.blameStaging(err)
+	}
+	if err := w.syncFolders(w.staging, parent); err != nil {
+		return true, unsettled(err)
 	}
 	found, err := w.observe(i, w.staging, spare(i))
 	if err != nil {
@@ -91,10 +98,11 @@ func (w *worker) takeOut(i int, parent vfs.Dir) (moved bool, err error) {
 func (w *worker) giveUpDatabase(i int, parent vfs.Dir, out []int, cause error) error {
 	for _, n := range slices.Backward(out) {
 		_, name := vfs.Split(w.steps[n].Path)
-		if w.staging.Move(spare(n), parent, name) == nil {
-			continue
+		err := w.staging.Move(spare(n), parent, name)
+		if _, refused := reasonFor(err); refused {
+			err = w.setAside(w.steps[n].Path, spare(n))
 		}
-		if err := w.setAside(w.steps[n].Path, spare(n)); err != nil {
+		if err := cmp.Or(err, w.syncFolders(parent, w.staging)); err != nil {
 			return unsettled(err)
 		}
 	}
@@ -103,7 +111,7 @@ func (w *worker) giveUpDatabase(i int, parent vfs.Dir, out []int, cause error) e
 		return cause
 	}
 	w.leaveDatabase(i, reason)
-	return unsettled(w.syncFolders(parent, w.staging))
+	return nil
 }
 
 // placeDatabases comes after the files beside them are in place.
@@ -112,6 +120,9 @@ func (j *Job) placeDatabases() error {
 	return j.inOrder(j.selectSteps(placed), atPath(func(w *worker, i int, parent vfs.Dir, name string) error {
 		if w.anyLeft(w.members(i)) {
 			return refusal("a file of this database could not be restored")
+		}
+		if err := w.syncFolders(parent); err != nil {
+			return unsettled(err)
 		}
 		return w.place(i, parent, name)
 	}))

@@ -124,7 +124,11 @@ func (b *builder) visit(ctx context.Context, path string, cur, want *object.Entr
 			reason = object.Ignored
 			detail = "git ignores it"
 		}
-		if reason != 0 && !b.besideWantedDatabase(ctx, path) {
+		inDatabase, err := b.besideWantedDatabase(ctx, path)
+		if err != nil {
+			return "", err
+		}
+		if reason != 0 && !inDatabase {
 			if !want.Held() {
 				b.Kept = append(b.Kept, Note{path, "the checkpoint excludes it: " + detail})
 				return path, nil

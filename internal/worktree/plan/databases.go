@@ -43,13 +43,12 @@ func locateFiles(ctx context.Context, forest *object.Forest, loader object.Loade
 }
 
 // besideWantedDatabase reports whether a path belongs to a database of the target. No rule excludes such a one.
-func (b *builder) besideWantedDatabase(ctx context.Context, path string) bool {
+func (b *builder) besideWantedDatabase(ctx context.Context, path string) (bool, error) {
 	owner, beside := sqlite.Owner(path)
 	if !beside {
-		return false
+		return false, nil
 	}
-	e, err := b.Forest.Find(ctx, b.Target, owner)
-	return err == nil && sqlite.IsStored(ctx, b.Loader, e)
+	return sqlite.IsSaved(ctx, b.Forest, b.Loader, b.Target, owner)
 }
 
 // uniteDatabases gives each database that changes a step for every one of its files.
@@ -71,7 +70,11 @@ func (b *builder) uniteDatabases(ctx context.Context) error {
 			return err
 		}
 		onDisk := (members[0].Old.Type == object.Omitted || sqlite.MayBe(members[0].Old.Size)) && b.IsDatabase(path)
-		if !onDisk && !sqlite.IsStored(ctx, b.Loader, members[0].New) {
+		wanted, err := sqlite.IsSaved(ctx, b.Forest, b.Loader, b.Target, path)
+		if err != nil {
+			return err
+		}
+		if !onDisk && !wanted {
 			continue
 		}
 		if h, hindered := hindranceTo(members, planned); hindered {
@@ -153,6 +156,14 @@ func (m *Merger) addDatabases(ctx context.Context, from, to *object.Entry, chang
 		return nil, err
 	}
 	for _, database := range paths {
+		was, wasErr := sqlite.IsSaved(ctx, m.Forest, m.Loader, from, database)
+		is, isErr := sqlite.IsSaved(ctx, m.Forest, m.Loader, to, database)
+		if err := errors.Join(wasErr, isErr); err != nil {
+			return nil, err
+		}
+		if !was && !is {
+			continue
+		}
 		var unit Steps
 		for _, path := range sqlite.Members(database) {
 			before, beforeErr := m.Forest.Find(ctx, from, path)
@@ -161,9 +172,6 @@ func (m *Merger) addDatabases(ctx context.Context, from, to *object.Entry, chang
 				return nil, err
 			}
 			unit = append(unit, Step{Path: path, Old: *before, New: *after})
-		}
-		if !sqlite.IsStored(ctx, m.Loader, &unit[0].Old) && !sqlite.IsStored(ctx, m.Loader, &unit[0].New) {
-			continue
 		}
 		changes = slices.DeleteFunc(changes, func(s Step) bool { return slices.Contains(sqlite.Members(database), s.Path) })
 		if slices.ContainsFunc(unit, func(s Step) bool { return s.Old.Type == object.Omitted || s.New.Type == object.Omitted }) {

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/platform/sys"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/worktree/git"
@@ -90,17 +91,24 @@ func (l Locks) Busy() (obstacle string) {
 	})
 }
 
-func (l Locks) isOurs(parent vfs.Dir, name string) bool {
-	target, _ := parent.Readlink(name)
-	return target == l.mark()
+func (l Locks) isOurs(parent vfs.Dir, name string) (bool, error) {
+	st, err := parent.Lstat(name)
+	if vfs.Gone(err) {
+		return false, nil
+	}
+	if err != nil || st.Kind != sys.Symlink {
+		return false, err
+	}
+	target, err := parent.Readlink(name)
+	return target == l.mark(), err
 }
 
 // Take is Busy, and takes the locks. Those that a process which died took for this intent count
 // as taken. The caller must call Release, whatever it returns.
 func (l Locks) Take() (obstacle string) {
 	return l.await(func(parent vfs.Dir, name string) error {
-		if l.isOurs(parent, name) {
-			return nil
+		if ours, err := l.isOurs(parent, name); ours || err != nil {
+			return err
 		}
 		return parent.Symlink(l.mark(), name)
 	})
@@ -109,10 +117,11 @@ func (l Locks) Take() (obstacle string) {
 // Release removes the locks that are ours, durably: one that came back would keep git out for good.
 func (l Locks) Release() error {
 	_, err := l.each(func(parent vfs.Dir, name string) error {
-		if !l.isOurs(parent, name) {
-			return nil
+		ours, err := l.isOurs(parent, name)
+		if ours {
+			err = parent.Remove(name)
 		}
-		return errors.Join(parent.Remove(name), parent.Sync(vfs.Root))
+		return errors.Join(err, parent.Sync(vfs.Root), parent.Flush())
 	})
 	if vfs.Gone(err) {
 		return nil

@@ -2,6 +2,7 @@ package repo
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha1"
 	"crypto/sha256"
@@ -86,15 +87,16 @@ func (s *Search) Saved(ctx context.Context, rec *meta.Repository) (bool, error) 
 	s.checked[rec.Objects.Tree] = true
 	all, err := s.Forest.Walk(ctx, rec.Objects.Entry())
 	joiner := object.Joiner{Loader: s.Loader}
-	return slices.ContainsFunc(all, func(p object.Pair) bool {
+	found := slices.ContainsFunc(all, func(p object.Pair) bool {
 		seen := p.New.Type != object.File || s.checked[p.New.ID]
 		s.checked[p.New.ID] = true
 		return !seen && s.holds(p.Path, func() []byte {
 			var content bytes.Buffer
-			_ = joiner.Copy(ctx, &content, p.New) // what is damaged holds nothing
+			err = cmp.Or(err, joiner.Copy(ctx, &content, p.New))
 			return content.Bytes()
 		})
-	}), err
+	})
+	return found, err
 }
 
 // OnDisk reports whether a repository has one of those sought now.

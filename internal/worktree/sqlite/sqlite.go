@@ -6,9 +6,12 @@ package sqlite
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
+	"slices"
 	"strings"
 
+	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/platform/sys"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
@@ -72,16 +75,49 @@ func IsAt(d vfs.Dir, name string) bool {
 	return is
 }
 
-// IsStored reports whether a saved file is a database. One that is damaged is not.
-func IsStored(ctx context.Context, loader object.Loader, e *object.Entry) bool {
-	if e.Type != object.File || !MayBe(e.Size) {
-		return false
+// IsSaved reports whether a tree has a database at path. What is damaged there is none.
+func IsSaved(ctx context.Context, forest *object.Forest, loader object.Loader, root *object.Entry, path string) (bool, error) {
+	e, err := forest.Find(ctx, root, path)
+	if err != nil || e.Type != object.File || !MayBe(e.Size) {
+		return false, unlessDamaged(err)
 	}
 	found := false
+	enough := errors.New("the start has been read")
 	joiner := object.Joiner{Loader: loader}
-	_ = joiner.Join(ctx, e, false, func(start []byte, _ int64) error {
+	err = joiner.Join(ctx, e, false, func(start []byte, _ int64) error {
 		found = bytes.HasPrefix(start, []byte(Header))
-		return io.EOF
+		return enough
 	})
-	return found
+	if errors.Is(err, enough) {
+		return found, nil
+	}
+	return false, unlessDamaged(err)
+}
+
+func unlessDamaged(err error) error {
+	if errors.Is(err, errs.ErrDamaged) {
+		return nil
+	}
+	return err
+}
+
+// Complete adds to paths all files of each database that one of them belongs to.
+func Complete(paths []string, isDatabase func(path string) (bool, error)) ([]string, error) {
+	all := slices.Clone(paths)
+	for _, path := range paths {
+		candidates := []string{path}
+		if owner, beside := Owner(path); beside {
+			candidates = append(candidates, owner)
+		}
+		for _, database := range candidates {
+			is, err := isDatabase(database)
+			if err != nil {
+				return nil, err
+			}
+			if is {
+				all = append(all, Members(database)...)
+			}
+		}
+	}
+	return all, nil
 }
