@@ -74,8 +74,10 @@ func Find(t *testing.T, s Scenario) error {
 	return nil
 }
 
+// stride is how far apart the faults are. The race detector makes a sweep several times as slow,
+// so "make test" runs a part of the steps with it, and all of them without.
 func stride() int {
-	if testing.Short() {
+	if testing.Short() || raceDetector {
 		return 7
 	}
 	return 1
