@@ -115,7 +115,7 @@ func (c *capture) request(ctx context.Context) *scan.Request {
 }
 
 func (c *capture) saveRepositories(ctx context.Context, newSink func() scan.Sink) error {
-	c.git = &repo.Saver{Reader: c.op.repositories(), Store: c.op.session.Layout, NewSink: newSink}
+	c.git = &repo.Saver{Reader: c.op.repositories(), Store: c.op.session.Layout, NewSink: newSink, Restoring: c.opts.need != nil}
 	c.git.Cache = func(name string) (*statcache.Cache, scan.Confirm) { return c.cache(ctx, name) }
 	if c.op.head != nil {
 		c.git.Earlier = c.op.head.Git

@@ -114,7 +114,7 @@ func (c *change) bringBackPointer(want *meta.Repository) {
 func (c *change) restoreGit(ctx context.Context, req repo.Request) (conflicts []string, err error) {
 	path := repo.DotGit(req.Want.Path)
 	if req.Now == nil {
-		c.leave(path, "its present state cannot be saved first; a fork with --git has the saved one")
+		c.leave(path, "it is gone, or cannot be saved first; try a rollback with --git, or else a fork with --git")
 		return nil, nil
 	}
 	if req.Now.Worktree != req.Want.Worktree || repo.Outside(req.Now.Folder) != repo.Outside(req.Want.Folder) {

@@ -97,8 +97,10 @@ func (op *operation) planMerge(ctx context.Context, branches []Branch, opts Merg
 	if opts.Git {
 		c.leaveUnsavedRepositories(&ends[0].to, nil)
 	}
-	if _, err := c.rollBackGit(ctx, gone, true); err != nil {
-		return c, err
+	for i := range gone {
+		if err := c.revertRemoval(ctx, &gone[i]); err != nil {
+			return c, err
+		}
 	}
 	c.plan.Kept = append(c.plan.Kept, merger.Passed...)
 	return c, nil
@@ -110,18 +112,32 @@ func (c *change) revertGit(ctx context.Context, e *branchEnds) (requests []repo.
 		want := &e.to.Git[i]
 		from := repo.Find(e.from.Git, want.Path)
 		if from == nil {
-			gone = append(gone, *want)
+			gone = append(gone, *want) // or broken
 			continue
 		}
 		parts, err := c.repositories().Changes(ctx, from, want)
 		if err != nil {
 			return nil, nil, err
 		}
-		if len(parts) > 0 {
+		if from.State.Tree != want.State.Tree || from.Objects.Tree != want.Objects.Tree {
 			requests = append(requests, repo.Request{Want: want, Only: parts})
 		}
 	}
 	return requests, gone, nil
+}
+
+// revertRemoval brings back a repository that a step has removed, unless something has taken its place.
+func (c *change) revertRemoval(ctx context.Context, want *meta.Repository) error {
+	if c.isGone(want) {
+		err := c.bringBack(ctx, want, true)
+		c.bringBackPointer(want)
+		return err
+	}
+	c.bringBackPointer(want)
+	if _, there := c.entryAt(repo.DotGit(want.Path)); there {
+		c.leave(repo.DotGit(want.Path), "that step left no repository, and something else is there now; a rollback with --git restores the old one")
+	}
+	return nil
 }
 
 type branchEnds struct{ from, to meta.Checkpoint }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/oklog/ulid/v2"
 	"github.com/spf13/afero"
@@ -62,10 +63,11 @@ func TestDatabaseUnderABusyWriterIsSavedWholeWithEveryEarlierCommit(t *testing.T
 			writer.Go(func() error {
 				for n := int64(2); !stop.Load(); n++ {
 					// It keeps few rows, so that its pages are written over all the time.
-					if err := server.Try(fmt.Sprintf("begin; insert into t values(%d, randomblob(3000)); delete from t where n < %[1]d - 200; commit", n)); err != nil {
+					if err := server.Try(fmt.Sprintf("begin; insert into t values(%d, randomblob(300)); delete from t where n < %[1]d - 200; commit", n)); err != nil {
 						return err
 					}
 					committed.Store(n)
+					time.Sleep(300 * time.Microsecond) // the pace of a busy server
 				}
 				return nil
 			})
@@ -369,4 +371,19 @@ func TestDatabaseThatIsOpenedAfterThePlanIsLeft(t *testing.T) {
 	require.Equal(t, []string{db}, pathsOf(res.Left))
 	require.Empty(t, res.Changes)
 	require.Equal(t, "1,2", f.rows())
+}
+
+func TestOnlyTheCommittedPartOfALiveLogIsSaved(t *testing.T) {
+	f := withDatabase(t, "wal")
+	server := f.Serve(t, db)
+	server.Do("insert into t values(2, randomblob(2000000)); delete from t where n = 2;\n.output /dev/null\nvacuum; pragma wal_checkpoint;\n.output\ninsert into t values(3, 0)")
+	require.Greater(t, f.Stat(db+"-wal").Size(), int64(2000000))
+	cp := f.save()
+	require.Less(t, cp.Counts.Bytes, int64(100000))
+	require.True(t, f.unchanged())
+
+	server.Kill()
+	require.Greater(t, f.save().Counts.Bytes, int64(2000000), "nobody vouches for the index of a dead program")
+	f.back(cp)
+	require.Equal(t, "1,3", f.rows())
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/worktree/git"
 	"github.com/ckpt/ckpt/internal/worktree/repo"
+	"github.com/ckpt/ckpt/internal/worktree/sqlite"
 )
 
 // Elsewhere is a place that has purged content, or may have, and that a purge does not reach.
@@ -64,8 +65,11 @@ func (p *purge) findElsewhere(ctx context.Context, remotes []string) error {
 		p.foundIn("remote", "")
 	}
 	for _, path := range p.paths {
-		if path = filepath.Join(p.dir, path); vfs.Exists(disk, path) {
-			p.foundIn("disk", path)
+		if owner, _ := sqlite.Owner(path); slices.Contains(p.all, owner) {
+			path = owner // by whose name alone a rule can exclude it
+		}
+		if onDisk := filepath.Join(p.dir, path); vfs.Exists(disk, onDisk) {
+			p.foundIn("disk", onDisk)
 		}
 	}
 	return nil

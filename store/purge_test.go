@@ -138,7 +138,9 @@ func TestPurgeTakesAllFilesOfADatabase(t *testing.T) {
 		f.dir.Write("db", fmt.Sprintf("SQLite format 3\x00%496s", ""))
 		f.dir.Write("db-wal", secret)
 		f.create("with a log")
-		require.Len(t, f.purge(named).Paths, 2)
+		res := f.purge(named)
+		require.Len(t, res.Paths, 2)
+		require.Equal(t, []store.Elsewhere{{Kind: "disk", Where: f.dir.At("db")}}, res.Elsewhere)
 		require.False(t, f.storeHas(secret))
 	}
 }

@@ -32,11 +32,17 @@ func (f File) Share(r Range) (bool, error) {
 // Unshare gives up what Share has taken.
 func (f File) Unshare(r Range) { _, _ = f.fcntlRange(setRangeLock, unix.F_UNLCK, r) }
 
-// Locked reports whether anyone else has a lock in the range, and which process if that can be told.
-func (f File) Locked(r Range) (locked bool, pid int) {
+// RangeLock is someone else's lock. PID is zero if that cannot be told.
+type RangeLock struct {
+	Held, Shared bool
+	PID          int
+}
+
+// Locked returns one of the locks that others have in the range.
+func (f File) Locked(r Range) RangeLock {
 	lock, err := f.fcntlRange(getRangeLock, unix.F_WRLCK, r)
 	if err != nil || lock.Type == unix.F_UNLCK {
-		return false, 0
+		return RangeLock{}
 	}
-	return true, max(int(lock.Pid), 0)
+	return RangeLock{Held: true, Shared: lock.Type == unix.F_RDLCK, PID: max(int(lock.Pid), 0)}
 }

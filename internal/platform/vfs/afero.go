@@ -222,15 +222,15 @@ type aferoFile struct {
 	path string
 }
 
-func (f aferoFile) Stat() (sys.Stat, error)       { return statOf(f.File.Stat()) }
-func (f aferoFile) NextData(off int64) int64      { return off }
-func (f aferoFile) Writers() sys.Writers          { return sys.UnknownWriters }
-func (f aferoFile) Attrs() (sys.Attrs, error)     { return sys.Attrs{}, errors.ErrUnsupported }
-func (f aferoFile) Share(sys.Range) (bool, error) { return false, errors.ErrUnsupported }
-func (f aferoFile) Unshare(sys.Range)             {}
-func (f aferoFile) Locked(sys.Range) (bool, int)  { return false, 0 }
-func (f aferoFile) Release()                      { _ = f.Close() }
-func (f aferoFile) Chmod(perm uint32) error       { return f.fs.Chmod(f.path, ModeOf(perm)) }
+func (f aferoFile) Stat() (sys.Stat, error)        { return statOf(f.File.Stat()) }
+func (f aferoFile) NextData(off int64) int64       { return off }
+func (f aferoFile) Writers() sys.Writers           { return sys.UnknownWriters }
+func (f aferoFile) Attrs() (sys.Attrs, error)      { return sys.Attrs{}, errors.ErrUnsupported }
+func (f aferoFile) Share(sys.Range) (bool, error)  { return false, errors.ErrUnsupported }
+func (f aferoFile) Unshare(sys.Range)              {}
+func (f aferoFile) Locked(sys.Range) sys.RangeLock { return sys.RangeLock{} }
+func (f aferoFile) Release()                       { _ = f.Close() }
+func (f aferoFile) Chmod(perm uint32) error        { return f.fs.Chmod(f.path, ModeOf(perm)) }
 
 var specialBits = [...]struct {
 	perm uint32

@@ -61,7 +61,7 @@ type File interface {
 	Attrs() (sys.Attrs, error)
 	Share(r sys.Range) (bool, error)
 	Unshare(r sys.Range)
-	Locked(r sys.Range) (locked bool, pid int)
+	Locked(r sys.Range) sys.RangeLock
 	Release()
 	Chmod(perm uint32) error
 	Sync() error

@@ -128,6 +128,8 @@ type Repository struct {
 	// State is Folder without its objects. Objects is zero if they were left out.
 	State   Root `json:"state"`
 	Objects Root `json:"objects,omitzero"`
+	// Packs has the end of each pack's name, by which a loss of packs is noticed.
+	Packs []Text `json:"packs,omitempty"`
 	// Lacks are the paths in Folder that hold history and are not saved.
 	Lacks []Text `json:"lacks,omitempty"`
 	// Staged is a hash of what its index holds, apart from the stats of files.

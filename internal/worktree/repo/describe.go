@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/worktree/git"
 )
@@ -19,7 +20,7 @@ import (
 // Describe says in a line how a repository's state has changed, or nothing if it has not. With
 // restorable set, it passes over what a rollback leaves as it is anyway.
 func (r Reader) Describe(ctx context.Context, before, after *meta.Repository, restorable bool) (string, error) {
-	if before.State.Tree == after.State.Tree {
+	if before.State.Tree == after.State.Tree && !losesPacks(before, after) {
 		return "", nil
 	}
 	a, err := r.load(ctx, before, before.Branch, after.Branch)
@@ -34,8 +35,30 @@ func (r Reader) Describe(ctx context.Context, before, after *meta.Repository, re
 	if restorable {
 		names = slices.DeleteFunc(names, isRemote)
 	}
-	return r.describe(ctx, a, b, names)
+	summary, err := r.describe(ctx, a, b, names)
+	return strings.Join(slices.DeleteFunc(append(damage(a, b), summary), isEmpty), ", "), err
 }
+
+func isEmpty(word string) bool { return word == "" }
+
+// damage names the changes that are no part's, but take history or the index away.
+func damage(a, b *state) (words []string) {
+	if losesPacks(a.Repository, b.Repository) {
+		words = append(words, "packs of objects deleted")
+	}
+	if !a.at("shallow").SameContent(b.at("shallow")) {
+		words = append(words, "the depth of its history changed")
+	}
+	for path, e := range a.entries {
+		if losesSharedIndex(object.Pair{Old: e, New: b.at(path)}) && a.parts[index].file.ID == b.parts[index].file.ID {
+			return append(words, "a shared index deleted")
+		}
+	}
+	return words
+}
+
+// at returns the entry at a path of the folder, or an absent one.
+func (s *state) at(path string) *object.Entry { return cmp.Or(s.entries[path], new(object.Entry)) }
 
 func (r Reader) describe(ctx context.Context, a, b *state, names []string) (string, error) {
 	var first, refs, last []string
@@ -66,7 +89,7 @@ func (r Reader) describe(ctx context.Context, a, b *state, names []string) (stri
 		first = append(first, describeOperations(was, is)...)
 	}
 	slices.Sort(last)
-	words := slices.DeleteFunc(slices.Concat(first, refs, slices.Compact(last)), func(word string) bool { return word == "" })
+	words := slices.DeleteFunc(slices.Concat(first, refs, slices.Compact(last)), isEmpty)
 	if len(words) == 0 && len(names) > 0 {
 		return "reflogs or notes of progress changed", nil
 	}

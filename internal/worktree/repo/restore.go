@@ -3,9 +3,7 @@ package repo
 import (
 	"cmp"
 	"context"
-	"encoding/hex"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -102,7 +100,7 @@ func (r Reader) Restore(ctx context.Context, req Request) (*Restoration, error) 
 	if err != nil {
 		return nil, err
 	}
-	res.Summary = meta.Text(cmp.Or(summary, "objects or other files that were missing added"))
+	res.Summary = meta.Text(cmp.Or(summary, "missing objects or files added"))
 	if !now.has(head) { // no undo should break it again
 		res.Whole = true
 		res.Summary = broughtBack
@@ -133,127 +131,6 @@ func (res *Restoration) noteCode() {
 			res.Runs = append(res.Runs, meta.Text(res.note(step.Path, "").Path))
 		}
 	}
-}
-
-// choose returns the parts to restore, and names those that cannot be.
-func (x *restorer) choose(ctx context.Context, req Request) ([]string, error) {
-	expected := make(map[string]object.ID)
-	for _, part := range req.Only {
-		expected[string(part.Name)] = part.Value
-	}
-	taken := x.place.OthersBranches(x.Fs)
-	var chosen []string
-	for _, name := range differing(x.now, x.want) {
-		value, named := expected[name]
-		path := x.now.pathOf(name, "")
-		if isRemote(name) || req.Only != nil && !named {
-			continue
-		}
-		if taken[name] {
-			x.Kept = append(x.Kept, x.note(path, "another worktree has this branch checked out"))
-			continue
-		}
-		if named && x.now.value(name) != value && x.now.value(name) != x.want.value(name) && !req.Force {
-			x.Conflicts = append(x.Conflicts, x.note(path, "").Path)
-			continue
-		}
-		reason, err := x.obstacle(ctx, name, taken)
-		if err != nil {
-			return nil, err
-		}
-		if reason != "" {
-			x.Left = append(x.Left, x.note(path, reason))
-			continue
-		}
-		chosen = append(chosen, name)
-	}
-	return x.inStepWithHead(chosen), nil
-}
-
-// inStepWithHead takes out what must not change under a HEAD that stays: the existence of its
-// branch, and the index if HEAD should have changed.
-func (x *restorer) inStepWithHead(chosen []string) []string {
-	if slices.Contains(chosen, head) {
-		return chosen
-	}
-	headPath := x.note(x.now.pathOf(head, ""), "").Path
-	headLeft := slices.ContainsFunc(x.Left, func(n plan.Note) bool { return n.Path == headPath })
-	return slices.DeleteFunc(chosen, func(name string) bool {
-		orphans := name == string(x.now.Branch) && x.now.Branch != x.want.Branch && !x.want.has(name)
-		if !orphans && (name != index || !headLeft) {
-			return false
-		}
-		x.Left = append(x.Left, x.note(x.now.pathOf(name, ""), "it goes with HEAD, which stays"))
-		return true
-	})
-}
-
-// noteShared names what a linked worktree has lost of that which it shares, and has no say over.
-func (x *restorer) noteShared(ctx context.Context, restored []string) error {
-	asMain := func(s *state) (*state, error) {
-		rec := *s.Repository
-		rec.Worktree = ""
-		return x.load(ctx, &rec)
-	}
-	now, nowErr := asMain(x.now)
-	want, wantErr := asMain(x.want)
-	if err := errors.Join(nowErr, wantErr); err != nil {
-		return err
-	}
-	for _, name := range differing(now, want) {
-		lost := want.has(name) && (name == stash || !now.has(name) && hasAnyPrefix(name, "refs/heads/", "refs/tags/"))
-		if lost && !slices.Contains(restored, name) {
-			x.Kept = append(x.Kept, x.note(name, "it differs, but all worktrees share it; a fork with --git has it as it was"))
-		}
-	}
-	return nil
-}
-
-// obstacle returns why a part cannot be restored, or nothing.
-func (x *restorer) obstacle(ctx context.Context, name string, taken map[string]bool) (string, error) {
-	branch := string(x.want.Branch)
-	switches := name == head && x.now.Branch != x.want.Branch
-	switch {
-	case name == tables:
-		return "its refs are kept in a reftable, which comes back only with a .git that is gone", nil
-	case switches && taken[branch]:
-		return fmt.Sprintf("another worktree has %s checked out", refName(branch)), nil
-	case switches && branch != "" && !x.now.has(branch):
-		name = branch // HEAD is of no use without it
-	}
-	if HasObjects(x.want.Repository) || !x.want.has(name) {
-		return "", nil
-	}
-	objects, err := x.objectsOf(ctx, name)
-	if errors.Is(err, git.ErrIndex) || err == nil && !x.place.HasObjects(ctx, objects) {
-		return "the checkpoint left the objects out, and git does not have all that this needs", ctx.Err()
-	}
-	return "", err
-}
-
-// objectsOf returns those that a wanted part names.
-func (x *restorer) objectsOf(ctx context.Context, name string) (objects []string, err error) {
-	const submodule = 0o160000
-	switch {
-	case name == index:
-		staged, err := x.readIndex(ctx, x.want.Repository)
-		for _, tree := range staged.Trees {
-			objects = append(objects, hex.EncodeToString([]byte(tree)))
-		}
-		for _, e := range staged.Entries {
-			if e.Mode != submodule {
-				objects = append(objects, hex.EncodeToString([]byte(e.Object)))
-			}
-		}
-		return objects, err
-	case name == stash:
-		return x.logged(ctx, x.want, stash)
-	case !strings.HasPrefix(name, "refs/") && !strings.HasSuffix(name, head):
-		return nil, nil
-	}
-	content, err := x.read(ctx, x.want.Repository, x.want.pathOf(name, ""))
-	words := append(strings.Fields(string(content)), x.want.parts[name].packed)
-	return slices.DeleteFunc(words, func(word string) bool { return !isObjectName(word) }), err
 }
 
 func (x *restorer) edit(ctx context.Context, names []string) error {

@@ -69,6 +69,8 @@ type Saver struct {
 	Cache func(name string) (*statcache.Cache, scan.Confirm)
 	// Earlier is what the directory's head holds.
 	Earlier []meta.Repository
+	// Restoring says that this is for a rollback, which tells of a broken repository itself.
+	Restoring bool
 
 	Saved    []meta.Repository
 	Warnings []string
@@ -94,10 +96,13 @@ var errRepacking = errors.New("git kept repacking it")
 // that lies with the repository is only a warning: the files still get their checkpoint.
 func (s *Saver) Save(ctx context.Context, path string) error {
 	place, err := git.Locate(s.Fs, filepath.Join(s.Dir, path))
-	if err != nil || !place.IsRepository(s.Fs) {
-		return nil
+	if err == nil && place.IsRepository(s.Fs) {
+		return s.saveAt(ctx, path, place)
 	}
-	return s.saveAt(ctx, path, place)
+	if Find(s.Earlier, meta.Text(path)) != nil && !s.Restoring && s.NewSink != nil {
+		s.warn("the state of %s is not saved: the repository is broken; a rollback with --git to an earlier checkpoint mends it", text.Name(DotGit(meta.Text(path))))
+	}
+	return nil
 }
 
 // SaveBefore adds the repository that a saved one is about to be restored over, also if that
@@ -149,6 +154,7 @@ func (s *Saver) warn(format string, args ...any) {
 func (s *Saver) trySave(ctx context.Context, place git.Place, rec *meta.Repository) error {
 	packs := s.packNames(place)
 	refs := s.refLayout(place)
+	rec.Packs = shortNames(packs)
 	if err := s.saveState(ctx, place, rec); err != nil {
 		return err
 	}
@@ -159,7 +165,7 @@ func (s *Saver) trySave(ctx context.Context, place git.Place, rec *meta.Reposito
 		return nil
 	}
 	err := s.saveObjects(ctx, place, rec)
-	if s.packNames(place) != packs {
+	if !slices.Equal(s.packNames(place), packs) {
 		return errRepacking
 	}
 	if !errors.Is(err, scan.ErrTooLarge) && !errors.Is(err, errUnread) {
@@ -187,12 +193,22 @@ func (s *Saver) names(folder, start string) []string {
 	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, start) })
 }
 
-func (s *Saver) packNames(place git.Place) string {
-	names := s.names(filepath.Join(place.Folder, "objects", "pack"), "")
-	names = slices.DeleteFunc(names, func(name string) bool {
+// packNames returns the finished packs and their indexes.
+func (s *Saver) packNames(place git.Place) []string {
+	return slices.DeleteFunc(s.names(filepath.Join(place.Folder, "objects", "pack"), ""), func(name string) bool {
 		return strings.HasPrefix(name, ".") || !strings.HasSuffix(name, ".idx") && !strings.HasSuffix(name, ".pack")
 	})
-	return strings.Join(names, "/")
+}
+
+// shortNames returns enough of each pack's name to tell it from the others.
+func shortNames(files []string) (names []meta.Text) {
+	const enough = 6
+	for _, file := range files {
+		if name, isPack := strings.CutSuffix(file, ".pack"); isPack {
+			names = append(names, meta.Text(name[max(len(name)-enough, 0):]))
+		}
+	}
+	return names
 }
 
 // refLayout changes whenever refs or index entries move from one file to another.

@@ -166,10 +166,20 @@ func (r Reader) Differ(ctx context.Context, before, after []meta.Repository) boo
 		pairs, err := r.Forest.Diff(ctx, a.State.Entry(), b.State.Entry(), nil)
 		changed := func(p object.Pair) bool {
 			name, isPart := partOf(&b, p.Path, b.Branch)
-			matters := isPart && name != index || p.Path == "packed-refs" && b.Worktree == ""
+			matters := isPart && name != index || p.Path == "packed-refs" && b.Worktree == "" || p.Path == "shallow" || losesSharedIndex(p)
 			return matters && p.Changed() && (p.Old.Leaf() || p.New.Leaf())
 		}
-		same := a.Path == b.Path && a.Folder == b.Folder && a.Staged == b.Staged && HasObjects(&a) == HasObjects(&b)
+		same := a.Path == b.Path && a.Folder == b.Folder && a.Staged == b.Staged && HasObjects(&a) == HasObjects(&b) && !losesPacks(&a, &b)
 		return err == nil && same && !slices.ContainsFunc(pairs, changed)
 	})
+}
+
+// losesPacks reports whether packs have gone with no new one in their place, as there is after a repack.
+func losesPacks(before, after *meta.Repository) bool {
+	isNew := func(pack meta.Text) bool { return !slices.Contains(before.Packs, pack) }
+	return len(after.Packs) < len(before.Packs) && !slices.ContainsFunc(after.Packs, isNew)
+}
+
+func losesSharedIndex(p object.Pair) bool {
+	return p.Old.Held() && !p.New.Held() && strings.HasPrefix(p.Old.Name, "sharedindex.")
 }

@@ -232,7 +232,7 @@ func (r *fileReader) readMember(ctx context.Context, db database, d vfs.Dir, nam
 		return nil
 	}
 	f := db.member(name)
-	err = r.readLocked(ctx, d, f, hold.Intact())
+	err = r.readLocked(ctx, d, f, strings.TrimPrefix(name, db.name), hold)
 	if name == db.name && vfs.Gone(err) {
 		return errUnstable
 	}
@@ -247,8 +247,9 @@ func (r *fileReader) readMember(ctx context.Context, db database, d vfs.Dir, nam
 
 // readLocked reads a member once if it is locked. The log may grow meanwhile, and its index
 // change, but whatever is read of them then is a state that SQLite recovers from.
-func (r *fileReader) readLocked(ctx context.Context, d vfs.Dir, f file, locked bool) error {
+func (r *fileReader) readLocked(ctx context.Context, d vfs.Dir, f file, suffix string, hold *sqlite.Hold) error {
 	name := f.entry().Name
+	locked := hold.Intact()
 	opened, err := d.Open(name)
 	if err != nil {
 		return err
@@ -263,9 +264,13 @@ func (r *fileReader) readLocked(ctx context.Context, d vfs.Dir, f file, locked b
 	switch {
 	case !locked:
 		err = r.reader.read(ctx, src, &e, false)
-	case strings.HasSuffix(name, sqlite.Journal):
+	case suffix == sqlite.Journal:
 		e.ID, err = r.reader.pass(src, r.reader.Put)
 	default:
+		if length, known := hold.Committed(); known && suffix == sqlite.WAL && length < e.Size {
+			e.Size = length
+			f.distrust() // its stat does not go with this size
+		}
 		e.ID, err = r.reader.splitter.Split(src, e.Size, r.reader.Put)
 	}
 	if cutShort(err) {

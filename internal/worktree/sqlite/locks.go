@@ -1,8 +1,10 @@
 package sqlite
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"sync"
 	"time"
@@ -22,9 +24,11 @@ var (
 var (
 	checkpointer = sys.Range{Start: 121, Length: 1}
 	secondReader = sys.Range{Start: 124, Length: 1}
+	// connected is shared by every connection, once the first has emptied the index of a dead one.
+	connected = sys.Range{Start: 128, Length: 1}
 )
 
-// everything covers them all, and the byte by which each connection shows itself in the index.
+// everything covers them all.
 var everything = sys.Range{}
 
 const (
@@ -138,9 +142,30 @@ func (h *Hold) Intact() bool {
 
 // Writing reports whether a transaction is under way. Its journal then says nothing
 // that the database's own file does not.
-func (h *Hold) Writing() bool {
-	locked, _ := h.database.Locked(reserved)
-	return locked
+func (h *Hold) Writing() bool { return h.database.Locked(reserved).Held }
+
+// Committed returns how much of the log holds commits, if a running program keeps its index true.
+// The file never shrinks, and grows while it is held. To read all of it each time could
+// make it grow without end.
+func (h *Hold) Committed() (length int64, known bool) {
+	const (
+		indexHeader = 48 // which stands twice, and is being written if the two differ
+		logHeader   = 32
+		frameHeader = 24
+	)
+	if h.index == nil || !h.index.Locked(connected).Shared {
+		return 0, false
+	}
+	var header [2 * indexHeader]byte
+	_, err := h.index.ReadAt(header[:], 0)
+	initialized := header[12] != 0
+	if err != nil || !initialized || !bytes.Equal(header[:indexHeader], header[indexHeader:]) {
+		return 0, false
+	}
+	coded := int64(binary.NativeEndian.Uint16(header[14:]))
+	pageSize := coded&0xfe00 | coded&1<<16
+	frames := int64(binary.NativeEndian.Uint32(header[16:]))
+	return logHeader + frames*(frameHeader+pageSize), true
 }
 
 // Release gives up the locks.
@@ -165,11 +190,11 @@ func Probe(folder vfs.Dir, name string) (holder sys.Holder, open bool) {
 		if err != nil {
 			continue
 		}
-		locked, pid := file.Locked(everything)
-		open = locked || file.Writers() == sys.SomeWriters
+		lock := file.Locked(everything)
+		open = lock.Held || file.Writers() == sys.SomeWriters
 		file.Release()
 		if open {
-			return sys.Holder{PID: pid}, true
+			return sys.Holder{PID: lock.PID}, true
 		}
 	}
 	return sys.Holder{}, false
