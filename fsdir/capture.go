@@ -36,7 +36,8 @@ type captureOptions struct {
 	strict bool
 	// git has even a dry scan look at the repositories. Any other of the whole directory does so anyway.
 	git bool
-	// restored are the saved repositories that are to be restored. Theirs are saved in any case.
+	// restored are the repositories that are about to be restored. Their present state is saved
+	// whatever the scope, and even if it is broken.
 	restored []meta.Repository
 }
 

@@ -100,7 +100,12 @@ func (op *operation) undoGit(ctx context.Context, last *meta.Intent) (requests [
 		if err != nil {
 			return nil, nil, err
 		}
-		requests = append(requests, repo.Request{Want: repo.Find(safety.Git, g.Path), Only: g.Parts})
+		want := repo.Find(safety.Git, g.Path)
+		if want == nil {
+			kept = append(kept, plan.Note{Path: repo.DotGit(g.Path), Reason: "its earlier state was purged"})
+			continue
+		}
+		requests = append(requests, repo.Request{Want: want, Only: g.Parts})
 	}
 	return requests, kept, nil
 }

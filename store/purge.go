@@ -21,6 +21,7 @@ import (
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
+	"github.com/ckpt/ckpt/internal/worktree/repo"
 	"github.com/ckpt/ckpt/internal/worktree/sqlite"
 )
 
@@ -57,6 +58,7 @@ const purgedDetail = "it was purged"
 // Purge takes paths, relative to dir, out of every checkpoint of dir, and their bytes out of the
 // store. This cannot be undone. IDs and tags stay. In those checkpoints the paths then count as left
 // out, so no rollback deletes them; a later checkpoint saves them again unless a rule excludes them.
+// The saved state of a git repository goes if its .git is at or below one of them.
 //
 // It waits until nobody else uses the store. If it is cut off, the store is sound, but may have
 // the bytes until it is run again. A path that no checkpoint has or had gives [ErrNotFound],
@@ -209,9 +211,20 @@ func (p *purge) takeOut(ctx context.Context, path string) error {
 }
 
 func (p *purge) takeOutOf(ctx context.Context, cp *meta.Checkpoint, taken *PurgedPath, files map[object.ID]*object.Entry) error {
+	repositories := len(cp.Git)
+	cp.Git = slices.DeleteFunc(cp.Git, func(rec meta.Repository) bool {
+		_, inside := vfs.Within(taken.Path, repo.DotGit(rec.Path))
+		return inside
+	})
 	e, err := p.forest.Find(ctx, cp.Root.Entry(), taken.Path)
-	if err != nil || !e.Held() {
+	if err != nil {
 		return err
+	}
+	if e.Held() || len(cp.Git) < repositories {
+		taken.Checkpoints++
+	}
+	if !e.Held() {
+		return nil
 	}
 	gap := object.Entry{Type: object.Omitted, Reason: object.Ignored, Detail: purgedDetail}
 	root, err := p.forest.Graft(ctx, *cp.Root.Entry(), taken.Path, gap, p.trees.Put)
@@ -221,7 +234,6 @@ func (p *purge) takeOutOf(ctx context.Context, cp *meta.Checkpoint, taken *Purge
 	cp.Rewrite(&root)
 	cp.LeftOut = append(cp.LeftOut, meta.Omission{Path: meta.Text(taken.Path), Reason: gap.Reason.String(), Detail: purgedDetail})
 	cp.Counts.Excluded++
-	taken.Checkpoints++
 
 	held, err := p.forest.Walk(ctx, e)
 	for _, pair := range held {

@@ -173,3 +173,23 @@ func TestPurgeWaitsForAnUnfinishedRollback(t *testing.T) {
 	_, err := f.st.Purge(t.Context(), f.dir.Path, []string{"file"}, store.PurgeOptions{})
 	require.ErrorIs(t, err, store.ErrInUse)
 }
+
+func TestPurgeOfARepositoryDropsItsSavedState(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.dir.Git("init", "--template=")
+	f.dir.Git("commit", "--allow-empty", "-m", "first")
+	f.dir.Write(".git/key", secret)
+	cp := f.create("first")
+	f.dir.Git("branch", "idea")
+	_, err := f.h.Rollback(t.Context(), f.dir.Path, cp.ID, fsdir.RollbackOptions{Git: true})
+	require.NoError(t, err)
+	require.True(t, f.storeHas(secret))
+
+	require.Equal(t, []store.PurgedPath{{Path: ".git", Checkpoints: 2}}, f.purge(".git").Paths)
+	require.False(t, f.storeHas(secret))
+	require.Empty(t, f.resolve("1").Repositories)
+	res, err := f.h.Undo(t.Context(), f.dir.Path, fsdir.UndoOptions{})
+	require.NoError(t, err)
+	require.Equal(t, []fsdir.Note{{Path: ".git", Reason: "its earlier state was purged"}}, res.Kept)
+}

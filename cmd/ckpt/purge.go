@@ -108,7 +108,7 @@ func elsewhereLine(place store.Elsewhere) string {
 	case place.Kind == "path":
 		return "some or all of the same content is saved as " + where + ", and stays until that is purged too"
 	case place.Kind == "git":
-		return "git's objects in " + where + " have the same content, or had it at a checkpoint, which has saved them"
+		return "git's objects in " + where + " have the same content, or had it at a checkpoint, which has saved them; to drop those, purge that .git"
 	case place.Kind == "disk":
 		return where + " is still on the disk; the next checkpoint saves it again unless .ckptignore names it"
 	case place.Where == "":

@@ -146,7 +146,7 @@ func (p *pull) toFetch(ctx context.Context) (wanted []*record, err error) {
 	err = engine.Of(p.store).View(ctx, func(tx *meta.Tx) error {
 		for _, rec := range p.records {
 			own, held := tx.Checkpoint(rec.Checkpoint.ID)
-			rec.fetched = !held || own.Root == rec.Checkpoint.Root
+			rec.fetched = !held || own.Root == rec.Checkpoint.Root && slices.Equal(own.Purged, rec.Checkpoint.Purged)
 			if rec.fetched {
 				wanted = append(wanted, rec)
 			}

@@ -17,7 +17,7 @@ import (
 
 // A SQLite database is saved as one with the files beside it, or not at all.
 
-// database is a file that is one, or whose name another file continues as if it were.
+// database names a file that is a database, or that may be one since a file like NAME-wal lies beside it.
 type database struct {
 	*folder
 	name string
@@ -37,8 +37,8 @@ func (db database) member(name string) file {
 	return file{db.folder, i}
 }
 
-// followDatabase has the i-th entry, if it belongs to a database, left out or not just as that
-// is. The database's name sorts first, so its entry is known.
+// followDatabase overrules the rules for the i-th entry if it belongs to a database: it is saved
+// exactly if the database is. That one's name sorts first, so its entry is known.
 func (v *visitor) followDatabase(d vfs.Dir, f *folder, i int, in setting) error {
 	e := &v.entries[i]
 	name, beside := sqlite.Owner(e.Name)
