@@ -8,6 +8,7 @@ import (
 
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/exchange/lines"
 	"github.com/ckpt/ckpt/internal/exchange/patch"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 )
@@ -34,7 +35,7 @@ func (op *operation) writePatch(ctx context.Context, opts CompareOptions, pairs 
 			if err != nil {
 				return nil, err
 			}
-			return vfs.ReadFile(parent, name, patch.MaxText)
+			return vfs.ReadFile(parent, name, lines.MaxText)
 		}
 	}
 
@@ -72,7 +73,7 @@ func gitMode(e *object.Entry) uint32 {
 }
 
 func side(path string, e *object.Entry, sameBytes bool, read func(string, *object.Entry) ([]byte, error)) (s patch.Side, err error) {
-	s = patch.Side{Mode: gitMode(e), Content: []byte(e.Target), Large: e.Size > patch.MaxText}
+	s = patch.Side{Mode: gitMode(e), Content: []byte(e.Target), Large: e.Size > lines.MaxText}
 	if e.Type == object.File && !s.Large && !sameBytes {
 		s.Content, err = read(path, e)
 	}

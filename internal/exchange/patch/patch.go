@@ -6,11 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/rogpeppe/go-internal/diff"
+	"github.com/ckpt/ckpt/internal/exchange/lines"
 )
-
-// MaxText is the size of the largest file whose lines are compared.
-const MaxText = 8 << 20
 
 // The modes that git knows. A Side with none does not exist.
 const (
@@ -23,14 +20,11 @@ const (
 type Side struct {
 	Mode    uint32
 	Content []byte
-	// Large stands in for the content of a file of over MaxText bytes.
+	// Large stands in for the content of a file of over lines.MaxText bytes.
 	Large bool
 }
 
-func (s Side) binary() bool {
-	const sniffed = 8000 // as in git
-	return s.Large || bytes.IndexByte(s.Content[:min(len(s.Content), sniffed)], 0) >= 0
-}
+func (s Side) binary() bool { return s.Large || !lines.IsText(s.Content) }
 
 // Count is what a change adds up to.
 type Count struct {
@@ -68,14 +62,52 @@ func Append(b []byte, path string, before, after Side, sameBytes bool) ([]byte, 
 	if before.binary() || after.binary() {
 		return fmt.Appendf(b, "Binary files %s and %s differ\n", from, to), Count{Binary: true}
 	}
-	unified := diff.Diff("a", before.Content, "b", after.Content)
-	start := bytes.Index(unified, []byte("\n@@"))
-	if start < 0 {
+	removed := lines.Split(before.Content)
+	added := lines.Split(after.Content)
+	edits := lines.Diff(removed, added)
+	if len(edits) == 0 {
 		return b, Count{} // an empty file came or went
 	}
-	hunks := unified[start:]
-	b = fmt.Appendf(b, "--- %s\n+++ %s", delimited(from), delimited(to))
-	return append(b, hunks...), Count{Added: bytes.Count(hunks, []byte("\n+")), Removed: bytes.Count(hunks, []byte("\n-"))}
+	b = fmt.Appendf(b, "--- %s\n+++ %s\n", delimited(from), delimited(to))
+	for _, hunk := range lines.Hunks(edits) {
+		b = appendHunk(b, removed, added, hunk)
+	}
+	var count Count
+	for _, e := range edits {
+		count.Added += e.New.Len()
+		count.Removed += e.Old.Len()
+	}
+	return b, count
+}
+
+func appendHunk(b []byte, before, after lines.Text, edits []lines.Edit) []byte {
+	first := edits[0]
+	last := edits[len(edits)-1]
+	above := min(lines.Context, first.Old.From)
+	below := min(lines.Context, before.Len()-last.Old.To)
+	old := lines.Span{From: first.Old.From - above, To: last.Old.To + below}
+	b = fmt.Appendf(b, "@@ -%s +%s @@\n", place(old), place(lines.Span{From: first.New.From - above, To: last.New.To + below}))
+	done := old.From
+	for _, e := range edits {
+		b = appendLines(b, ' ', before, lines.Span{From: done, To: e.Old.From})
+		b = appendLines(b, '-', before, e.Old)
+		b = appendLines(b, '+', after, e.New)
+		done = e.Old.To
+	}
+	return appendLines(b, ' ', before, lines.Span{From: done, To: old.To})
+}
+
+// place counts lines from 1. A span of none is named by the line before it.
+func place(s lines.Span) string { return fmt.Sprintf("%d,%d", min(s.From+1, s.To), s.Len()) }
+
+func appendLines(b []byte, sign byte, text lines.Text, s lines.Span) []byte {
+	for line := range bytes.Lines(text.Bytes(s)) {
+		b = append(append(b, sign), line...)
+	}
+	if b[len(b)-1] != '\n' {
+		b = append(b, "\n\\ No newline at end of file\n"...)
+	}
+	return b
 }
 
 // delimited shows where a name with a space in it ends.
