@@ -190,7 +190,7 @@ func (g *guard) checkpoint(ctx context.Context, message string, changes func(che
 	extra := &engine.Extra{Dir: dir, WithCheckpoint: func(_, checkpoint ulid.ULID) []meta.Change { return changes(checkpoint) }}
 	opts := fsdir.CreateOptions{Message: message, Automatic: true, IfChanged: true}
 	cp, err := g.handler.Create(engine.WithExtra(ctx, extra), dir, opts)
-	if err != nil || extra.AppliedWith(cp.ID) {
+	if with, applied := extra.Checkpoint(); err != nil || applied && with == cp.ID {
 		return cp, err
 	}
 	// The handler has not passed the context on to fsdir, or has gone on to make another

@@ -81,10 +81,13 @@ func (p *planRun) parallel(ctx context.Context, n *node, at workplace) (err erro
 }
 
 func (p *planRun) merge(ctx context.Context, n *node, at workplace, branches []fsdir.Branch) error {
-	res, err := at.handler.Merge(ctx, at.dir, branches, fsdir.MergeOptions{Message: fmt.Sprintf("merge of %.200s", n.name())})
+	res, err := at.handler.Merge(ctx, at.dir, branches, fsdir.MergeOptions{Message: fmt.Sprintf("merge of %.200s", n.name()), Lines: true})
 	if conflict, ok := errors.AsType[*fsdir.ConflictError](err); ok {
 		for _, path := range conflict.Paths {
 			p.emit(n, Note, "conflict: %s", text.Name(path))
+		}
+		for _, note := range conflict.Details {
+			p.emit(n, Note, "in %s: %s", text.Name(note.Path), note.Reason)
 		}
 	}
 	if err != nil {

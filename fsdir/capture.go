@@ -205,6 +205,9 @@ func (c *capture) describe(u *meta.Update, kind store.Kind, message string, chan
 		Attributes: c.Attributes, Git: c.git.Saved,
 	}
 	rec.Counts.Changed = changed
+	if c.op.head != nil {
+		rec.Merged = c.op.head.Merged
+	}
 	for _, o := range c.LeftOut {
 		rec.LeftOut = append(rec.LeftOut, meta.Omission{
 			Path: meta.Text(o.Path), Reason: o.Reason.String(), Detail: meta.Text(o.Detail), Skipped: o.Skipped(),

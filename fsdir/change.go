@@ -2,6 +2,7 @@ package fsdir
 
 import (
 	"context"
+	"io"
 	"path/filepath"
 
 	"github.com/oklog/ulid/v2"
@@ -27,10 +28,13 @@ type change struct {
 	purpose string // for the messages of its checkpoints
 	within  string
 	force   bool
+	patch   io.Writer // is given the plan, unless it is nil
 
 	present *capture // nil if the directory does not exist
 	current *object.Entry
+	merged  object.Loose // the content that merging by lines has made
 	plan    *plan.Plan
+	lines   map[string]*Lines // of each path in the patch
 }
 
 func (op *operation) newChange(action string, target ulid.ULID, keepTimes bool) *change {
@@ -70,6 +74,9 @@ func (h *Handler) change(ctx context.Context, dir string, mode access, planner f
 		if err := c.checkWithin(); err != nil {
 			return err
 		}
+		if err := c.writePlanned(ctx); err != nil {
+			return err
+		}
 		if !dry {
 			if err := c.carryOut(ctx); err != nil {
 				return err
@@ -96,7 +103,7 @@ func (c *change) capture(ctx context.Context, opts captureOptions) (err error) {
 
 func (c *change) request() *plan.Request {
 	return &plan.Request{
-		Forest: c.forest, Loader: c.session, Current: c.current, KeepTimes: c.intent.KeepTimes, Attributes: c.intent.Attributes,
+		Forest: c.forest, Loader: c.merged.Over(c.session), Current: c.current, KeepTimes: c.intent.KeepTimes, Attributes: c.intent.Attributes,
 		ReadFile: func(path string) (content []byte) {
 			path = filepath.Join(c.path, path)
 			if info, err := c.fs.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() <= rules.MaxFileSize {
@@ -152,8 +159,11 @@ func (c *change) carryOut(ctx context.Context) error {
 // closeIdle ends a change that finds nothing to do. It needs no safety
 // checkpoint and is not logged, but a whole rollback still moves the head.
 func (c *change) closeIdle(ctx context.Context) error {
-	if c.present == nil || c.intent.Action == forkAction {
+	if c.present == nil {
 		return nil
+	}
+	if c.intent.Action == forkAction {
+		return c.commitIntent(ctx, c.recordFork(vfs.Identity(c.fs, c.path)))
 	}
 	changes := c.closeRun()
 	if c.intent.Result == "" && c.dir.Head != c.intent.Target {
@@ -173,6 +183,9 @@ func (c *change) closeRun() []meta.Change {
 
 // open commits the safety checkpoint and the intent in one batch.
 func (c *change) open(ctx context.Context) error {
+	if len(c.plan.Left) > 0 {
+		c.intent.Merged = nil // so that another merge brings what this one cannot
+	}
 	steps := meta.PutPlan{Intent: c.intent.ID, Steps: c.plan.Encode()}
 	if c.present == nil || c.intent.Action == forkAction {
 		return c.commitIntent(ctx, meta.PutIntent(c.intent), steps)
@@ -193,7 +206,17 @@ func (c *change) result() RollbackResult {
 	}
 	for i := range c.plan.Steps {
 		if step := &c.plan.Steps[i]; reported(step) {
-			res.Changes = append(res.Changes, changeOf(step.Path, &step.Old, &step.New))
+			change := changeOf(step.Path, &step.Old, &step.New)
+			change.Lines = c.lines[step.Path]
+			res.Changes = append(res.Changes, change)
+		}
+	}
+	for _, conflict := range c.intent.Conflicts {
+		note := Note{string(conflict.Path), string(conflict.Reason)}
+		if !conflict.Marked {
+			res.Left = append(res.Left, note)
+		} else if step := c.plan.Steps.Find(note.Path); step != nil && !step.Idle {
+			res.Conflicts = append(res.Conflicts, note)
 		}
 	}
 	var vanished []string

@@ -71,6 +71,9 @@ type CompareOptions struct {
 	LeftOut bool
 	// Git asks how git's repositories differ.
 	Git bool
+	// Steps, unless it is nil, takes the place of both checkpoints: the result is what they changed as
+	// one [Work]. A file has several patches if the same lines also changed between two of them.
+	Steps []Step
 }
 
 // CompareResult is how one state differs from an earlier one.
@@ -90,7 +93,7 @@ type CompareResult struct {
 func (h *Handler) Compare(ctx context.Context, dir string, from ulid.ULID, opts CompareOptions) (CompareResult, error) {
 	res := CompareResult{Changes: []Change{}}
 	mode := historyOnly
-	if opts.To.IsZero() {
+	if opts.To.IsZero() && opts.Steps == nil {
 		mode = reading
 	}
 	_, err := h.on(ctx, dir, mode, func(ctx context.Context, op *operation) error {
@@ -105,6 +108,9 @@ func (op *operation) compare(ctx context.Context, from ulid.ULID, opts CompareOp
 	paths, err := op.inside(opts.Paths...)
 	if err != nil {
 		return err
+	}
+	if opts.Steps != nil {
+		return op.compareSteps(ctx, paths, opts, res)
 	}
 	before, err := op.stateAt(ctx, from)
 	if err != nil {
@@ -160,7 +166,19 @@ func (op *operation) compare(ctx context.Context, from ulid.ULID, opts CompareOp
 	if opts.Patch == nil {
 		return nil
 	}
-	return op.writePatch(ctx, opts, changed, res.Changes)
+	saved := stored(ctx, op.session)
+	if !after.onDisk {
+		return res.writePatch(ctx, opts.Patch, changed, saved, saved)
+	}
+	return op.withDisk(func(disk source) error { return res.writePatch(ctx, opts.Patch, changed, saved, disk) })
+}
+
+func (res *CompareResult) writePatch(ctx context.Context, w io.Writer, pairs []object.Pair, earlier, later source) error {
+	counts, err := writePatch(ctx, w, pairs, earlier, later)
+	for i := range res.Changes {
+		res.Changes[i].Lines = counts[res.Changes[i].Path]
+	}
+	return err
 }
 
 func (op *operation) leftOut(ctx context.Context, root *object.Entry) (all []store.Omission, err error) {
@@ -190,7 +208,11 @@ func (op *operation) stateAt(ctx context.Context, id ulid.ULID) (state, error) {
 	if err != nil {
 		return state{}, err
 	}
-	return state{root: rec.Root.Entry(), attributes: rec.Attributes, git: rec.Git}, nil
+	return stateOf(&rec), nil
+}
+
+func stateOf(rec *meta.Checkpoint) state {
+	return state{root: rec.Root.Entry(), attributes: rec.Attributes, git: rec.Git}
 }
 
 func (op *operation) stateOnDisk(ctx context.Context, in *scope.Scope, git bool) (state, error) {

@@ -20,12 +20,17 @@ func (op *operation) isDatabase(path string) (is bool) {
 
 // wholeDatabases adds to paths all files of each database that one of them belongs to, on the
 // disk or in a checkpoint.
-func (op *operation) wholeDatabases(ctx context.Context, paths []string, root *object.Entry) ([]string, error) {
+func (op *operation) wholeDatabases(ctx context.Context, paths []string, roots ...*object.Entry) ([]string, error) {
 	return sqlite.Complete(paths, func(path string) (bool, error) {
 		if op.isDatabase(path) {
 			return true, nil
 		}
-		return sqlite.IsSaved(ctx, op.forest, op.session, root, path)
+		for _, root := range roots {
+			if is, err := sqlite.IsSaved(ctx, op.forest, op.session, root, path); is || err != nil {
+				return is, err
+			}
+		}
+		return false, nil
 	})
 }
 

@@ -26,6 +26,8 @@ type ConflictError struct {
 	Paths []string
 	// Branches says that the branches disagree with each other.
 	Branches bool
+	// Details has, after a merge by lines, the lines that conflict in each path, or else the reason.
+	Details []Note
 }
 
 func (e *ConflictError) Error() string {

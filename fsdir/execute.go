@@ -119,7 +119,7 @@ func (c *change) apply(ctx context.Context, all jobs) error {
 	closing := c.closeIntent(altered)
 	switch {
 	case c.intent.Action == forkAction:
-		return c.commitIntent(ctx, closing...)
+		return c.commitIntent(ctx, append(closing, c.recordFork(c.intent.Identity))...)
 	case c.intent.Result != "":
 		return c.checkpointResult(ctx, closing)
 	}
@@ -134,7 +134,7 @@ func (c *change) closeIntent(planChanged bool) []meta.Change {
 	if c.intent.Action == forkAction || c.plan.Idle() {
 		return append(changes, meta.DropIntent(c.intent))
 	}
-	if planChanged || len(c.intent.Git) > 0 {
+	if planChanged || len(c.intent.Git)+len(c.plan.Made) > 0 {
 		changes = append(changes, meta.PutPlan{Intent: c.intent.ID, Steps: c.plan.Steps.WithoutGit().Encode()})
 	}
 	return append(changes, meta.LogIntent{Dir: c.dir.ID, Intent: c.intent})
@@ -181,7 +181,10 @@ func (c *change) saveResult(ctx context.Context, opts captureOptions, closing []
 		return err
 	}
 	update := c.dir.Next()
-	after.describe(update, store.Automatic, string(c.intent.Result), changed)
+	rec := after.describe(update, store.Automatic, string(c.intent.Result), changed)
+	if c.intent.Merged != nil && len(c.plan.Left) == 0 {
+		rec.Merged = c.intent.Merged
+	}
 	return after.commit(ctx, update, closing...)
 }
 

@@ -89,6 +89,15 @@ func (op *operation) planFork(ctx context.Context, id ulid.ULID, opts ForkOption
 	return c, nil
 }
 
+// recordFork returns the change by which the store remembers where this copy came from.
+func (c *change) recordFork(identity string) meta.Change {
+	fork := meta.PutFork{ID: c.intent.ID, Path: c.intent.Path, Identity: identity, Source: c.intent.Target}
+	for _, note := range slices.Concat(c.plan.Left, c.plan.Kept) {
+		fork.Lacks = append(fork.Lacks, meta.Text(note.Path))
+	}
+	return fork
+}
+
 func (c *change) copyRepositories(ctx context.Context, source *meta.Checkpoint) error {
 	c.leaveUnsavedRepositories(source, nil)
 	for i := range source.Git {

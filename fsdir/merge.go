@@ -3,13 +3,20 @@ package fsdir
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"io"
 	"io/fs"
-	"slices"
 
 	"github.com/oklog/ulid/v2"
 
 	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/exchange/lines"
+	"github.com/ckpt/ckpt/internal/exchange/merge"
+	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
 	"github.com/ckpt/ckpt/internal/worktree/repo"
 )
@@ -32,6 +39,24 @@ type MergeOptions struct {
 	// Git has a revert also take back what changed in git's repositories, as [RollbackOptions]
 	// describes. For any other merge it is [store.ErrInvalid].
 	Git bool
+	// Lines merges a text file that has changed on several sides by its lines, and a mode apart from
+	// the content. With Force, it only merges the branches with each other.
+	Lines bool
+	// Markers goes on in spite of conflicts, and implies Lines. A text file gets git's conflict
+	// markers, and is named in the result's Conflicts. Any other path is left.
+	Markers bool
+	// Select, unless it is nil, says what is merged.
+	Select *Selection
+	// Patch is given the changes before they are made, as in [CompareOptions].
+	Patch io.Writer
+}
+
+// Selection is what a merge is about.
+type Selection struct {
+	// Paths and Leave are as in [RollbackOptions].
+	Paths, Leave []string
+	// Revert takes the place of the branches. It is taken back in this order, so put the newest first.
+	Revert []Work
 }
 
 // Merge makes the changes of all the branches in dir, path by path, and keeps
@@ -39,7 +64,8 @@ type MergeOptions struct {
 // checkpoint, merge the one branch that leads from it back to its parent.
 //
 // If two branches change a path differently, or one that they change has also
-// changed in dir, the error is a [*ConflictError] and nothing is changed.
+// changed in dir, and opts does not settle that, the error is a [*ConflictError]
+// and nothing is changed.
 func (h *Handler) Merge(ctx context.Context, dir string, branches []Branch, opts MergeOptions) (RollbackResult, error) {
 	if err := meta.CheckDescription(opts.Message, nil); err != nil {
 		return RollbackResult{}, err
@@ -49,95 +75,184 @@ func (h *Handler) Merge(ctx context.Context, dir string, branches []Branch, opts
 	})
 }
 
+const revertAction = "revert"
+
+// merging is a merge on the way to its plan.
+type merging struct {
+	*change
+	opts   MergeOptions
+	merger *merge.Merger
+	edits  merge.Edits
+	passed []plan.Note
+	// roots are the trees that a path may be named by.
+	roots []*object.Entry
+	// back is the way back for git's state, if that is asked for and there is one.
+	back *branchEnds
+}
+
 func (op *operation) planMerge(ctx context.Context, branches []Branch, opts MergeOptions) (*change, error) {
 	if !op.exists(op.path) {
 		return nil, op.captureError(fs.ErrNotExist)
 	}
+	m := op.newMerging(ctx, opts)
+	if err := m.gather(ctx, branches); err != nil {
+		return nil, err
+	}
+	paths, err := m.selectEdits(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if disputed := m.edits.Disputed(); !m.opts.Lines && len(disputed) > 0 {
+		return nil, &ConflictError{Paths: disputed, Branches: true}
+	}
+	requests, gone, err := m.gitRequests(ctx, paths.scope)
+	if err != nil {
+		return nil, err
+	}
+	outline := m.edits.Outline()
+	in := outline.Scope()
+	for _, path := range paths.leave {
+		in.Exclude(path)
+		m.intent.Leave = append(m.intent.Leave, meta.Text(path))
+	}
+	if err := m.captureFor(ctx, outline, in, requests, opts.DryRun); err != nil {
+		return m.change, err
+	}
+	if err := m.planEdits(ctx, outline, requests); err != nil {
+		return m.change, err
+	}
+	if m.back != nil {
+		m.leaveUnsavedRepositories(&m.back.to, paths.scope)
+	}
+	for i := range gone {
+		if err := m.revertRemoval(ctx, &gone[i]); err != nil {
+			return m.change, err
+		}
+	}
+	m.plan.Kept = append(m.plan.Kept, m.passed...)
+	return m.change, nil
+}
+
+func (op *operation) newMerging(ctx context.Context, opts MergeOptions) *merging {
 	c := op.newChange("merge", ulid.ULID{}, false)
 	c.purpose = cmp.Or(opts.Message, "merge")
 	c.within = opts.Within
 	c.force = opts.Force
+	c.patch = opts.Patch
+	c.merged = make(object.Loose)
 	c.intent.Result = meta.Text("after " + c.purpose)
+	c.intent.Merged = engine.ExtraFor(ctx, op.path).Merged
+	opts.Lines = opts.Lines || opts.Markers
+	opts.Select = cmp.Or(opts.Select, new(Selection))
+	labels := lines.Labels{Ours: "current", Theirs: text.Line(fmt.Sprintf("%.200s", c.purpose))}
+	return &merging{change: c, opts: opts, edits: make(merge.Edits), merger: &merge.Merger{Loader: op.session, Made: c.merged, Labels: labels}}
+}
 
-	ends, err := op.endsOf(ctx, branches)
+// gather reads the edits.
+func (m *merging) gather(ctx context.Context, branches []Branch) error {
+	switch {
+	case len(m.opts.Select.Revert) == 0:
+		return m.gatherBranches(ctx, branches)
+	case len(branches) > 0:
+		return errs.New(errs.ErrInvalid, "a merge takes branches or work to revert, but not both")
+	}
+	m.intent.Action = revertAction
+	m.intent.Attributes = true
+	var whole []branchEnds
+	for _, work := range m.opts.Select.Revert {
+		ends, err := m.endsOfSteps(ctx, work.Steps)
+		if err != nil {
+			return err
+		}
+		back, err := m.wayBackFrom(ctx, work, ends, m.merger)
+		if err != nil {
+			return err
+		}
+		for _, e := range ends {
+			m.draw(&e)
+			m.intent.Target = e.to.ID
+		}
+		m.intent.Attributes = m.intent.Attributes && knowAttributes(ends)
+		m.edits.Add(back.edits.Steps()...)
+		m.passed = append(m.passed, back.passed...)
+		whole = append(whole, back.whole...)
+	}
+	if !m.opts.Git {
+		return m.warnOfGitChanges(ctx, whole)
+	}
+	var err error
+	m.back, err = m.gitSpan(ctx, whole)
+	return err
+}
+
+func (m *merging) gatherBranches(ctx context.Context, branches []Branch) error {
+	ends, err := m.endsOf(ctx, branches)
 	if err != nil {
-		return nil, err
-	}
-	c.intent.Attributes = !slices.ContainsFunc(ends, func(e branchEnds) bool { return !e.from.Attributes || !e.to.Attributes })
-	merger := &plan.Merger{Forest: op.forest, Loader: op.session, ObeyGit: op.followsGitignore(op.name), Attributes: c.intent.Attributes}
-	if len(ends) == 1 && ends[0].leadsBackIn(op.dir.ID) {
-		c.intent.Action = "revert"
-		c.intent.Target = ends[0].to.ID
-		merger.ObeyGit = false
-	}
-	for _, e := range ends {
-		if err := merger.Add(ctx, e.from.Root.Entry(), e.to.Root.Entry()); err != nil {
-			return nil, err
-		}
-		c.intent.Sources = append(c.intent.Sources, e.to.ID)
-	}
-	steps, conflicts := merger.Steps()
-	if len(conflicts) > 0 {
-		return nil, &ConflictError{Paths: conflicts, Branches: true}
-	}
-	var requests []repo.Request
-	var gone []meta.Repository
-	if opts.Git {
-		if c.intent.Action != "revert" {
-			return nil, errs.New(errs.ErrInvalid, "git's state can be reverted, but not merged")
-		}
-		requests, gone, err = c.revertGit(ctx, &ends[0])
-		if err != nil {
-			return nil, err
-		}
-	}
-	if err := c.replay(ctx, steps, requests, opts.DryRun); err != nil {
-		return c, err
-	}
-	if opts.Git {
-		c.leaveUnsavedRepositories(&ends[0].to, nil)
-	}
-	for i := range gone {
-		if err := c.revertRemoval(ctx, &gone[i]); err != nil {
-			return c, err
-		}
-	}
-	c.plan.Kept = append(c.plan.Kept, merger.Passed...)
-	return c, nil
-}
-
-// revertGit returns the changes that lead back in each repository, and the repositories that are gone.
-func (c *change) revertGit(ctx context.Context, e *branchEnds) (requests []repo.Request, gone []meta.Repository, err error) {
-	for i := range e.to.Git {
-		want := &e.to.Git[i]
-		from := repo.Find(e.from.Git, want.Path)
-		if from == nil {
-			gone = append(gone, *want) // or broken
-			continue
-		}
-		parts, err := c.repositories().Changes(ctx, from, want)
-		if err != nil {
-			return nil, nil, err
-		}
-		if from.State.Tree != want.State.Tree || from.Objects.Tree != want.Objects.Tree {
-			requests = append(requests, repo.Request{Want: want, Only: parts})
-		}
-	}
-	return requests, gone, nil
-}
-
-// revertRemoval brings back a repository that a step has removed, unless something has taken its place.
-func (c *change) revertRemoval(ctx context.Context, want *meta.Repository) error {
-	if c.isGone(want) {
-		err := c.bringBack(ctx, want, true)
-		c.bringBackPointer(want)
 		return err
 	}
-	c.bringBackPointer(want)
-	if _, there := c.entryAt(repo.DotGit(want.Path)); there {
-		c.leave(repo.DotGit(want.Path), "that step left no repository, and something else is there now; a rollback with --git restores the old one")
+	m.intent.Attributes = knowAttributes(ends)
+	differ := &plan.Differ{Forest: m.forest, Loader: m.session, ObeyGit: m.followsGitignore(m.name), Attributes: m.intent.Attributes}
+	if len(ends) == 1 && ends[0].leadsBackIn(m.dir.ID) {
+		m.intent.Action = revertAction
+		m.intent.Target = ends[0].to.ID
+		differ.ObeyGit = false
+	}
+	if m.opts.Git && m.intent.Action != revertAction {
+		return errs.New(errs.ErrInvalid, "git's state can be reverted, but not merged")
+	}
+	if m.opts.Git {
+		m.back = &ends[0]
+	}
+	for _, e := range ends {
+		changes, passed, err := differ.Changes(ctx, e.from.Root.Entry(), e.to.Root.Entry())
+		if err != nil {
+			return err
+		}
+		m.draw(&e)
+		m.edits.Add(changes...)
+		m.passed = append(m.passed, passed...)
 	}
 	return nil
+}
+
+// draw notes that the merge takes content from a branch.
+func (m *merging) draw(e *branchEnds) {
+	m.intent.Sources = append(m.intent.Sources, e.from.ID, e.to.ID)
+	m.roots = append(m.roots, e.from.Root.Entry(), e.to.Root.Entry())
+}
+
+// selectEdits drops the edits of the paths that were not asked for.
+func (m *merging) selectEdits(ctx context.Context) (selection, error) {
+	paths, err := m.selectPaths(ctx, m.opts.Select.Paths, m.opts.Select.Leave, nil, m.roots...)
+	if err != nil || paths.scope == nil {
+		return paths, err
+	}
+	for _, spellings := range paths.named {
+		known, err := m.knows(ctx, spellings, m.roots...)
+		if err != nil {
+			return paths, err
+		}
+		if !known {
+			return paths, errs.New(errs.ErrNotFound, "%s is neither in those checkpoints nor on the disk", text.Name(spellings[0]))
+		}
+	}
+	var steps plan.Steps
+	steps, m.passed = narrow(m.edits.Steps(), m.passed, func(path string) bool { return paths.scope.At(path).In() })
+	clear(m.edits)
+	m.edits.Add(steps...)
+	return paths, nil
+}
+
+// gitRequests is revertGit for the repositories that are asked for.
+func (m *merging) gitRequests(ctx context.Context, in *scope.Scope) ([]repo.Request, []meta.Repository, error) {
+	if m.back == nil {
+		return nil, nil, nil
+	}
+	m.back.to.Git = repositoriesIn(in, m.back.to.Git)
+	if !in.In() && len(m.back.to.Git) == 0 {
+		return nil, nil, errs.New(errs.ErrInvalid, "checkpoint %d has no repository at or below those paths; to revert git's state too, name its .git", m.back.to.Number)
+	}
+	return m.revertGit(ctx, m.back)
 }
 
 type branchEnds struct{ from, to meta.Checkpoint }

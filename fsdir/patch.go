@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/content/object"
@@ -13,51 +14,76 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 )
 
-// writePatch writes the pairs to opts.Patch, and counts their lines in changes.
-func (op *operation) writePatch(ctx context.Context, opts CompareOptions, pairs []object.Pair, changes []Change) error {
-	joiner := object.Joiner{Loader: op.session}
-	stored := func(_ string, file *object.Entry) ([]byte, error) {
+// source returns the content of a file at a path.
+type source func(path string, file *object.Entry) ([]byte, error)
+
+func stored(ctx context.Context, loader object.Loader) source {
+	joiner := object.Joiner{Loader: loader}
+	return func(_ string, file *object.Entry) ([]byte, error) {
 		var content bytes.Buffer
 		err := joiner.Copy(ctx, &content, file)
 		return content.Bytes(), err
 	}
-	later := stored
-	if opts.To.IsZero() {
-		root, err := vfs.Open(op.fs, op.path)
-		if err != nil {
-			return err
-		}
-		defer root.Close()
-		cursor := vfs.NewCursor(root)
-		defer cursor.Close()
-		later = func(path string, _ *object.Entry) ([]byte, error) {
-			parent, name, err := cursor.Parent(path)
-			if err != nil {
-				return nil, err
-			}
-			return vfs.ReadFile(parent, name, lines.MaxText)
-		}
-	}
+}
 
+// withDisk runs fn with the directory as a source.
+func (op *operation) withDisk(fn func(source) error) error {
+	root, err := vfs.Open(op.fs, op.path)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	cursor := vfs.NewCursor(root)
+	defer cursor.Close()
+	return fn(func(path string, _ *object.Entry) ([]byte, error) {
+		parent, name, err := cursor.Parent(path)
+		if err != nil {
+			return nil, err
+		}
+		return vfs.ReadFile(parent, name, lines.MaxText)
+	})
+}
+
+// writePatch writes pairs to w, and counts the lines of each path.
+func writePatch(ctx context.Context, w io.Writer, pairs []object.Pair, earlier, later source) (map[string]*Lines, error) {
+	counts := make(map[string]*Lines)
 	var out []byte
-	for i, p := range pairs {
+	for _, p := range pairs {
 		same := p.Old.SameContent(p.New)
 		if gitMode(p.Old) == gitMode(p.New) && (same || gitMode(p.New) == 0) {
 			continue
 		}
-		before, beforeErr := side(p.Path, p.Old, same, stored)
+		before, beforeErr := side(p.Path, p.Old, same, earlier)
 		after, afterErr := side(p.Path, p.New, same, later)
 		if err := cmp.Or(beforeErr, afterErr, ctx.Err()); err != nil {
-			return fmt.Errorf("read %s: %w", text.Name(p.Path), err)
+			return nil, fmt.Errorf("read %s: %w", text.Name(p.Path), err)
 		}
 		var count patch.Count
 		out, count = patch.Append(out[:0], p.Path, before, after, same)
-		changes[i].Lines = new(Lines(count))
-		if _, err := opts.Patch.Write(out); err != nil {
-			return err
+		sum := cmp.Or(counts[p.Path], new(Lines))
+		counts[p.Path] = &Lines{Added: sum.Added + count.Added, Removed: sum.Removed + count.Removed, Binary: sum.Binary || count.Binary}
+		if _, err := w.Write(out); err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	return counts, nil
+}
+
+// writePlanned writes what the plan will do to files, if that was asked for.
+func (c *change) writePlanned(ctx context.Context) error {
+	if c.patch == nil {
+		return nil
+	}
+	var pairs []object.Pair
+	for i := range c.plan.Steps {
+		if step := &c.plan.Steps[i]; reported(step) {
+			pairs = append(pairs, object.Pair{Path: step.Path, Old: &step.Old, New: &step.New})
+		}
+	}
+	return c.withDisk(func(disk source) (err error) {
+		c.lines, err = writePatch(ctx, c.patch, pairs, disk, stored(ctx, c.merged.Over(c.session)))
+		return err
+	})
 }
 
 func gitMode(e *object.Entry) uint32 {
@@ -72,7 +98,7 @@ func gitMode(e *object.Entry) uint32 {
 	return patch.Regular
 }
 
-func side(path string, e *object.Entry, sameBytes bool, read func(string, *object.Entry) ([]byte, error)) (s patch.Side, err error) {
+func side(path string, e *object.Entry, sameBytes bool, read source) (s patch.Side, err error) {
 	s = patch.Side{Mode: gitMode(e), Content: []byte(e.Target), Large: e.Size > lines.MaxText}
 	if e.Type == object.File && !s.Large && !sameBytes {
 		s.Content, err = read(path, e)

@@ -66,9 +66,6 @@ func (op *operation) leaving(given []string) ([]string, error) {
 		if meant, ok := vfs.Inside(op.fs, op.path, filepath.Join(resolved, name)); ok && meant != path {
 			paths = append(paths, meant)
 		}
-		if !op.exists(filepath.Join(op.path, path)) {
-			op.warn("%s is to be left, but is not on the disk", text.Name(path))
-		}
 	}
 	return paths, nil
 }

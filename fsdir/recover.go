@@ -55,6 +55,7 @@ func (op *operation) finishOrDrop(ctx context.Context, intent meta.Intent, dry b
 	if dropped {
 		c.plan = new(plan.Plan)
 		c.intent.Git = nil
+		c.intent.Conflicts = nil
 	}
 	res := c.result()
 	res.DryRun = dry

@@ -59,6 +59,8 @@ type RollbackResult struct {
 	Left []Note `json:"left,omitempty"`
 	// Kept differs from the target and stays by rule, such as a new .git.
 	Kept []Note `json:"kept,omitempty"`
+	// Conflicts are the files that a merge has given conflict markers, and their lines.
+	Conflicts []Note `json:"conflicts,omitempty"`
 	// Git says what changed in repositories. Their files are not among Changes.
 	Git []GitChange `json:"git,omitempty"`
 	// Dropped marks a recovered rollback that was given up, not finished: it had
@@ -105,7 +107,7 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 	if err != nil {
 		return nil, err
 	}
-	paths, err := op.selectPaths(ctx, &target, opts)
+	paths, err := op.selectPaths(ctx, opts.Paths, opts.Leave, target.Purged, target.Root.Entry())
 	if err != nil {
 		return nil, err
 	}

@@ -2,15 +2,18 @@ package fsdir
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
 
 	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
 )
 
-// selection is the paths that a rollback is about.
+// selection is the paths that a rollback or a merge is about.
 type selection struct {
 	only  []string   // as they were given; none is the whole directory
 	named [][]string // the spellings of each
@@ -18,9 +21,10 @@ type selection struct {
 	scope *scope.Scope
 }
 
-func (op *operation) selectPaths(ctx context.Context, target *meta.Checkpoint, opts RollbackOptions) (s selection, err error) {
-	root := target.Root.Entry()
-	s.only, err = op.inside(opts.Paths...)
+// selectPaths reads the paths that were given, as the disk and some checkpoints spell them. It also
+// leaves what has been purged from those.
+func (op *operation) selectPaths(ctx context.Context, only, leave []string, purged []meta.Text, roots ...*object.Entry) (s selection, err error) {
+	s.only, err = op.inside(only...)
 	if err != nil {
 		return s, err
 	}
@@ -28,23 +32,22 @@ func (op *operation) selectPaths(ctx context.Context, target *meta.Checkpoint, o
 		s.only = nil
 	}
 	for _, path := range s.only {
-		spellings, err := op.spellings(ctx, []string{path}, root)
+		spellings, err := op.spellings(ctx, []string{path}, roots...)
 		if err != nil {
 			return s, err
 		}
 		s.named = append(s.named, spellings)
 	}
-	included, err := op.wholeDatabases(ctx, slices.Concat(s.named...), root)
+	included, err := op.wholeDatabases(ctx, slices.Concat(s.named...), roots...)
 	if err != nil {
 		return s, err
 	}
-	s.leave, err = op.pathsToLeave(ctx, target, opts.Leave)
+	s.leave, err = op.pathsToLeave(ctx, leave, purged, roots)
 	s.scope = scope.New(included, s.leave)
 	return s, err
 }
 
-// pathsToLeave adds to those that were given what has been purged from the target.
-func (op *operation) pathsToLeave(ctx context.Context, target *meta.Checkpoint, given []string) ([]string, error) {
+func (op *operation) pathsToLeave(ctx context.Context, given []string, purged []meta.Text, roots []*object.Entry) ([]string, error) {
 	leave, err := op.leaving(given)
 	if err != nil {
 		return nil, err
@@ -52,12 +55,34 @@ func (op *operation) pathsToLeave(ctx context.Context, target *meta.Checkpoint, 
 	if slices.Contains(leave, vfs.Root) {
 		return nil, errs.New(errs.ErrInvalid, "to leave the whole directory is to roll nothing back")
 	}
-	for _, path := range target.Purged {
+	for _, path := range leave[:len(given)] {
+		// An unreadable checkpoint is reported by whatever needs it.
+		if known, _ := op.knows(ctx, []string{path}, roots...); !known {
+			op.warn("%s is to be left, but is not on the disk", text.Name(path))
+		}
+	}
+	for _, path := range purged {
 		leave = append(leave, string(path))
 	}
-	leave, err = op.spellings(ctx, leave, target.Root.Entry())
+	leave, err = op.spellings(ctx, leave, roots...)
 	if err != nil {
 		return nil, err
 	}
-	return op.wholeDatabases(ctx, leave, target.Root.Entry())
+	return op.wholeDatabases(ctx, leave, roots...)
+}
+
+// knows reports whether the disk or any of the trees has a path, in one of its spellings.
+func (op *operation) knows(ctx context.Context, spellings []string, roots ...*object.Entry) (bool, error) {
+	for _, path := range spellings {
+		if vfs.Exists(op.fs, filepath.Join(op.path, path)) {
+			return true, nil
+		}
+		for _, root := range roots {
+			e, err := op.forest.Find(ctx, root, path)
+			if err != nil || e.Type != object.Absent {
+				return err == nil, err
+			}
+		}
+	}
+	return false, nil
 }

@@ -3,12 +3,12 @@ package fsdir
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
 	"github.com/ckpt/ckpt/internal/worktree/repo"
-	"github.com/ckpt/ckpt/internal/worktree/scan"
 )
 
 // UndoOptions adjusts [Handler.Undo].
@@ -51,9 +51,11 @@ const undoAction = "undo"
 
 func (op *operation) planUndo(ctx context.Context, opts UndoOptions) (*change, error) {
 	var last meta.Intent
+	var safety meta.Checkpoint
 	var found bool
 	err := op.session.DB.View(ctx, func(tx *meta.Tx) error {
 		last, found = tx.Logged(op.dir.ID)
+		safety, _ = tx.Checkpoint(last.Safety)
 		return nil
 	})
 	if err != nil {
@@ -75,12 +77,21 @@ func (op *operation) planUndo(ctx context.Context, opts UndoOptions) (*change, e
 	c.intent.Result = "after undo"
 	c.intent.Attributes = last.Attributes
 	c.intent.Leave = last.Leave
+	c.intent.Merged = make(meta.Merged)
+	maps.Copy(c.intent.Merged, safety.Merged)
 	requests, kept, err := op.undoGit(ctx, &last)
 	if err != nil {
 		return nil, err
 	}
-	if err := c.replay(ctx, back, requests, opts.DryRun); err != nil {
+	if err := c.captureFor(ctx, back, back.Scope(), requests, opts.DryRun); err != nil {
 		return c, err
+	}
+	conflicts, err := c.replay(ctx, back, requests)
+	if err != nil {
+		return c, err
+	}
+	if len(conflicts) > 0 && !c.force {
+		return c, &ConflictError{Paths: conflicts}
 	}
 	c.plan.Kept = append(c.plan.Kept, kept...)
 	return c, nil
@@ -108,39 +119,4 @@ func (op *operation) undoGit(ctx context.Context, last *meta.Intent) (requests [
 		requests = append(requests, repo.Request{Want: want, Only: g.Parts})
 	}
 	return requests, kept, nil
-}
-
-// replay plans to make recorded steps on the directory as it is now, and changes on its repositories.
-func (c *change) replay(ctx context.Context, steps plan.Steps, requests []repo.Request, dry bool) error {
-	var restored []meta.Repository
-	for _, req := range requests {
-		restored = append(restored, *req.Want)
-	}
-	err := c.capture(ctx, captureOptions{scope: steps.Scope(), dry: dry, force: c.force, restored: restored, need: func(path string) (scan.Need, error) {
-		if step := steps.Find(path); step != nil {
-			return max(needFor(&step.New), scan.NeedEntry), nil
-		}
-		return scan.NeedNothing, nil
-	}})
-	if err != nil {
-		return err
-	}
-	var conflicts []string
-	c.plan, conflicts, err = plan.Replay(ctx, steps, c.request())
-	if err != nil {
-		return err
-	}
-	for _, req := range requests {
-		req.Now = c.presentRepository(req.Want.Path)
-		req.Force = c.force
-		more, err := c.restoreGit(ctx, req)
-		if err != nil {
-			return err
-		}
-		conflicts = append(conflicts, more...)
-	}
-	if len(conflicts) > 0 && !c.force {
-		return &ConflictError{Paths: conflicts}
-	}
-	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/storage/prompts"
 	"github.com/ckpt/ckpt/internal/storage/runs"
 )
 
@@ -32,8 +33,18 @@ func (s *Store) edit(ctx context.Context, dir string, fill func(*meta.Tx, *meta.
 		if err != nil {
 			return err
 		}
-		return session.Commit(ctx, meta.Batch{Updates: []*meta.Update{update}})
+		return session.Commit(ctx, meta.Batch{Updates: []*meta.Update{update}, Changes: forgetPrompts(update)})
 	})
+}
+
+// forgetPrompts returns the changes that let prompts go with their checkpoints.
+func forgetPrompts(updates ...*meta.Update) (changes []meta.Change) {
+	for _, u := range updates {
+		if len(u.Discard) > 0 {
+			changes = append(changes, prompts.Forget{Dir: u.Dir.ID, Discarded: u.Discard})
+		}
+	}
+	return changes
 }
 
 // own returns a checkpoint that must belong to dir.

@@ -26,7 +26,7 @@ const (
 )
 
 // Policy says which checkpoints expire. Tagged checkpoints, heads, and what the
-// next undo or an unfinished operation needs never do. A field that is zero
+// next undo, the merge of a fork or an unfinished operation needs never do. A field that is zero
 // sets no rule.
 type Policy struct {
 	// KeepLast keeps each directory's newest checkpoints, whatever the size.
@@ -95,9 +95,11 @@ func (s *Store) prune(ctx context.Context, opts PruneOptions, missing func(dir s
 	ctx, stop := progress.Watch(ctx)
 	defer stop()
 	var dirs []meta.Dir
+	var forks []meta.Fork
 	err := look(ctx, func(ctx context.Context, session *engine.Session) error {
 		return session.DB.View(ctx, func(tx *meta.Tx) error {
 			dirs = tx.Dirs()
+			forks = tx.Forks()
 			return nil
 		})
 	})
@@ -110,6 +112,10 @@ func (s *Store) prune(ctx context.Context, opts PruneOptions, missing func(dir s
 		if missing(string(dir.Path)) {
 			p.missingAt[dir.ID] = dir.Version
 		}
+	}
+	p.missingForks = make(map[ulid.ULID]bool)
+	for _, fork := range forks {
+		p.missingForks[fork.ID] = missing(string(fork.Path))
 	}
 	err = enter(ctx, p.run)
 	return p.PruneResult, err
@@ -124,7 +130,9 @@ type prune struct {
 	doomed map[ulid.ULID]bool
 	// missingAt has the directories that were not on the disk, each with the
 	// version that its history had then.
-	missingAt map[ulid.ULID]uint64
+	missingAt    map[ulid.ULID]uint64
+	missingForks map[ulid.ULID]bool
+	forks        []meta.Fork
 }
 
 // isMissing reports whether a directory was found to be gone. If its history has changed
@@ -176,10 +184,11 @@ func (p *prune) readSettings(tx *meta.Tx) {
 		if logged, ok := tx.Logged(dir.ID); ok {
 			p.pinned[logged.Safety] = true
 		}
-		if marked := prompts.Of(tx.Records(), dir.ID); len(marked) > 0 && p.opts.Automatic && !p.isMissing(dir) {
-			p.pinned[marked[0]] = true // the turn that may be under way
+		if prompt, ok := prompts.Latest(tx.Records(), dir.ID); ok && p.opts.Automatic && !p.isMissing(dir) {
+			p.pinned[prompt.Checkpoint] = true // the turn that may be under way
 		}
 	}
+	p.pinForks(tx)
 }
 
 // choose lists in doomed the checkpoints that expire, and returns about how many bytes
@@ -295,7 +304,8 @@ func (p *prune) plan(ctx context.Context, session *engine.Session) (updates []*m
 }
 
 func (p *prune) commit(ctx context.Context, session *engine.Session, updates []*meta.Update) error {
-	changes := []meta.Change{meta.SetPaused(false)}
+	changes := append(forgetPrompts(updates...), meta.SetPaused(false))
+	changes = append(changes, p.dropForks()...)
 	if p.opts.Save {
 		changes = append(changes, meta.SetPolicy(p.Policy))
 	}

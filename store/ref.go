@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/oklog/ulid/v2"
 
@@ -16,7 +17,8 @@ import (
 )
 
 // Resolve returns the checkpoint of dir that ref names. A REF is a number, an
-// ID or its last eight characters in any case, a tag, or "@" for the head. Any
+// ID or its last eight characters in any case, a tag, "@" for the head, or a time
+// such as "@{10m}" or "@{14:30}" for the last one made by then. Any
 // of them may be followed by "~N" for its N-th ancestor. With hooks, "@prompt"
 // is the state when the last prompt was sent, and "@prompt~N" that of an earlier one.
 //
@@ -59,15 +61,42 @@ func (s *Store) Resolve(ctx context.Context, dir, ref string) (cp Checkpoint, er
 const promptRef = "@prompt"
 
 func resolvePrompt(tx *meta.Tx, dir meta.Dir, back uint64) (meta.Checkpoint, error) {
-	marked := prompts.Of(tx.Records(), dir.ID)
-	if back >= uint64(len(marked)) {
-		return meta.Checkpoint{}, errs.New(errs.ErrNotFound, "hooks have marked %s in %s", text.Count(len(marked), "prompt"), dir.Path)
+	passed := 0
+	for prompt := range prompts.Of(tx.Records(), dir.ID) {
+		if uint64(passed) < back {
+			passed++
+			continue
+		}
+		rec, ok := tx.Checkpoint(prompt.Checkpoint)
+		if !ok {
+			return rec, errs.New(errs.ErrNotFound, "the checkpoint of that prompt was discarded")
+		}
+		return rec, nil
 	}
-	rec, ok := tx.Checkpoint(marked[back])
-	if !ok {
-		return rec, errs.New(errs.ErrNotFound, "the checkpoint of that prompt was discarded")
+	return meta.Checkpoint{}, errs.New(errs.ErrNotFound, "hooks have marked %s in %s", text.Count(passed, "prompt"), dir.Path)
+}
+
+// resolveTime returns the last checkpoint that was made by some time, but for a safety
+// checkpoint the one that its rollback went to.
+func resolveTime(tx *meta.Tx, dir meta.Dir, when string) (meta.Checkpoint, error) {
+	then, err := text.ParseTime(when, time.Now())
+	if err != nil {
+		return meta.Checkpoint{}, errs.New(errs.ErrNotFound, "%q names no time: %w", when, err)
 	}
-	return rec, nil
+	headAfter := dir.Head
+	for rec := range tx.History(dir.ID) {
+		if rec.Created.After(then) {
+			headAfter = rec.Parent
+			continue
+		}
+		if Kind(rec.Kind) != Safety {
+			return rec, nil
+		}
+		if target, ok := tx.Checkpoint(headAfter); ok {
+			return target, nil
+		}
+	}
+	return meta.Checkpoint{}, errs.New(errs.ErrNotFound, "%s has no checkpoint from %s or before", dir.Path, then.Format(time.DateTime))
 }
 
 func splitRef(ref string) (name string, back uint64, err error) {
@@ -98,6 +127,9 @@ func parentOf(tx *meta.Tx, child meta.Checkpoint) (meta.Checkpoint, error) {
 // resolveName tries every reading of name, since eight characters can be a
 // number or a tag as well as a short ID.
 func resolveName(tx *meta.Tx, dir meta.Dir, name string) (meta.Checkpoint, error) {
+	if strings.HasPrefix(name, "@{") && strings.HasSuffix(name, "}") {
+		return resolveTime(tx, dir, name[2:len(name)-1])
+	}
 	var found []meta.Checkpoint
 	add := func(rec meta.Checkpoint, ok bool) {
 		if ok && !slices.ContainsFunc(found, func(f meta.Checkpoint) bool { return f.ID == rec.ID }) {

@@ -48,7 +48,7 @@ directories inside it, to the new path. No file is moved.`,
 func (a *app) printDirs(dirs []store.Dir) {
 	var rows [][]string
 	for _, dir := range dirs {
-		rows = append(rows, []string{fmt.Sprint(dir.Checkpoints), age(time.Since(dir.Latest)), text.Name(dir.Dir) + pick(dir.Missing, " (missing)", "")})
+		rows = append(rows, []string{fmt.Sprint(dir.Checkpoints), text.Age(time.Since(dir.Latest)), text.Name(dir.Dir) + pick(dir.Missing, " (missing)", "")})
 	}
 	a.printTable("CHECKPOINTS\tLATEST\tDIRECTORY", rows)
 }

@@ -148,7 +148,7 @@ func (a *app) hookStatus(ctx context.Context, agent hooks.Agent, res *hookJSON) 
 		return nil
 	}
 	when := func(t time.Time) string {
-		return pick(t.IsZero(), "never", fmt.Sprintf("%s, %s ago", t.Local().Format(time.DateTime), age(time.Since(t))))
+		return pick(t.IsZero(), "never", fmt.Sprintf("%s, %s ago", t.Local().Format(time.DateTime), text.Age(time.Since(t))))
 	}
 	a.print("%s in %s", pick(res.Installed, "installed", "not installed"), text.Name(res.Settings))
 	a.print("last fired: %s", when(res.LastFired))

@@ -126,7 +126,7 @@ func (a *app) printCheckpoints(checkpoints []store.Checkpoint, withDir bool) {
 			message = "(damaged) " + message
 		}
 		row := []string{
-			pick(cp.Head, "@ ", "  ") + fmt.Sprint(cp.Number), cp.ShortID(), age(time.Since(cp.Created)),
+			pick(cp.Head, "@ ", "  ") + fmt.Sprint(cp.Number), cp.ShortID(), text.Age(time.Since(cp.Created)),
 			string(cp.Kind), fmt.Sprint(cp.Counts.Changed),
 		}
 		if withDir {
@@ -156,16 +156,4 @@ func (a *app) printTable(header string, rows [][]string) {
 	for line := range strings.Lines(table.String()) {
 		a.print("%s", strings.TrimRight(line, " \n"))
 	}
-}
-
-func age(d time.Duration) string {
-	switch {
-	case d < time.Minute:
-		return fmt.Sprintf("%ds", max(d, 0)/time.Second)
-	case d < time.Hour:
-		return fmt.Sprintf("%dm", d/time.Minute)
-	case d < 2*day:
-		return fmt.Sprintf("%dh", d/time.Hour)
-	}
-	return fmt.Sprintf("%dd", d/day)
 }

@@ -118,7 +118,7 @@ func TestAgeIsRoundedDownToOneUnit(t *testing.T) {
 		47 * time.Hour:           "47h",
 		48 * time.Hour:           "2d",
 	} {
-		assert.Equal(t, want, age(d))
+		assert.Equal(t, want, text.Age(d))
 	}
 }
 

@@ -124,7 +124,7 @@ func (a *app) listPlans(ctx context.Context, _ []string) error {
 		var rows [][]string
 		for _, p := range plans {
 			rows = append(rows, []string{
-				shortPlanID(p), age(time.Since(p.Started)), string(p.State), fmt.Sprintf("%d/%d", len(p.Done), p.Steps), text.Name(p.Name),
+				shortPlanID(p), text.Age(time.Since(p.Started)), string(p.State), fmt.Sprintf("%d/%d", len(p.Done), p.Steps), text.Name(p.Name),
 			})
 		}
 		a.printTable("ID\tAGE\tSTATE\tSTEPS\tNAME", rows)

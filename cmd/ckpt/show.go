@@ -55,7 +55,7 @@ func (a *app) printShown(cp showJSON, parent store.Checkpoint) {
 	marks := pick(cp.Head, ", the head", "") + pick(cp.Partial, ", of some paths only", "") + pick(cp.Damaged, ", damaged", "")
 	field("checkpoint", fmt.Sprintf("%d (%s), %s%s", cp.Number, cp.ID, cp.Kind, marks))
 	field("directory", text.Name(cp.Dir))
-	field("made", fmt.Sprintf("%s, %s ago, by %s", cp.Created.Local().Format(time.DateTime), age(time.Since(cp.Created)), cp.Handler))
+	field("made", fmt.Sprintf("%s, %s ago, by %s", cp.Created.Local().Format(time.DateTime), text.Age(time.Since(cp.Created)), cp.Handler))
 	if !cp.Parent.IsZero() {
 		field("parent", pick(parent.ID.IsZero(), "discarded or never pulled, so its changes are not known", fmt.Sprint(parent.Number)))
 	}

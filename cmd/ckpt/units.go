@@ -4,12 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/ckpt/ckpt/internal/base/text"
 )
 
 const day = 24 * time.Hour
@@ -32,19 +33,9 @@ func (f *ageFlag) String() string {
 }
 
 func (f *ageFlag) Set(value string) error {
-	inHours := regexp.MustCompile(`[\d.]+[dw]`).ReplaceAllStringFunc(value, func(part string) string {
-		n, err := strconv.ParseFloat(part[:len(part)-1], 64)
-		if err != nil {
-			return part
-		}
-		if strings.HasSuffix(part, "w") {
-			n *= 7
-		}
-		return fmt.Sprintf("%fh", n*24)
-	})
-	d, err := time.ParseDuration(inHours)
-	if err != nil || d < 0 {
-		return errors.New("write a number and a unit: s, m (minutes), h, d or w")
+	d, err := text.ParseAge(value)
+	if err != nil {
+		return err
 	}
 	*f = ageFlag(max(d, 1))
 	return nil
@@ -74,16 +65,7 @@ func (f *sinceFlag) Type() string   { return "when" }
 func (f *sinceFlag) String() string { return "" }
 
 func (f *sinceFlag) Set(value string) error {
-	var age ageFlag
-	if age.Set(value) == nil {
-		*f = sinceFlag(time.Now().Add(-time.Duration(age)))
-		return nil
-	}
-	for _, layout := range []string{time.RFC3339, time.DateOnly, time.DateTime, "2006-01-02 15:04", "2006-01-02T15:04", "2006-01-02T15:04:05"} {
-		if t, err := time.ParseInLocation(layout, value, time.Local); err == nil {
-			*f = sinceFlag(t)
-			return nil
-		}
-	}
-	return errors.New("write an age such as 2h or 3d, or a date such as 2026-12-24 or '2026-12-24 15:04'")
+	t, err := text.ParseTime(value, time.Now())
+	*f = sinceFlag(t)
+	return err
 }

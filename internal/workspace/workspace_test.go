@@ -200,7 +200,7 @@ func TestExtraChangesApplyOnceAndAWrapperMayCallAsItLikes(t *testing.T) {
 	f := newFixture(t)
 	f.register("thorough", thorough{fsdir.New(f.Store, fsdir.WithName("thorough"))})
 	extra := &engine.Extra{Dir: f.Path, WithCheckpoint: func(dir, checkpoint ulid.ULID) []meta.Change {
-		return []meta.Change{prompts.Mark{Dir: dir, Checkpoint: checkpoint}}
+		return []meta.Change{prompts.Mark{Dir: dir, Prompt: prompts.Prompt{Checkpoint: checkpoint}}}
 	}}
 	f.save(engine.WithExtra(t.Context(), extra), "good", "thorough")
 	require.True(t, extra.Applied())

@@ -99,3 +99,13 @@ func workingFolder(fsys afero.Fs) (string, error) {
 	}
 	return cwd, err
 }
+
+// Identity returns that of the folder at a path, which is empty if it is not known.
+func Identity(fsys afero.Fs, path string) string {
+	folder, err := Open(fsys, path)
+	if err != nil {
+		return ""
+	}
+	defer folder.Close()
+	return folder.Identity()
+}

@@ -63,6 +63,8 @@ type Extra struct {
 	WithCheckpoint func(dir, checkpoint ulid.ULID) []meta.Change
 	// RollsBack is the guarded step that a Rollback closes.
 	RollsBack ulid.ULID
+	// Merged is how far forks are merged once a Merge is done.
+	Merged meta.Merged
 
 	appliedWith atomic.Pointer[ulid.ULID]
 }
@@ -100,9 +102,11 @@ func (x *Extra) MarkApplied(checkpoint ulid.ULID) {
 // Applied reports whether Changes have been committed.
 func (x *Extra) Applied() bool { return x.appliedWith.Load() != nil }
 
-// AppliedWith reports whether they went with that very checkpoint. A wrapper may
-// make several, and return another than the first.
-func (x *Extra) AppliedWith(checkpoint ulid.ULID) bool {
-	with := x.appliedWith.Load()
-	return with != nil && *with == checkpoint
+// Checkpoint returns the one that they went with. A wrapper may make several, and
+// return another than the first.
+func (x *Extra) Checkpoint() (id ulid.ULID, applied bool) {
+	if with := x.appliedWith.Load(); with != nil {
+		return *with, true
+	}
+	return id, false
 }

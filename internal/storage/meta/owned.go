@@ -47,6 +47,17 @@ func (t Table[V]) Get(r Records, key []byte) (V, bool) { return getJSON[V](r.tx,
 // All returns every value, in the order of their keys.
 func (t Table[V]) All(r Records) []V { return allJSON[V](r.tx, Bucket(t)) }
 
+// Scan yields the values whose keys start with prefix, in order.
+func (t Table[V]) Scan(r Records, prefix []byte) iter.Seq[V] {
+	return func(yield func(V) bool) {
+		for _, value := range r.Scan(Bucket(t), prefix) {
+			if !yield(decodeJSON[V](r.tx, Bucket(t), value)) {
+				return
+			}
+		}
+	}
+}
+
 // Put writes a value.
 func (t Table[V]) Put(e Editor, key []byte, value V) { putJSON(e.tx, Bucket(t), key, value) }
 

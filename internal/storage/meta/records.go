@@ -72,6 +72,8 @@ type Checkpoint struct {
 	Purged []Text `json:"purged,omitempty"`
 	// Origin is the tree that it was made with, if a purge or a push has rewritten Root.
 	Origin object.ID `json:"origin,omitzero"`
+	// Merged is handed down from parent to child, so it goes back with a rollback.
+	Merged Merged `json:"merged,omitempty"`
 }
 
 // Rewrite gives the checkpoint another top folder.
@@ -212,6 +214,18 @@ type Intent struct {
 	// Attributes says that the plan removes extended attributes too, and does not only add them.
 	Attributes bool        `json:"attributes,omitempty"`
 	Git        []GitChange `json:"git,omitempty"`
+	// Merged, unless it is nil, is that of the checkpoint at the end, if no path is left.
+	Merged Merged `json:"merged,omitzero"`
+	// Conflicts are the paths that a merge goes on in spite of.
+	Conflicts []Conflict `json:"conflicts,omitempty"`
+}
+
+// Conflict is a path whose changes did not go together.
+type Conflict struct {
+	Path   Text `json:"path"`
+	Reason Text `json:"reason"`
+	// Marked says that the file gets conflict markers. If not, it is left as it is.
+	Marked bool `json:"marked,omitempty"`
 }
 
 // GitChange is what an intent does to one repository.

@@ -1,9 +1,12 @@
-// Package prompts records the checkpoints at which an agent was given its prompts.
-// Hooks write them, and a REF or a prune reads them.
+// Package prompts records the prompts that agents were given, and what their tool calls
+// changed for each. Hooks write them, and a REF or a prune reads them.
 package prompts
 
 import (
+	"encoding/binary"
+	"iter"
 	"slices"
+	"time"
 
 	"github.com/oklog/ulid/v2"
 
@@ -11,21 +14,104 @@ import (
 )
 
 // kept bounds how far "@prompt~N" reaches.
-const kept = 100
+const kept = 1000
 
-const table = meta.Table[[]ulid.ULID](meta.Prompts)
+// One bucket has all three. Format 1 had only bare, the checkpoints of a directory's prompts.
+const (
+	table = meta.Table[Prompt](meta.Prompts)
+	steps = meta.Table[Step](meta.Prompts)
+	bare  = meta.Table[[]ulid.ULID](meta.Prompts)
+)
 
-// Of returns those of a directory, the latest first.
-func Of(r meta.Records, dir ulid.ULID) []ulid.ULID {
-	all, _ := table.Get(r, dir[:])
-	return all
+// Prompt is the start of one turn.
+type Prompt struct {
+	// Place counts a directory's prompts from 1. It is 0 for one of format 1, which has only a Checkpoint.
+	Place uint64 `json:"place"`
+	// Checkpoint is the state when it was sent. Once that is discarded, only Conversation stays with it.
+	Checkpoint   ulid.ULID `json:"checkpoint"`
+	Conversation string    `json:"conversation,omitempty"`
+	Agent        string    `json:"agent,omitempty"`
+	Sent         time.Time `json:"sent,omitzero"`
+	Text         meta.Text `json:"text,omitempty"`
+	// Steps counts those on record.
+	Steps uint32 `json:"steps,omitempty"`
+	// Unended are the IDs of its calls that never reported their end. They may not have run at all.
+	Unended []string `json:"unended,omitempty"`
 }
 
-// Mark adds a prompt.
-type Mark struct{ Dir, Checkpoint ulid.ULID }
+func prefix(dir ulid.ULID) []byte { return append(dir.Bytes(), 'p') }
+
+// key sorts the latest prompt first.
+func key(dir ulid.ULID, place uint64) []byte {
+	return binary.BigEndian.AppendUint64(prefix(dir), ^place)
+}
+
+// Of yields those of a directory, the latest first.
+func Of(r meta.Records, dir ulid.ULID) iter.Seq[Prompt] {
+	return func(yield func(Prompt) bool) {
+		for p := range table.Scan(r, prefix(dir)) {
+			if !yield(p) {
+				return
+			}
+		}
+		checkpoints, _ := bare.Get(r, dir[:])
+		for _, id := range checkpoints {
+			if !yield(Prompt{Checkpoint: id}) {
+				return
+			}
+		}
+	}
+}
+
+// Latest returns a directory's last prompt.
+func Latest(r meta.Records, dir ulid.ULID) (Prompt, bool) {
+	for p := range Of(r, dir) {
+		return p, true
+	}
+	return Prompt{}, false
+}
+
+// latestIn returns the last prompt of a conversation, unless that is forgotten.
+func latestIn(r meta.Records, dir ulid.ULID, conversation string) (Prompt, bool) {
+	for p := range table.Scan(r, prefix(dir)) {
+		if p.Conversation == conversation {
+			return p, !p.Sent.IsZero()
+		}
+	}
+	return Prompt{}, false
+}
+
+// Mark adds a prompt, and gives it its Place.
+type Mark struct {
+	Dir ulid.ULID
+	Prompt
+}
 
 // Apply implements meta.Change.
 func (c Mark) Apply(e meta.Editor) {
-	all := slices.Insert(Of(e.Records, c.Dir), 0, c.Checkpoint)
-	table.Put(e, c.Dir.Bytes(), all[:min(len(all), kept)])
+	latest, _ := Latest(e.Records, c.Dir)
+	c.Place = latest.Place + 1
+	table.Put(e, key(c.Dir, c.Place), c.Prompt)
+	if oldest, found := table.Get(e.Records, key(c.Dir, c.Place-kept)); found {
+		oldest.dropSteps(e, c.Dir)
+		table.Delete(e, key(c.Dir, oldest.Place))
+		bare.Delete(e, c.Dir[:])
+	}
+}
+
+// Forget erases the words and steps of the prompts whose checkpoints are discarded. The
+// others keep their numbers.
+type Forget struct {
+	Dir       ulid.ULID
+	Discarded []ulid.ULID
+}
+
+// Apply implements meta.Change.
+func (c Forget) Apply(e meta.Editor) {
+	for _, p := range slices.Collect(table.Scan(e.Records, prefix(c.Dir))) {
+		if !p.Sent.IsZero() && slices.Contains(c.Discarded, p.Checkpoint) {
+			p.dropSteps(e, c.Dir)
+			table.Put(e, key(c.Dir, p.Place), Prompt{Place: p.Place, Checkpoint: p.Checkpoint, Conversation: p.Conversation})
+		}
+	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/content/object"
@@ -301,6 +300,6 @@ func (b *builder) addFoldersOnTheWay(ctx context.Context) error {
 		planned[folder] = true
 		b.Steps = append(b.Steps, Step{Path: folder, Old: *cur, New: *cur, Idle: true})
 	}
-	slices.SortFunc(b.Steps, func(x, y Step) int { return object.ComparePaths(x.Path, y.Path) })
+	b.Steps.sort()
 	return nil
 }

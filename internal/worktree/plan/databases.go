@@ -144,7 +144,7 @@ func (b *builder) addMember(database string, member object.Pair, planned map[str
 
 // addDatabases has a branch change all files of a database if it changes one. It passes
 // over a database of which either end has left a part out.
-func (m *Merger) addDatabases(ctx context.Context, from, to *object.Entry, changes []Step) ([]Step, error) {
+func (d *Differ) addDatabases(ctx context.Context, from, to *object.Entry, changes Steps) (whole Steps, passed []Note, err error) {
 	paths := databasesAmong(func(yield func(object.Pair) bool) {
 		for i := range changes {
 			if s := &changes[i]; !s.Idle {
@@ -152,33 +152,33 @@ func (m *Merger) addDatabases(ctx context.Context, from, to *object.Entry, chang
 			}
 		}
 	})
-	if err := errors.Join(locateFiles(ctx, m.Forest, m.Loader, from, paths), locateFiles(ctx, m.Forest, m.Loader, to, paths)); err != nil {
-		return nil, err
+	if err := errors.Join(locateFiles(ctx, d.Forest, d.Loader, from, paths), locateFiles(ctx, d.Forest, d.Loader, to, paths)); err != nil {
+		return nil, nil, err
 	}
 	for _, database := range paths {
-		was, wasErr := sqlite.IsSaved(ctx, m.Forest, m.Loader, from, database)
-		is, isErr := sqlite.IsSaved(ctx, m.Forest, m.Loader, to, database)
+		was, wasErr := sqlite.IsSaved(ctx, d.Forest, d.Loader, from, database)
+		is, isErr := sqlite.IsSaved(ctx, d.Forest, d.Loader, to, database)
 		if err := errors.Join(wasErr, isErr); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if !was && !is {
 			continue
 		}
 		var unit Steps
 		for _, path := range sqlite.Members(database) {
-			before, beforeErr := m.Forest.Find(ctx, from, path)
-			after, afterErr := m.Forest.Find(ctx, to, path)
+			before, beforeErr := d.Forest.Find(ctx, from, path)
+			after, afterErr := d.Forest.Find(ctx, to, path)
 			if err := errors.Join(beforeErr, afterErr); err != nil {
-				return nil, err
+				return nil, nil, err
 			}
-			unit = append(unit, Step{Path: path, Old: *before, New: *after})
+			unit = append(unit, Step{Path: path, Old: *before, New: *after, Database: database})
 		}
 		changes = slices.DeleteFunc(changes, func(s Step) bool { return slices.Contains(sqlite.Members(database), s.Path) })
 		if slices.ContainsFunc(unit, func(s Step) bool { return s.Old.Type == object.Omitted || s.New.Type == object.Omitted }) {
-			m.Passed = append(m.Passed, Note{database, "a part of this database was left out"})
+			passed = append(passed, Note{database, "a part of this database was left out"})
 			continue
 		}
 		changes = append(changes, unit...)
 	}
-	return changes, nil
+	return changes, passed, nil
 }

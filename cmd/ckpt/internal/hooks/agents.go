@@ -26,8 +26,9 @@ type Agent struct {
 	Trust string
 
 	rootVariable string
-	tools        string // a regular expression for those that can write
-	timeout      int    // 30 seconds, in its unit
+	tools        string   // a regular expression for those that can write
+	editors      []string // those of them that change only the files that they name
+	timeout      int      // 30 seconds, in its unit
 	events       []event
 }
 
@@ -41,6 +42,7 @@ var Agents = []Agent{
 	{
 		Name: "claude", ProjectFile: ".claude/settings.local.json", UserFile: ".claude/settings.json",
 		rootVariable: "CLAUDE_PROJECT_DIR", tools: "Bash|PowerShell|Edit|Write|NotebookEdit|mcp__.*", timeout: 30,
+		editors: []string{"Edit", "MultiEdit", "Write", "NotebookEdit"},
 		events: []event{
 			{"UserPromptSubmit", Prompt}, {"PreToolUse", BeforeTool},
 			{"PostToolUse", AfterTool}, {"PostToolUseFailure", AfterTool}, {"Stop", EndOfTurn},
@@ -50,13 +52,15 @@ var Agents = []Agent{
 		Name: "gemini", ProjectFile: ".gemini/settings.json", UserFile: ".gemini/settings.json",
 		Trust:        "Gemini CLI will warn once that the hooks have changed",
 		rootVariable: "GEMINI_PROJECT_DIR", tools: "run_shell_command|write_file|replace|mcp_.*", timeout: 30_000,
-		events: []event{{"BeforeAgent", Prompt}, {"BeforeTool", BeforeTool}, {"AfterTool", AfterTool}, {"AfterAgent", EndOfTurn}},
+		editors: []string{"write_file", "replace"},
+		events:  []event{{"BeforeAgent", Prompt}, {"BeforeTool", BeforeTool}, {"AfterTool", AfterTool}, {"AfterAgent", EndOfTurn}},
 	},
 	{
 		Name: "codex", ProjectFile: ".codex/hooks.json", UserFile: ".codex/hooks.json",
 		Trust: "Codex skips the hooks until you trust them in /hooks",
 		tools: "Bash|apply_patch|mcp__.*", timeout: 30,
-		events: []event{{"UserPromptSubmit", Prompt}, {"PreToolUse", BeforeTool}, {"PostToolUse", AfterTool}, {"Stop", EndOfTurn}},
+		editors: []string{"apply_patch"},
+		events:  []event{{"UserPromptSubmit", Prompt}, {"PreToolUse", BeforeTool}, {"PostToolUse", AfterTool}, {"Stop", EndOfTurn}},
 	},
 }
 

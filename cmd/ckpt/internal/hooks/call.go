@@ -31,6 +31,10 @@ type Call struct {
 	ID string `json:"id,omitempty"`
 	// Subject is the prompt, or the tool and what it is given.
 	Subject string `json:"subject,omitempty"`
+	// Files are all that the tool changes, as it was given them. If there are none, it may change any.
+	Files []string `json:"files,omitempty"`
+	// Relayed marks a prompt that is not the user's, but a sub-agent's or the news of a background task.
+	Relayed bool `json:"relayed,omitempty"`
 	// Fault is why the event could not be read. Such a call is only noted and reported.
 	Fault string `json:"fault,omitempty"`
 }
@@ -43,6 +47,7 @@ func (a Agent) ReadCall(r io.Reader) (Call, error) {
 		Session   string          `json:"session_id"`
 		Cwd       string          `json:"cwd"`
 		Prompt    json.RawMessage `json:"prompt"`
+		SubAgent  json.RawMessage `json:"agent_id"`
 		Tool      string          `json:"tool_name"`
 		ToolUseID json.RawMessage `json:"tool_use_id"`
 		Input     json.RawMessage `json:"tool_input"`
@@ -73,29 +78,60 @@ func (a Agent) ReadCall(r io.Reader) (Call, error) {
 	switch c.Moment = a.events[i].moment; c.Moment {
 	case Prompt:
 		c.Subject = short(words(e.Prompt))
+		c.Relayed = words(e.SubAgent) != "" || strings.HasPrefix(c.Subject, "<task-notification>")
 	case BeforeTool, AfterTool:
 		// Unanchored, as the agents' own matchers are: to save too often is harmless.
 		if !regexp.MustCompile(a.tools).MatchString(e.Tool) {
 			c.Moment = ""
 		}
-		c.Subject = short(strings.TrimSuffix(e.Tool+": "+c.object(e.Input), ": "))
+		in := readInput(e.Input)
+		c.Subject = short(strings.TrimSuffix(e.Tool+": "+c.object(in), ": "))
+		if slices.Contains(a.editors, e.Tool) {
+			c.Files = in.files()
+		}
 		c.ID = object.Sum([]byte(e.Session + cmp.Or(words(e.ToolUseID), c.Subject))).String()
 	case EndOfTurn:
 	}
 	return c, nil
 }
 
-// object returns the command or the file that a tool is given.
-func (c Call) object(input json.RawMessage) string {
+// input is what a tool is given.
+type input struct{ file, command string }
+
+func readInput(raw json.RawMessage) input {
 	var fields map[string]json.RawMessage
-	_ = json.Unmarshal(input, &fields) // a tool of another shape goes by its name alone
-	if file := cmp.Or(words(fields["file_path"]), words(fields["notebook_path"])); file != "" {
-		if rel, inside := vfs.Within(cmp.Or(c.Root, c.Cwd), file); inside {
-			return rel
-		}
-		return file
+	_ = json.Unmarshal(raw, &fields) // a tool of another shape goes by its name alone
+	return input{file: cmp.Or(words(fields["file_path"]), words(fields["notebook_path"])), command: words(fields["command"])}
+}
+
+// files returns those that an editing tool names. Of a patch that is too long to be read whole, it returns none.
+func (in input) files() (files []string) {
+	if in.file != "" {
+		return []string{in.file}
 	}
-	return strings.TrimPrefix(words(fields["command"]), "*** Begin Patch")
+	for line := range strings.Lines(in.command) {
+		line = strings.TrimRight(line, " \r\n")
+		if line == "*** End Patch" {
+			return files
+		}
+		for _, header := range []string{"*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "} {
+			if file, ok := strings.CutPrefix(line, header); ok {
+				files = append(files, file)
+			}
+		}
+	}
+	return nil
+}
+
+// object returns the command or the file that a tool is given.
+func (c Call) object(in input) string {
+	if in.file == "" {
+		return strings.TrimPrefix(in.command, "*** Begin Patch")
+	}
+	if rel, inside := vfs.Within(cmp.Or(c.Root, c.Cwd), in.file); inside {
+		return rel
+	}
+	return in.file
 }
 
 // words returns a string, or a list of them joined, or nothing.

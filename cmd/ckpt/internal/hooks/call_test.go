@@ -31,8 +31,8 @@ func TestCallThatNeverEndsStopsOverlappingInTime(t *testing.T) {
 	t.Parallel()
 	var state dirState
 	began := time.Now()
-	state.describe(Call{Moment: BeforeTool, Conversation: "abandoned", ID: "1"}, began)
+	state.advance(Call{Moment: BeforeTool, Conversation: "abandoned", ID: "1"}, "/project", turn{}, began)
 	later := Call{Moment: AfterTool, Conversation: "other", ID: "2"}
-	require.Equal(t, "overlapping", state.describe(later, began.Add(callLife)).Labels["changes"])
-	require.NotContains(t, state.describe(later, began.Add(callLife+1)).Labels, "changes")
+	require.Equal(t, "overlapping", state.advance(later, "/project", turn{}, began.Add(callLife)).describe().Labels["changes"])
+	require.NotContains(t, state.advance(later, "/project", turn{}, began.Add(callLife+1)).describe().Labels, "changes")
 }

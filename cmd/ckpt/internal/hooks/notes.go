@@ -7,11 +7,13 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/oklog/ulid/v2"
 	"github.com/spf13/afero"
 
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/layout"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -41,17 +43,26 @@ func write[V any](path string, v V) {
 	}
 }
 
-// turnOf returns when the turn of a call began, if that is known.
-func (n notes) turnOf(c Call) time.Time {
+// turn is a prompt that an agent is working on.
+type turn struct {
+	ID   ulid.ULID `json:"id"`
+	Sent time.Time `json:"sent"`
+	Text string    `json:"text"`
+}
+
+// turnOf returns the turn of a call. Its ID is zero if that is not known.
+func (n notes) turnOf(c Call) turn {
 	path := n.path(c.Conversation, "turn")
-	if c.Moment == Prompt {
-		write(path, time.Now())
+	if c.Moment == Prompt && !c.Relayed {
+		begun := turn{ID: meta.NewID(), Sent: time.Now().UTC(), Text: c.Subject}
+		write(path, begun)
+		return begun
 	}
-	began := read[time.Time](path)
+	current := read[turn](path)
 	if c.Moment == EndOfTurn {
 		_ = os.Remove(path)
 	}
-	return began
+	return current
 }
 
 // Activity is when an agent's hook last ran, and when it last failed.

@@ -18,17 +18,12 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/lock"
-	"github.com/ckpt/ckpt/internal/storage/meta"
-	"github.com/ckpt/ckpt/internal/storage/prompts"
 	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/internal/worktree/git"
 	"github.com/ckpt/ckpt/store"
 )
 
 const (
-	// callLife is how long a tool call without an end counts as running. One that
-	// the user refuses never gets one.
-	callLife      = 30 * time.Minute
 	pruneInterval = time.Hour
 	maxUntold     = 5
 )
@@ -61,15 +56,17 @@ func (r *Recorder) Record(ctx context.Context, c Call) {
 	defer release()
 
 	state := read[dirState](notes.path(at.Dir, "state"))
-	opts := state.describe(c, time.Now())
-	// The agent may come to a directory, such as a worktree, in mid-turn.
-	mark := &engine.Extra{Dir: at.Dir}
-	if prompted := notes.turnOf(c); c.Moment == Prompt || prompted.After(state.Marked) {
-		mark.WithCheckpoint = markPrompt
+	if c.Moment == AfterTool && state.Head.IsZero() {
+		head, _ := at.Resolve(ctx, workspace.Head)
+		state.Head = head.ID
 	}
-	messages, err := checkpoint(engine.WithExtra(ctx, mark), at, opts)
-	if mark.Applied() {
-		state.Marked = time.Now()
+	passed := state.advance(c, at.Dir, notes.turnOf(c), time.Now())
+	extra := &engine.Extra{Dir: at.Dir, WithCheckpoint: passed.changes}
+	messages, err := checkpoint(engine.WithExtra(ctx, extra), at, passed.describe())
+	if head, done := extra.Checkpoint(); done {
+		state.commit(passed, head)
+	} else {
+		state.Head = ulid.ULID{} // lest the next step be credited with all since this one's start
 	}
 	notes.fired(c.Agent, at.Dir, err)
 	if err != nil {
@@ -86,10 +83,6 @@ func (r *Recorder) Record(ctx context.Context, c Call) {
 		state.Untold = untold[max(len(untold)-maxUntold, 0):]
 		write(notes.path(at.Dir, "state"), state)
 	}
-}
-
-func markPrompt(dir, checkpoint ulid.ULID) []meta.Change {
-	return []meta.Change{prompts.Mark{Dir: dir, Checkpoint: checkpoint}}
 }
 
 // Failure tells the user of an error that has cost a checkpoint.
@@ -153,54 +146,6 @@ func checkpoint(ctx context.Context, at *workspace.Workspace, opts fsdir.CreateO
 			res.Number, text.Count(res.Counts.Skipped, "path"), text.Name(res.LeftOut[i].Path), res.LeftOut[i].Detail))
 	}
 	return append(messages, res.Warnings...), err
-}
-
-// dirState is what one directory's hooks remember between calls.
-type dirState struct {
-	Running []running `json:"running,omitempty"`
-	Untold  []string  `json:"untold,omitempty"`
-	// Marked is when a prompt was last marked here.
-	Marked time.Time `json:"marked,omitzero"`
-}
-
-// running is a tool call that has begun and not ended.
-type running struct {
-	Call
-	Began time.Time `json:"began"`
-}
-
-// describe notes a call, and names the checkpoint of what has changed since the
-// last one. That is the work of the tools that ran in between.
-func (s *dirState) describe(c Call, now time.Time) fsdir.CreateOptions {
-	s.Running = slices.DeleteFunc(s.Running, func(r running) bool {
-		turnIsOver := r.Conversation == c.Conversation && (c.Moment == Prompt || c.Moment == EndOfTurn)
-		return turnIsOver || now.Sub(r.Began) > callLife || r.ID == c.ID
-	})
-	others := len(s.Running)
-	opts := fsdir.CreateOptions{Automatic: true, IfChanged: true, Labels: map[string]string{
-		"agent": c.Agent, "conversation": c.Conversation, "event": string(c.Moment),
-	}}
-	switch c.Moment {
-	case Prompt:
-		opts.Message = "before the prompt: " + c.Subject
-	case BeforeTool:
-		opts.Message = "before " + c.Subject
-		s.Running = append(s.Running, running{c, now})
-	case AfterTool:
-		opts.Message = c.Subject
-		opts.Labels["tool"] = c.Tool
-	case EndOfTurn:
-		opts.Message = "at the end of the turn"
-	}
-	switch {
-	case others > 0:
-		opts.Labels["changes"] = "overlapping"
-		opts.Message += fmt.Sprintf(" (overlapping with %s)", s.Running[others-1].Subject)
-	case c.Moment != AfterTool:
-		opts.Labels["changes"] = "between"
-		opts.Message = "between calls, " + opts.Message
-	}
-	return opts
 }
 
 // Tidy is PruneIfDue for a hook, which has nobody to tell of a failure.

@@ -27,7 +27,7 @@ func New(only, leave []string) *Scope {
 		s.Include(path)
 	}
 	for _, path := range leave {
-		*s.reach(path) = Scope{}
+		s.Exclude(path)
 	}
 	return s
 }
@@ -37,6 +37,9 @@ func Empty() *Scope { return &Scope{onTheWay: true} }
 
 // Include adds path and all below it.
 func (s *Scope) Include(path string) { *s.reach(path) = Scope{in: true} }
+
+// Exclude takes out path and all below it.
+func (s *Scope) Exclude(path string) { *s.reach(path) = Scope{} }
 
 // Visit makes an operation look at path, but at nothing below it.
 func (s *Scope) Visit(path string) { s.reach(path) }

@@ -1,0 +1,102 @@
+package fsdir
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/worktree/repo"
+)
+
+// gitSpan returns the one way back, if any, for what some steps did to git's state. They are newest
+// first. Refs and the index do not merge, so nothing else may have changed that between them.
+func (op *operation) gitSpan(ctx context.Context, steps []branchEnds) (span *branchEnds, err error) {
+	for _, step := range steps {
+		differs, err := op.gitDiffers(ctx, &step.from, &step.to)
+		if err != nil {
+			return nil, err
+		}
+		if !differs {
+			continue
+		}
+		if span == nil {
+			span = &branchEnds{from: step.from, to: step.from}
+		}
+		between, err := op.gitDiffers(ctx, &span.to, &step.from)
+		if err != nil {
+			return nil, err
+		}
+		if between {
+			return nil, errs.New(errs.ErrInvalid, "git's state also changed between those steps, from checkpoint %d to %d; revert each by its number",
+				step.from.Number, span.to.Number)
+		}
+		span.to = step.to
+	}
+	return span, nil
+}
+
+func (op *operation) gitDiffers(ctx context.Context, a, b *meta.Checkpoint) (bool, error) {
+	changes, err := op.compareGit(ctx, stateOf(a), stateOf(b))
+	return len(changes) > 0, err
+}
+
+// gitChangesOf returns what steps that lead back did to git's state, oldest first.
+func (op *operation) gitChangesOf(ctx context.Context, steps []branchEnds) (all []GitChange, err error) {
+	for _, step := range slices.Backward(steps) {
+		changes, err := op.compareGit(ctx, stateOf(&step.to), stateOf(&step.from))
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, changes...)
+	}
+	return all, nil
+}
+
+// warnOfGitChanges says what a revert of the files leaves as it is.
+func (op *operation) warnOfGitChanges(ctx context.Context, steps []branchEnds) error {
+	changes, err := op.gitChangesOf(ctx, steps)
+	var summaries []string
+	for _, change := range changes {
+		summaries = append(summaries, change.Summary)
+	}
+	if len(summaries) > 0 {
+		op.warn("those steps changed git's state too: %s; that stays, unless a revert is given --git", strings.Join(summaries, "; "))
+	}
+	return err
+}
+
+// revertGit returns the changes that lead back in each repository, and the repositories that are gone.
+func (c *change) revertGit(ctx context.Context, e *branchEnds) (requests []repo.Request, gone []meta.Repository, err error) {
+	for i := range e.to.Git {
+		want := &e.to.Git[i]
+		from := repo.Find(e.from.Git, want.Path)
+		if from == nil {
+			gone = append(gone, *want) // or broken
+			continue
+		}
+		parts, err := c.repositories().Changes(ctx, from, want)
+		if err != nil {
+			return nil, nil, err
+		}
+		if from.State.Tree != want.State.Tree || from.Objects.Tree != want.Objects.Tree {
+			requests = append(requests, repo.Request{Want: want, Only: parts})
+		}
+	}
+	return requests, gone, nil
+}
+
+// revertRemoval brings back a repository that a step has removed, unless something has taken its place.
+func (c *change) revertRemoval(ctx context.Context, want *meta.Repository) error {
+	if c.isGone(want) {
+		err := c.bringBack(ctx, want, true)
+		c.bringBackPointer(want)
+		return err
+	}
+	c.bringBackPointer(want)
+	if _, there := c.entryAt(repo.DotGit(want.Path)); there {
+		c.leave(repo.DotGit(want.Path), "that step left no repository, and something else is there now; a rollback with --git restores the old one")
+	}
+	return nil
+}

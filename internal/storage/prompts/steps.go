@@ -1,0 +1,85 @@
+package prompts
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/internal/storage/meta"
+)
+
+// Step is a time in which the directory changed, and no call began or ended.
+type Step struct {
+	// From and To are the heads at its start and end. Others may have made checkpoints between them.
+	From ulid.ULID `json:"from"`
+	To   ulid.ULID `json:"to"`
+	// Calls are those that were running, of every conversation.
+	Calls []Call `json:"calls"`
+}
+
+// Call is one use of a tool.
+type Call struct {
+	ID           string    `json:"id"`
+	Conversation string    `json:"conversation"`
+	Subject      meta.Text `json:"subject"`
+	// Named says that it changes no files of the directory but Files.
+	Named bool        `json:"named,omitempty"`
+	Files []meta.Text `json:"files,omitempty"`
+	// Ends says that the step ended with this call.
+	Ends bool `json:"ends,omitempty"`
+}
+
+func (p *Prompt) stepPrefix(dir ulid.ULID) []byte {
+	return binary.BigEndian.AppendUint64(append(dir.Bytes(), 's'), p.Place)
+}
+
+func (p *Prompt) stepKey(dir ulid.ULID, n uint32) []byte {
+	return binary.BigEndian.AppendUint32(p.stepPrefix(dir), n)
+}
+
+// StepsOf returns the steps in which one of a prompt's calls was running, oldest first.
+func StepsOf(r meta.Records, dir ulid.ULID, p Prompt) []Step {
+	return slices.Collect(steps.Scan(r, p.stepPrefix(dir)))
+}
+
+func (p *Prompt) dropSteps(e meta.Editor, dir ulid.ULID) {
+	for n := range p.Steps {
+		steps.Delete(e, p.stepKey(dir, n))
+	}
+}
+
+// AddStep gives a step to the last prompt of each conversation that has a call in it.
+type AddStep struct {
+	Dir ulid.ULID
+	Step
+}
+
+// Apply implements meta.Change.
+func (c AddStep) Apply(e meta.Editor) {
+	given := make(map[string]bool)
+	for _, call := range c.Calls {
+		p, found := latestIn(e.Records, c.Dir, call.Conversation)
+		if !found || given[call.Conversation] {
+			continue
+		}
+		given[call.Conversation] = true
+		steps.Put(e, p.stepKey(c.Dir, p.Steps), c.Step)
+		p.Steps++
+		table.Put(e, key(c.Dir, p.Place), p)
+	}
+}
+
+// Abandon records that a call of some step is no longer waited for.
+type Abandon struct {
+	Dir ulid.ULID
+	Call
+}
+
+// Apply implements meta.Change.
+func (c Abandon) Apply(e meta.Editor) {
+	if p, found := latestIn(e.Records, c.Dir, c.Conversation); found {
+		p.Unended = append(p.Unended, c.ID)
+		table.Put(e, key(c.Dir, p.Place), p)
+	}
+}
