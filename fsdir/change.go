@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/meta"
@@ -139,7 +140,7 @@ func (c *change) checkWithin() error {
 		}
 	}
 	if len(outside) > 0 {
-		return errs.New(ErrOutsideFolder, "this would change paths of %s outside %s: %s", c.path, folder[0], some(outside))
+		return errs.New(ErrOutsideFolder, "this would change paths of %s outside %s: %s", c.path, folder[0], text.Some(outside))
 	}
 	return nil
 }
@@ -224,7 +225,7 @@ func (c *change) result() RollbackResult {
 		vanished = append(vanished, note.Path)
 	}
 	if len(vanished) > 0 {
-		c.warn("gone from the disk, and left out of the checkpoint, so not restored: %s", some(vanished))
+		c.warn("gone from the disk, and left out of the checkpoint, so not restored: %s", text.Some(vanished))
 	}
 	return res
 }

@@ -65,7 +65,7 @@ type CompareOptions struct {
 	Paths []string
 	// Patch is given the changes in git's patch format, which knows no folders or
 	// owners, and of a mode only whether it is executable. The store is
-	// held meanwhile, so it should not be slow.
+	// held meanwhile, so it should not be slow. It may be a [PatchFilter].
 	Patch io.Writer
 	// LeftOut asks for all that the later state leaves out.
 	LeftOut bool
@@ -120,6 +120,7 @@ func (op *operation) compare(ctx context.Context, from ulid.ULID, opts CompareOp
 	if err != nil {
 		return err
 	}
+	op.warnOfUnknownPaths(ctx, paths, before.root, after.root)
 	paths, err = op.spellings(ctx, paths, before.root, after.root)
 	if err != nil {
 		return err

@@ -3,7 +3,6 @@ package fsdir
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/worktree/scan"
@@ -32,20 +31,7 @@ type ConflictError struct {
 
 func (e *ConflictError) Error() string {
 	if e.Branches {
-		return fmt.Sprintf("%s changed in different ways: %s", text.Count(len(e.Paths), "path"), some(e.Paths))
+		return fmt.Sprintf("%s changed in different ways: %s", text.Count(len(e.Paths), "path"), text.Some(e.Paths))
 	}
-	return fmt.Sprintf("%s changed since: %s", text.Count(len(e.Paths), "path"), some(e.Paths))
-}
-
-// some names the first few of paths.
-func some(paths []string) string {
-	const shown = 10
-	var names []string
-	for _, path := range paths[:min(len(paths), shown)] {
-		names = append(names, text.Name(path))
-	}
-	if len(paths) > shown {
-		names = append(names, fmt.Sprintf("and %d more", len(paths)-shown))
-	}
-	return strings.Join(names, ", ")
+	return fmt.Sprintf("%s changed since: %s", text.Count(len(e.Paths), "path"), text.Some(e.Paths))
 }

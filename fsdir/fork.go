@@ -81,7 +81,7 @@ func (op *operation) planFork(ctx context.Context, id ulid.ULID, opts ForkOption
 	}
 	c.plan.Vanished = nil
 	if len(lacks) > 0 {
-		op.warn("the fork lacks what checkpoint %d left out: %s", source.Number, some(lacks))
+		op.warn("the fork lacks what checkpoint %d left out: %s", source.Number, text.Some(lacks))
 	}
 	if source.Partial {
 		op.warn("checkpoint %d holds only some of its directory's paths", source.Number)

@@ -158,7 +158,7 @@ func (m *merging) gather(ctx context.Context, branches []Branch) error {
 	}
 	m.intent.Action = revertAction
 	m.intent.Attributes = true
-	var whole []branchEnds
+	var withGit []branchEnds
 	for _, work := range m.opts.Select.Revert {
 		ends, err := m.endsOfSteps(ctx, work.Steps)
 		if err != nil {
@@ -175,13 +175,13 @@ func (m *merging) gather(ctx context.Context, branches []Branch) error {
 		m.intent.Attributes = m.intent.Attributes && knowAttributes(ends)
 		m.edits.Add(back.edits.Steps()...)
 		m.passed = append(m.passed, back.passed...)
-		whole = append(whole, back.whole...)
+		withGit = append(withGit, back.withGit...)
 	}
 	if !m.opts.Git {
-		return m.warnOfGitChanges(ctx, whole)
+		return m.warnOfGitChanges(ctx, withGit)
 	}
 	var err error
-	m.back, err = m.gitSpan(ctx, whole)
+	m.back, err = m.gitSpan(ctx, withGit)
 	return err
 }
 

@@ -14,6 +14,13 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 )
 
+// PatchFilter is a writer for a patch that takes only some paths. The others get no [Lines].
+type PatchFilter interface {
+	io.Writer
+	// Wants is asked before each path's part is made. To read the store, it must pass ctx on.
+	Wants(ctx context.Context, path string) bool
+}
+
 // source returns the content of a file at a path.
 type source func(path string, file *object.Entry) ([]byte, error)
 
@@ -51,6 +58,9 @@ func writePatch(ctx context.Context, w io.Writer, pairs []object.Pair, earlier, 
 	for _, p := range pairs {
 		same := p.Old.SameContent(p.New)
 		if gitMode(p.Old) == gitMode(p.New) && (same || gitMode(p.New) == 0) {
+			continue
+		}
+		if filter, ok := w.(PatchFilter); ok && !filter.Wants(ctx, p.Path) {
 			continue
 		}
 		before, beforeErr := side(p.Path, p.Old, same, earlier)

@@ -8,6 +8,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
@@ -91,7 +92,7 @@ func (op *operation) newRollback(ctx context.Context, target *meta.Checkpoint, p
 	c.intent.Attributes = target.Attributes
 	c.intent.Run = engine.ExtraFor(ctx, op.path).RollsBack
 	if len(paths.only) > 0 {
-		c.purpose = fmt.Sprintf("rollback of %s to %d", some(paths.only), target.Number)
+		c.purpose = fmt.Sprintf("rollback of %s to %d", text.Some(paths.only), target.Number)
 	}
 	if len(paths.only) > 0 || target.Partial {
 		c.intent.Result = meta.Text("after " + c.purpose)

@@ -21,8 +21,8 @@ type selection struct {
 	scope *scope.Scope
 }
 
-// selectPaths reads the paths that were given, as the disk and some checkpoints spell them. It also
-// leaves what has been purged from those.
+// selectPaths reads the paths that were given, as the disk and some checkpoints spell them. The
+// purged paths are left too.
 func (op *operation) selectPaths(ctx context.Context, only, leave []string, purged []meta.Text, roots ...*object.Entry) (s selection, err error) {
 	s.only, err = op.inside(only...)
 	if err != nil {
@@ -69,6 +69,21 @@ func (op *operation) pathsToLeave(ctx context.Context, given []string, purged []
 		return nil, err
 	}
 	return op.wholeDatabases(ctx, leave, roots...)
+}
+
+// warnOfUnknownPaths names those that neither the disk nor any root has. A root may be nil.
+func (op *operation) warnOfUnknownPaths(ctx context.Context, paths []string, roots ...*object.Entry) {
+	roots = slices.DeleteFunc(slices.Clone(roots), func(root *object.Entry) bool { return root == nil })
+	for _, path := range paths {
+		// An unreadable checkpoint is reported by whatever needs it.
+		if known, _ := op.knows(ctx, []string{path}, roots...); known {
+			continue
+		}
+		spellings, _ := op.spellings(ctx, []string{path}, roots...)
+		if known, _ := op.knows(ctx, spellings, roots...); !known {
+			op.warn("%s matches nothing in what is compared", text.Name(path))
+		}
+	}
 }
 
 // knows reports whether the disk or any of the trees has a path, in one of its spellings.

@@ -2,11 +2,13 @@ package fsdir
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
 
 	"github.com/oklog/ulid/v2"
 
 	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/exchange/merge"
 	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
@@ -17,7 +19,7 @@ import (
 type Step struct {
 	From, To ulid.ULID
 	// Paths, unless it is nil, has the only ones that count, as [Change.Path] spells them.
-	// What lies below one does not count with it.
+	// What lies below one does not count with it. Git's state counts if a .git is among them.
 	Paths []string
 }
 
@@ -34,8 +36,8 @@ type Work struct {
 type wayBack struct {
 	edits  merge.Edits
 	passed []plan.Note
-	// whole has the steps of which all counts, newest first and leading back.
-	whole []branchEnds
+	// withGit has the steps whose changes to git count too, newest first and leading back.
+	withGit []branchEnds
 }
 
 // endsOfSteps returns the checkpoints of steps, newest first and leading back.
@@ -65,10 +67,12 @@ func (op *operation) wayBackFrom(ctx context.Context, work Work, ends []branchEn
 		if err != nil {
 			return back, err
 		}
-		if paths := work.Steps[len(ends)-1-i].Paths; paths != nil {
+		paths := work.Steps[len(ends)-1-i].Paths
+		if paths != nil {
 			changes, passed = narrow(changes, passed, among(paths))
-		} else if work.Files == nil {
-			back.whole = append(back.whole, e)
+		}
+		if work.Files == nil && (paths == nil || slices.ContainsFunc(paths, isDotGit)) {
+			back.withGit = append(back.withGit, e)
 		}
 		edits.Add(changes...)
 		back.passed = append(back.passed, passed...)
@@ -84,7 +88,7 @@ func (op *operation) wayBackFrom(ctx context.Context, work Work, ends []branchEn
 func (back *wayBack) onlyFiles(ctx context.Context, files map[string][]int, merger *merge.Merger) error {
 	for path, hunks := range files {
 		if back.edits[path] == nil {
-			return errs.New(errs.ErrNotFound, "those steps did not change %s", some([]string{path}))
+			return errs.New(errs.ErrNotFound, "those steps did not change %s", text.Name(path))
 		}
 		if len(hunks) == 0 {
 			continue
@@ -114,6 +118,11 @@ func (op *operation) compareSteps(ctx context.Context, paths []string, opts Comp
 	if err != nil {
 		return err
 	}
+	var roots []*object.Entry
+	for _, e := range ends {
+		roots = append(roots, e.from.Root.Entry(), e.to.Root.Entry())
+	}
+	op.warnOfUnknownPaths(ctx, paths, roots...)
 	in := scope.New(op.withSpellings(paths...), nil)
 	var pairs []object.Pair
 	for _, path := range back.edits.Paths() {
@@ -134,7 +143,7 @@ func (op *operation) compareSteps(ctx context.Context, paths []string, opts Comp
 		}
 	}
 	if opts.Git && in == nil {
-		res.Git, err = op.gitChangesOf(ctx, back.whole)
+		res.Git, err = op.gitChangesOf(ctx, back.withGit)
 	}
 	if err != nil || opts.Patch == nil {
 		return err
@@ -146,6 +155,8 @@ func (op *operation) compareSteps(ctx context.Context, paths []string, opts Comp
 func narrow(steps plan.Steps, notes []plan.Note, keep func(path string) bool) (plan.Steps, []plan.Note) {
 	return steps.Narrow(keep), slices.DeleteFunc(notes, func(n plan.Note) bool { return !keep(n.Path) })
 }
+
+func isDotGit(path string) bool { return filepath.Base(path) == ".git" }
 
 func among(paths []string) func(path string) bool {
 	set := make(map[string]bool, len(paths))

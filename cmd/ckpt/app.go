@@ -3,10 +3,8 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/afero"
 	"github.com/spf13/cobra"
@@ -25,6 +23,10 @@ type app struct {
 	*console
 	storeFlag, dirFlag string
 	json               bool
+	// Only some commands have these flags.
+	conversation string
+	exclude      []string
+	full         bool
 
 	ran     bool // the command line was understood
 	exit    int  // of the command that ckpt ran
@@ -48,11 +50,14 @@ type action func(ctx context.Context, args []string) error
 func (a *app) onStore(do action) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		a.ran = true
-		for _, name := range []string{"store", "dir"} {
+		for _, name := range []string{"store", "dir", "conversation"} {
 			// An empty value most likely comes from a shell variable that was never set.
 			if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
 				return usagef("--%s is empty", name)
 			}
+		}
+		if err := checkConversation(cmd, args); err != nil {
+			return err
 		}
 		if err := a.open(); err != nil {
 			return err
@@ -129,46 +134,18 @@ func (a *app) locate(ctx context.Context) (err error) {
 			a.working = filepath.Join(a.Dir, rel)
 		}
 	}
-	return nil
+	a.workspace.TakeGlobs(a.paths(a.exclude))
+	if a.conversation == "" {
+		return nil
+	}
+	a.conversation, err = a.workspace.Follow(ctx, a.conversation)
+	return hintIf(err, store.ErrNotFound, "see 'ckpt list --turns'")
 }
 
 func (a *app) nameDir() {
 	if a.working != a.Dir {
 		a.say("directory: %s", text.Name(a.Dir))
 	}
-}
-
-// paths makes arguments absolute. They are relative to the working folder if
-// that lies in the directory, and otherwise to the directory.
-func (a *app) paths(args []string) []string {
-	paths := make([]string, len(args))
-	for i, arg := range args {
-		paths[i] = arg
-		if arg != "" && !filepath.IsAbs(arg) {
-			paths[i] = filepath.Join(a.working, arg) + pick(strings.HasSuffix(arg, "/"), "/", "")
-		}
-	}
-	return paths
-}
-
-// relative is paths for the calls that take them relative to the directory.
-func (a *app) relative(args ...string) ([]string, error) {
-	disk := afero.NewOsFs()
-	paths := a.paths(args)
-	for i, path := range paths {
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(a.Dir, path)
-		}
-		rel, inside := vfs.Inside(disk, a.Dir, filepath.Clean(path))
-		if folder, err := vfs.Canonical(disk, filepath.Dir(path)); !inside && err == nil {
-			rel, inside = vfs.Inside(disk, a.Dir, filepath.Join(folder, filepath.Base(path)))
-		}
-		paths[i] = rel
-		if !inside || args[i] == "" {
-			return nil, fmt.Errorf("%q is outside the directory %s", args[i], a.Dir)
-		}
-	}
-	return paths, nil
 }
 
 // within returns the folder that a rollback must not reach beyond: a directory

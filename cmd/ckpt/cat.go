@@ -3,7 +3,9 @@ package main
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
+	"slices"
 
 	"github.com/oklog/ulid/v2"
 	"github.com/spf13/cobra"
@@ -16,21 +18,39 @@ type catJSON struct {
 }
 
 func (a *app) catCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:               "cat REF PATH",
 		Short:             "Print a file as it is in a checkpoint",
-		Long:              "Print a file as it is in a checkpoint, or a symlink's target. On a terminal, control\ncharacters are spelt out.",
+		Long:              "Print a file as it is in a checkpoint, or a symlink's target. The files that a glob\nmatches follow each other. On a terminal, control characters are spelt out.",
 		Example:           "  ckpt cat @~1 go.mod",
 		Args:              cobra.ExactArgs(2),
 		ValidArgsFunction: a.completeRefs(firstArg, cobra.ShellCompDirectiveDefault),
 		RunE: a.onDir(func(ctx context.Context, args []string) error {
-			cp, path, err := a.refAndPath(ctx, args[0], args[1])
+			cp, paths, err := a.refAndPath(ctx, args[0], args[1])
 			if err != nil {
 				return err
 			}
-			return a.cat(ctx, catJSON{ID: cp.ID, Path: path})
+			files := paths.Literal
+			if paths.Matched {
+				files, err = a.workspace.Leaves(ctx, cp, paths)
+			}
+			if err != nil {
+				return err
+			}
+			files = slices.DeleteFunc(files, paths.Excludes())
+			if len(files) == 0 {
+				return fmt.Errorf("no file of checkpoint %d is left to print", cp.Number)
+			}
+			for _, path := range files {
+				if err := a.cat(ctx, catJSON{ID: cp.ID, Path: path}); err != nil {
+					return err
+				}
+			}
+			return nil
 		}),
 	}
+	a.addExcludeFlag(cmd)
+	return cmd
 }
 
 func (a *app) cat(ctx context.Context, file catJSON) error {

@@ -6,14 +6,15 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 
+	"github.com/oklog/ulid/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/workspace"
+	"github.com/ckpt/ckpt/internal/worktree/filter/glob"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -22,12 +23,14 @@ type diffFlags struct{ stat, nameStatus, exitCode bool }
 func (a *app) diffCommand() *cobra.Command {
 	var f diffFlags
 	cmd := &cobra.Command{
-		Use:   "diff [REF [REF]] [-- PATH...]",
+		Use:   "diff [REF [REF] | @turn] [-- PATH...]",
 		Short: "Show changes as a patch",
 		Long: `Show what changed from one checkpoint to another, in git's patch format. With one
-REF it compares that with the disk, and with none the head. It stores nothing.`,
+REF it compares that with the disk, and with none the head. With @turn it shows what an
+agent's own tool calls changed for one prompt. It stores nothing.`,
 		Example: `  ckpt diff
-  ckpt diff @prompt --stat
+  ckpt diff @turn
+  ckpt diff @prompt --stat --exclude '*.lock'
   ckpt diff 3 7 -- src > changes.patch`,
 		ValidArgsFunction: a.completeRefs(func(position int) bool { return position < 2 }, cobra.ShellCompDirectiveDefault),
 		Args: func(cmd *cobra.Command, args []string) error {
@@ -45,6 +48,8 @@ REF it compares that with the disk, and with none the head. It stores nothing.`,
 	cmd.Flags().BoolVar(&f.nameStatus, "name-status", false, "only list the paths, each with A, M or D")
 	cmd.Flags().BoolVar(&f.exitCode, "exit-code", false, "exit 1 if anything differs")
 	cmd.MarkFlagsMutuallyExclusive("stat", "name-status")
+	a.addExcludeFlag(cmd)
+	a.addFullFlag(cmd)
 	return cmd
 }
 
@@ -55,50 +60,92 @@ func splitAtDash(cmd *cobra.Command, args []string) (before, after []string) {
 	return args, nil
 }
 
-func (a *app) diff(ctx context.Context, refs, paths []string, f diffFlags) (err error) {
+// comparison is what the REFs of a diff stand for.
+type comparison struct {
+	run func(fsdir.CompareOptions) (fsdir.CompareResult, error)
+	// checkpoints are those that it is likely to be about.
+	checkpoints []ulid.ULID
+	// explain may say why nothing differs.
+	explain func()
+}
+
+func (a *app) comparisonOf(ctx context.Context, refs []string) (comparison, error) {
+	c := comparison{explain: func() {}}
+	if len(refs) == 0 {
+		refs = []string{workspace.Head}
+	}
+	if len(refs) == 1 && workspace.IsTurn(refs[0]) {
+		turn, credit, err := a.creditTurn(ctx, refs[0])
+		c.checkpoints = credit.Ends()
+		c.run = func(opts fsdir.CompareOptions) (fsdir.CompareResult, error) {
+			a.say("%s", turnLine(turn))
+			return a.workspace.CompareTurn(ctx, credit, opts)
+		}
+		c.explain = func() { a.say("hint: for what other turns changed: ckpt list --turns%s", a.repeatedFlags()) }
+		return c, err
+	}
+	if isTerminal(a.stdout) {
+		c.checkpoints, _ = a.workspace.IDs(ctx, refs...) // the comparison reports a wrong one
+	}
+	if len(refs) == 2 {
+		c.run = func(opts fsdir.CompareOptions) (fsdir.CompareResult, error) {
+			return a.workspace.Compare(ctx, refs[0], refs[1], opts)
+		}
+		return c, nil
+	}
+	var from store.Checkpoint
+	c.run = func(opts fsdir.CompareOptions) (res fsdir.CompareResult, err error) {
+		from, res, err = a.workspace.CompareWithDisk(ctx, refs[0], opts)
+		return res, err
+	}
+	c.explain = func() { a.suggestPrompt(ctx, from, "diff") }
+	return c, nil
+}
+
+func (a *app) diff(ctx context.Context, refs, paths []string, f diffFlags) error {
+	c, err := a.comparisonOf(ctx, refs)
+	if err != nil {
+		return err
+	}
 	opts := fsdir.CompareOptions{Paths: a.paths(paths)}
+	folds := a.folds(opts.Paths, c.checkpoints...)
 	var spool *os.File // so that a slow reader does not keep the directory locked
 	switch {
 	case f.nameStatus:
 	case f.stat:
-		opts.Patch = io.Discard
+		opts.Patch = folds.Filter(io.Discard)
 	case !a.json:
 		spool, err = unnamedFile()
 		if err != nil {
 			return err
 		}
 		defer spool.Close()
-		opts.Patch = spool
+		opts.Patch = folds.Filter(spool)
 	}
-	var from store.Checkpoint
-	var res fsdir.CompareResult
-	if len(refs) == 2 {
-		res, err = a.workspace.Compare(ctx, refs[0], refs[1], opts)
-	} else {
-		from, res, err = a.workspace.CompareWithDisk(ctx, slices.Concat(refs, []string{workspace.Head})[0], opts)
-	}
-	if failed, isRef := errors.AsType[*workspace.RefError](err); isRef && a.onDisk(failed.Ref) {
+	res, err := c.run(opts)
+	if failed, isRef := errors.AsType[*workspace.RefError](err); isRef && (a.onDisk(failed.Ref) || glob.Is(failed.Ref)) {
 		return withHint(err, fmt.Sprintf("if it is a path, write '-- %s'", text.ShellWord(failed.Ref)))
 	}
 	if err != nil {
 		return err
 	}
+	rows := folds.Rows(ctx, res.Changes)
 	switch {
 	case a.json:
 		err = printJSON(a.console, res)
 	case f.nameStatus:
-		printChanges(res.Changes, a.printNameStatus)
+		a.printNameStatus(rows)
 	case f.stat:
-		a.printStat(res.Changes)
+		a.printStat(rows)
 	default:
-		err = a.showPatch(spool)
+		err = a.showPatch(spool, rows)
 	}
 	if opts.Patch != nil && !a.json {
-		a.reportNotInPatch(res.Changes)
+		a.reportNotInPatch(rows)
 	}
 	a.reportUnknown(res)
-	if len(res.Changes) == 0 && len(refs) < 2 {
-		a.suggestPrompt(ctx, from, "diff")
+	if len(res.Changes) == 0 {
+		c.explain()
 	}
 	if f.exitCode && len(res.Changes) > 0 {
 		a.exit = exitFailed
@@ -114,19 +161,21 @@ func unnamedFile() (*os.File, error) {
 	return f, os.Remove(f.Name())
 }
 
-var statusLetters = map[fsdir.Status]string{fsdir.Added: "A", fsdir.Modified: "M", fsdir.Removed: "D"}
-
-func (a *app) printNameStatus(change fsdir.Change) {
-	a.write([]byte(statusLetters[change.Status] + "\t" + changedPath(change) + "\n"))
+func (a *app) printNameStatus(rows []workspace.Row) {
+	for _, row := range withoutHolders(rows) {
+		a.write([]byte(row.Letter() + "\t" + row.Name() + "\n"))
+	}
 }
 
-func (a *app) printStat(changes []fsdir.Change) {
+func (a *app) printStat(rows []workspace.Row) {
 	const widest = 40
 	var files []fsdir.Change
 	var added, removed, most, nameWidth int
-	for _, c := range changes {
-		if c.Lines != nil {
-			files = append(files, c)
+	for _, c := range rows {
+		if c.Folded != nil {
+			a.print(" %s", c.Name())
+		} else if c.Lines != nil {
+			files = append(files, c.Change)
 			added += c.Lines.Added
 			removed += c.Lines.Removed
 			most = max(most, c.Lines.Added+c.Lines.Removed)
@@ -145,13 +194,13 @@ func (a *app) printStat(changes []fsdir.Change) {
 }
 
 // reportNotInPatch names what git's format has no words for.
-func (a *app) reportNotInPatch(changes []fsdir.Change) {
+func (a *app) reportNotInPatch(rows []workspace.Row) {
 	var unsaid []string
-	printChanges(changes, func(change fsdir.Change) {
-		if change.Lines == nil {
-			unsaid = append(unsaid, changedPath(change))
+	for _, row := range withoutHolders(rows) {
+		if row.Lines == nil && row.Folded == nil {
+			unsaid = append(unsaid, row.Name())
 		}
-	})
+	}
 	if n := len(unsaid); n > 0 {
 		a.say("a patch cannot show the folders, modes, owners or attributes that also changed: %s%s",
 			strings.Join(unsaid[:min(n, listed)], ", "), pick(n > listed, ", and more; see --name-status", ""))

@@ -104,6 +104,8 @@ func (a *app) interruption(cmd *cobra.Command) string {
 			return "interrupted; an earlier rollback here may have been finished first, but nothing else was changed"
 		}
 		return unchanged
+	case "merge":
+		return "interrupted; nothing was merged"
 	case "fork":
 		return "interrupted; this copy was not made"
 	case "prune":
@@ -135,12 +137,17 @@ func (a *app) hintFor(err error) string {
 	if ref, ok := errors.AsType[*workspace.RefError](err); ok && errors.Is(err, store.ErrNotFound) {
 		return refHint(ref)
 	}
+	if other, ok := errors.AsType[*workspace.OtherHomeError](err); ok {
+		return fmt.Sprintf("ckpt merge %s --dir %s%s", text.ShellWord(other.Fork), text.ShellWord(other.Home), a.storeFlagAgain())
+	}
 	if _, ok := errors.AsType[*workspace.UnknownHandlerError](err); ok {
 		return "use the program that has it; 'ckpt fork' copies a checkpoint out, and 'ckpt create --handler NAME' changes the handler"
 	}
 	switch {
 	case errors.Is(err, store.ErrDamaged):
 		return "'ckpt verify --data' shows what is hurt, and 'ckpt repair' saves what it can"
+	case errors.Is(err, workspace.ErrNoState):
+		return "'ckpt diff', 'show' and 'revert' take one turn by itself; @prompt is the state before it"
 	case errors.Is(err, store.ErrAmbiguous):
 		return "give the whole id"
 	case errors.Is(err, store.ErrInUse):

@@ -17,7 +17,8 @@ func (a *app) forkCommand() *cobra.Command {
 		Short: "Copy a checkpoint into a new directory",
 		Long: `Copy a checkpoint into a new or empty directory, and print that one's path.
 An id works from anywhere, as does a tag that only one directory has. The copy lacks
-what checkpoints leave out, and has a .git only with --git.`,
+what checkpoints leave out, and has a .git only with --git. 'ckpt merge' brings its
+changes home.`,
 		Example: `  ckpt fork @ ../experiment
   ckpt fork 7K2QW9XM /tmp/rescued`,
 		Args:              cobra.ExactArgs(2),

@@ -16,16 +16,18 @@ import (
 )
 
 func (a *app) listCommand() *cobra.Command {
-	var all bool
+	var all, turns bool
 	var labels []string
 	var location string
 	var from remoteFlags
 	var opts store.ListOptions
 	cmd := &cobra.Command{
 		Use:   "list [-- PATH...]",
-		Short: "List checkpoints, newest first",
-		Long:  "List the directory's checkpoints, newest first, or only those that changed a PATH. @ marks the head.",
+		Short: "List checkpoints or turns, newest first",
+		Long: `List the directory's checkpoints, newest first, or only those that changed a PATH. @ marks
+the head. With --turns, list the prompts, and what the agent's own tool calls changed for each.`,
 		Example: `  ckpt list -n 20
+  ckpt list --turns
   ckpt list --since 2h --label agent=claude
   ckpt list -- src/main.go
   ckpt list --all --json
@@ -38,6 +40,8 @@ func (a *app) listCommand() *cobra.Command {
 				return usagef("--identity and --instance-role go with --remote")
 			case len(paths) > 0 && (all || cmd.ArgsLenAtDash() != 0):
 				return usagef("paths go after '--', and not with --all")
+			case (all || isRemote) && (turns || cmd.Flag("conversation").Changed || len(a.exclude) > 0):
+				return usagef("--turns, --conversation and --exclude go with neither --all nor --remote")
 			case cmd.Flag("limit").Changed && opts.Limit < 1:
 				return usagef("-n must be at least 1")
 			}
@@ -48,29 +52,22 @@ func (a *app) listCommand() *cobra.Command {
 			if location != "" {
 				return remoteHint(location, a.listRemote(ctx, &from, location, opts), hintIdentity)
 			}
-			if !all {
-				if err := a.locate(ctx); err != nil {
-					return err
-				}
-				a.nameDir()
-				a.warnIfUnfinished()
+			if all {
+				return a.listAll(ctx, opts)
 			}
+			if err := a.locate(ctx); err != nil {
+				return err
+			}
+			a.nameDir()
+			a.warnIfUnfinished()
 			opts.Paths, err = a.relative(paths...)
 			if err != nil {
 				return err
 			}
-			opts.Dir = a.Dir
-			found, err := a.store.List(ctx, opts)
-			switch {
-			case err != nil:
-				return err
-			case len(found) > 0:
-			case len(paths)+len(labels) > 0 || !opts.Since.IsZero():
-				a.say("no checkpoint matches")
-			default:
-				a.say("there are no checkpoints%s; make one with 'ckpt create'", pick(all, "", " of this directory"))
+			if turns {
+				return a.listTurns(ctx, opts)
 			}
-			return result(a, found, func() { a.printCheckpoints(found, all) })
+			return a.list(ctx, opts)
 		}),
 	}
 	flags := cmd.Flags()
@@ -79,8 +76,39 @@ func (a *app) listCommand() *cobra.Command {
 	flags.StringArrayVar(&labels, "label", nil, "only those with the label `K=V`; may be repeated")
 	flags.Var((*sinceFlag)(&opts.Since), "since", "only those made since `WHEN`: an age such as 2h or 3d, or a date such as 2026-12-24")
 	flags.StringVar(&location, "remote", "", "list all that was pushed to `REMOTE`, a folder or s3://BUCKET/PREFIX")
+	flags.BoolVar(&turns, "turns", false, "list the prompts that hooks have recorded, and what each changed")
 	from.addTo(cmd, identityToDecrypt)
+	a.addExcludeFlag(cmd)
+	cmd.MarkFlagsMutuallyExclusive("turns", "label")
 	return cmd
+}
+
+func (a *app) list(ctx context.Context, opts store.ListOptions) error {
+	found, warnings, err := a.workspace.List(ctx, opts)
+	if err != nil {
+		return err
+	}
+	a.warn(warnings...)
+	return a.reportList(found, opts, false)
+}
+
+func (a *app) listAll(ctx context.Context, opts store.ListOptions) error {
+	found, err := a.store.List(ctx, opts)
+	if err != nil {
+		return err
+	}
+	return a.reportList(found, opts, true)
+}
+
+func (a *app) reportList(found []store.Checkpoint, opts store.ListOptions, all bool) error {
+	switch {
+	case len(found) > 0:
+	case len(opts.Paths)+len(opts.Labels)+len(a.exclude) > 0 || !opts.Since.IsZero():
+		a.say("no checkpoint matches")
+	default:
+		a.say("there are no checkpoints%s; make one with 'ckpt create'", pick(all, "", " of this directory"))
+	}
+	return result(a, found, func() { a.printCheckpoints(found, all) })
 }
 
 // listRemote prints the sound checkpoints even if others are damaged.

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -11,16 +12,25 @@ import (
 	"strings"
 
 	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/workspace"
 )
 
 // showPatch prints a patch: exactly to a pipe or file, and on a terminal with
-// its control characters spelt out, in colour, through the pager.
-func (a *app) showPatch(patch *os.File) error {
+// its control characters spelt out, in colour, through the pager. The folded rows come first.
+func (a *app) showPatch(patch *os.File, rows []workspace.Row) error {
+	var folded string
+	for _, row := range rows {
+		if row.Folded != nil {
+			folded += fmt.Sprintf("%s %s; --full shows it\n", row.Status, row.Name())
+		}
+	}
 	size, err := patch.Seek(0, io.SeekCurrent)
-	if err != nil || size == 0 {
+	if err != nil || size == 0 && folded == "" {
 		return err
 	}
-	content := func() io.Reader { return io.NewSectionReader(patch, 0, size) }
+	content := func() io.Reader {
+		return io.MultiReader(strings.NewReader(folded), io.NewSectionReader(patch, 0, size))
+	}
 	if !isTerminal(a.stdout) {
 		_, err := io.Copy(writerFunc(a.write), content())
 		return err

@@ -26,7 +26,7 @@ and no file on the disk is touched. It names where the same content still is.`,
   ckpt purge .env data/dump.sql --yes`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: a.onDir(func(ctx context.Context, args []string) error {
-			paths, err := a.relative(args...)
+			paths, err := a.pathsToPurge(ctx, args)
 			if err != nil {
 				return err
 			}
@@ -45,7 +45,22 @@ and no file on the disk is touched. It names where the same content still is.`,
 	}
 	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
 	cmd.Flags().BoolVar(&opts.DryRun, "dry-run", false, "show what would go, and change nothing")
+	a.addExcludeFlag(cmd)
 	return cmd
+}
+
+// pathsToPurge expands globs just once, so that no more goes than the user was shown.
+func (a *app) pathsToPurge(ctx context.Context, args []string) ([]string, error) {
+	given, err := a.relative(args...)
+	if err != nil {
+		return nil, err
+	}
+	paths, err := a.workspace.PathsInHistory(ctx, given)
+	a.warn(paths.Warnings...)
+	if paths.None {
+		return nil, errors.New("nothing was purged, since all of it is excluded")
+	}
+	return paths.Literal, err
 }
 
 func (a *app) purge(ctx context.Context, paths []string, opts store.PurgeOptions) (store.PurgeResult, error) {

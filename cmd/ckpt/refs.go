@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,10 +14,19 @@ import (
 	"github.com/ckpt/ckpt/store"
 )
 
-const (
-	promptRef     = "@prompt"
-	refsCompleted = 50
-)
+const refsCompleted = 50
+
+// checkConversation refuses a --conversation that would have no effect, lest it be taken for a filter.
+func checkConversation(cmd *cobra.Command, args []string) error {
+	counts := func(arg string) bool {
+		return strings.Contains(arg, workspace.PromptRef) || strings.Contains(arg, workspace.TurnRef)
+	}
+	lists := cmd.CommandPath() == "ckpt list" || cmd.CommandPath() == "ckpt browse"
+	if cmd.Flag("conversation").Changed && !lists && !slices.ContainsFunc(args, counts) {
+		return usagef("--conversation goes with @prompt or @turn")
+	}
+	return nil
+}
 
 // refHint says what to do about a REF that names nothing.
 func refHint(e *workspace.RefError) string {
@@ -25,7 +35,9 @@ func refHint(e *workspace.RefError) string {
 		return fmt.Sprintf("to say what it changed from, write: ckpt revert REF..%d", e.Child.Number)
 	case e.Ref == workspace.Head:
 		return "make one with 'ckpt create', or see 'ckpt list --all'"
-	case strings.HasPrefix(e.Ref, promptRef):
+	case strings.HasPrefix(e.Ref, workspace.TurnRef):
+		return "see 'ckpt list --turns', or 'ckpt hook --help'"
+	case strings.HasPrefix(e.Ref, workspace.PromptRef):
 		return "see 'ckpt list', or 'ckpt hook --help'"
 	}
 	return "see 'ckpt list'"
@@ -34,8 +46,8 @@ func refHint(e *workspace.RefError) string {
 // suggestPrompt is for a command that has found nothing since a checkpoint. With
 // hooks that is the usual case, since they save the damage too.
 func (a *app) suggestPrompt(ctx context.Context, since store.Checkpoint, command string) {
-	if prompt, err := a.store.Resolve(ctx, a.Dir, promptRef); err == nil && since.Head && prompt.ID != since.ID {
-		a.say("hint: hooks save every change as it is made; for all since your last prompt: ckpt %s %s%s", command, promptRef, a.repeatedFlags())
+	if prompt, err := a.store.Resolve(ctx, a.Dir, workspace.PromptRef); err == nil && since.Head && prompt.ID != since.ID {
+		a.say("hint: hooks save every change as it is made; for all since your last prompt: ckpt %s %s%s", command, workspace.PromptRef, a.repeatedFlags())
 	}
 }
 
@@ -54,8 +66,11 @@ func (a *app) completeRefs(isRef func(position int) bool, otherwise cobra.ShellC
 		}
 		all := a.checkpointsToComplete(cmd.Context())
 		if len(all) > 0 {
-			if cp, err := a.store.Resolve(cmd.Context(), a.Dir, promptRef); err == nil {
-				offer(promptRef, cp)
+			if cp, err := a.store.Resolve(cmd.Context(), a.Dir, workspace.PromptRef); err == nil {
+				offer(workspace.PromptRef, cp)
+				if slices.Contains([]string{"diff", "show", "revert"}, cmd.Name()) {
+					offer(workspace.TurnRef, store.Checkpoint{Message: "what the agent did for the last prompt"})
+				}
 			}
 		}
 		for i, cp := range all {

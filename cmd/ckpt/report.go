@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,20 +17,27 @@ import (
 // listed is how many lines of one kind are shown where the rest is only noise.
 const listed = 20
 
-// reportChange prints what a rollback or an undo did. what names it.
-func (a *app) reportChange(res fsdir.RollbackResult, what string) error {
+// reportChange prints what a rollback or an undo did. what names it, and asked are the paths that it was given.
+func (a *app) reportChange(ctx context.Context, res fsdir.RollbackResult, what string, asked ...string) error {
 	err := result(a, res, func() {
-		shown := res.Changes
-		if !res.DryRun && isTerminal(a.stdout) {
+		rows := a.folds(asked, res.Safety, res.Target).Rows(ctx, res.Changes)
+		shown := rows
+		if !res.DryRun && !a.full && isTerminal(a.stdout) {
 			shown = shown[:min(len(shown), listed)]
 		}
-		for _, change := range shown {
-			a.printChange(change)
+		for _, row := range shown {
+			a.printRow(row)
 		}
-		if more := len(res.Changes) - len(shown); more > 0 {
+		if more := len(rows) - len(shown); more > 0 {
 			a.print("and %d more", more)
 		}
 	})
+	a.sumUp(res, what)
+	return err
+}
+
+// sumUp is the part of a report that is not the result.
+func (a *app) sumUp(res fsdir.RollbackResult, what string) {
 	a.reportGit(res.Git)
 	a.reportNotes(res)
 	switch {
@@ -43,7 +51,6 @@ func (a *app) reportChange(res fsdir.RollbackResult, what string) error {
 			a.say("to take that back: ckpt undo%s", a.repeatedFlags())
 		}
 	}
-	return err
 }
 
 func pick(first bool, a, b string) string {
@@ -65,10 +72,6 @@ func (a *app) storeFlagAgain() string {
 	return pick(a.storeFlag == "", "", " --store "+text.ShellWord(a.storeFlag))
 }
 
-func changedPath(change fsdir.Change) string {
-	return text.Name(change.Path + pick(change.Type == store.TypeFolder, "/", ""))
-}
-
 func tally(res fsdir.RollbackResult) string {
 	counts := make(map[fsdir.Status]int)
 	for _, change := range res.Changes {
@@ -84,6 +87,9 @@ func tally(res fsdir.RollbackResult) string {
 	}
 	if len(res.Git) > 0 {
 		parts = append(parts, "git's state restored")
+	}
+	if len(res.Conflicts) > 0 {
+		parts = append(parts, fmt.Sprintf("%d with conflict markers", len(res.Conflicts)))
 	}
 	if len(res.Left) > 0 {
 		parts = append(parts, fmt.Sprintf("%d left", len(res.Left)))
@@ -113,6 +119,10 @@ func (a *app) reportNotes(res fsdir.RollbackResult) {
 		a.partial = true
 		a.say("left %s: %s", text.Name(note.Path), note.Reason)
 	}
+	for _, note := range res.Conflicts {
+		a.partial = true
+		a.say("conflict in %s: %s", text.Name(note.Path), note.Reason)
+	}
 	a.warn(res.Warnings...)
 }
 
@@ -134,24 +144,23 @@ func (a *app) reportConflict(err error, command, since string) error {
 	if !ok {
 		return nil
 	}
-	for _, path := range conflict.Paths {
-		a.say("changed since %s: %s", since, text.Name(path))
-	}
-	return withHint(fmt.Errorf("%s would overwrite later changes, so nothing was changed", command),
-		"add --force to go on; those changes are saved first")
-}
-
-// printChanges lists changes, but not a folder that came or went with its content.
-func printChanges(changes []fsdir.Change, show func(fsdir.Change)) {
-	for i, change := range changes {
-		if change.Status == fsdir.Modified || i+1 == len(changes) || !strings.HasPrefix(changes[i+1].Path, change.Path+"/") {
-			show(change)
+	for i, path := range conflict.Paths {
+		if !conflict.Branches {
+			a.say("changed since %s: %s", since, text.Name(path))
+		}
+		if conflict.Details != nil {
+			a.say("conflict in %s: %s", text.Name(path), conflict.Details[i].Reason)
 		}
 	}
-}
-
-func (a *app) printChange(change fsdir.Change) {
-	a.print("%-8s %s", change.Status, changedPath(change))
+	const markers = "add --markers to get git's conflict markers in the text files"
+	if conflict.Branches {
+		return withHint(errors.New("the forks disagree with each other, so nothing was changed"), markers+", or merge one at a time")
+	}
+	hint := "add --force to go on; those changes are saved first"
+	if conflict.Details != nil {
+		hint += "; or " + markers
+	}
+	return withHint(fmt.Errorf("%s would overwrite later changes, so nothing was changed", command), hint)
 }
 
 func leftOutLine(o store.Omission) string {

@@ -11,33 +11,47 @@ import (
 )
 
 func (a *app) revertCommand() *cobra.Command {
-	var opts fsdir.MergeOptions
+	var f mergeFlags
+	var leave []string
 	cmd := &cobra.Command{
-		Use:   "revert REF | A..B",
-		Short: "Take back one step, and keep later work",
-		Long: `Reverse what changed from REF's parent to REF, or from A to B, and keep all later
-work on other paths. If one of its paths has changed again, name them and change
-nothing. 'ckpt undo' takes it back.`,
-		Example: `  ckpt revert 12 --dry-run
-  ckpt revert 12
-  ckpt revert @prompt~1..@prompt   # the turn before the last`,
-		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: a.completeRefs(firstArg, cobra.ShellCompDirectiveNoFileComp),
-		RunE:              a.onDir(func(ctx context.Context, args []string) error { return a.revert(ctx, args[0], opts) }),
+		Use:   "revert REF | A..B | @turn [[--] PATH...]",
+		Short: "Take back one step or one turn, and keep all other work",
+		Long: `Reverse what changed from REF's parent to REF, from A to B, or by an agent's own tool
+calls for one prompt. All other work stays: a text file that has changed again is merged
+by its lines. On a conflict, name it and change nothing. 'ckpt undo' takes it back.`,
+		Example: `  ckpt revert @turn                # what the agent did for your last prompt
+  ckpt revert @turn~1 src          # for the prompt before, and only in src
+  ckpt revert 12 --dry-run --patch
+  ckpt revert 9..12 --markers      # go on in spite of conflicts`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if dash := cmd.ArgsLenAtDash(); dash > 1 {
+				return usagef("only one REF may come before '--'")
+			}
+			return cmp.Or(cobra.MinimumNArgs(1)(cmd, args), f.check())
+		},
+		ValidArgsFunction: a.completeRefs(firstArg, cobra.ShellCompDirectiveDefault),
+		RunE: a.onDir(func(ctx context.Context, args []string) error {
+			f.Select = &fsdir.Selection{Paths: a.paths(args[1:]), Leave: a.paths(leave)}
+			return a.revert(ctx, args[0], f)
+		}),
 	}
-	cmd.Flags().BoolVar(&opts.DryRun, "dry-run", false, "show what would change, and change nothing")
-	cmd.Flags().BoolVar(&opts.Git, "git", false, "take back what it did to git's state too")
-	cmd.Flags().BoolVar(&opts.Force, "force", false, "go on even if the paths have changed again")
+	a.addMergeFlags(cmd, &f, "go on even if the paths have changed again, and overwrite them")
+	cmd.Flags().BoolVar(&f.Git, "git", false, "take back what it did to git's state too")
+	cmd.Flags().StringArrayVar(&leave, "leave", nil, "neither save nor touch `PATH`; may be repeated")
+	a.addExcludeFlag(cmd)
 	return cmd
 }
 
-func (a *app) revert(ctx context.Context, refs string, opts fsdir.MergeOptions) error {
-	opts.Within = a.within()
-	defer a.watchHooks()()
-	steps, res, err := a.workspace.Revert(ctx, refs, opts)
-	a.reportRecovered(res.Recovered)
-	if err != nil {
-		return cmp.Or(a.reportConflict(err, "revert", fmt.Sprint("checkpoint ", steps.To.Number)), err)
-	}
-	return a.reportChange(res, "revert of "+steps.String())
+func (a *app) revert(ctx context.Context, refs string, f mergeFlags) error {
+	return a.merging(ctx, f, func(opts fsdir.MergeOptions) (fsdir.RollbackResult, string, error) {
+		what, res, err := a.workspace.Revert(ctx, refs, opts)
+		a.reportRecovered(res.Recovered)
+		since := fmt.Sprint("checkpoint ", what.To.Number)
+		if what.Turn != nil {
+			since = "that turn"
+			a.say("%s", turnLine(*what.Turn))
+			a.warnOfOpenCalls(*what.Turn)
+		}
+		return res, "revert of " + what.String(), cmp.Or(a.reportConflict(err, "revert", since), err)
+	})
 }

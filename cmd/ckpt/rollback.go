@@ -25,11 +25,12 @@ func (a *app) rollbackCommand() *cobra.Command {
 defaults to @. What is replaced is saved first, so 'ckpt undo' takes it back.
 A .git that is gone comes back. No branch moves, unless you add --git.`,
 		Example: `  ckpt rollback                   # back to the head
-  ckpt rollback @prompt           # all that an agent did since your last prompt
-  ckpt rollback @prompt --git     # the same, with its commits, branches and stashes
+  ckpt rollback @prompt           # to when you sent your last prompt
+  ckpt rollback @prompt --git     # the same, with commits, branches and stashes
   ckpt rollback 12 --dry-run      # what going back to 12 would change
   ckpt rollback @~1 src go.mod    # only these paths
   ckpt rollback -- notes.txt      # one file, from the head
+  ckpt rollback '@{10m}' '*.go'   # Go files, as they were ten minutes ago
   ckpt rollback --leave out       # neither save nor touch out/`,
 		ValidArgsFunction: a.completeRefs(firstArg, cobra.ShellCompDirectiveDefault),
 	}
@@ -55,7 +56,7 @@ A .git that is gone comes back. No branch moves, unless you add --git.`,
 		if len(res.Changes)+len(res.Git) == 0 {
 			defer a.suggestPrompt(ctx, target, "rollback")
 		}
-		return a.reportChange(res, fmt.Sprintf("rollback to checkpoint %d", target.Number))
+		return a.reportChange(ctx, res, fmt.Sprintf("rollback to checkpoint %d", target.Number), opts.Paths...)
 	})
 	flags := cmd.Flags()
 	flags.BoolVar(&opts.DryRun, "dry-run", false, "show what would change, and change nothing")
@@ -63,6 +64,8 @@ A .git that is gone comes back. No branch moves, unless you add --git.`,
 	flags.BoolVar(&opts.KeepTimes, "keep-times", false, "give every path its recorded modification time")
 	flags.StringArrayVar(&opts.Leave, "leave", nil, "neither save nor touch `PATH`; may be repeated")
 	flags.BoolVar(&opts.Force, "force", false, "go past the size limits")
+	a.addExcludeFlag(cmd)
+	a.addFullFlag(cmd)
 	return cmd
 }
 

@@ -34,8 +34,10 @@ func (a *app) rootCommand() *cobra.Command {
 		Long: `Undo for the directories that agents and scripts work in.
 
 A REF names a checkpoint: its number, its id or the id's last 8 characters,
-a tag, @ for the head, or @~N for the head's N-th ancestor. With hooks, @prompt
-is the state when the last prompt was sent.
+a tag, @ for the head, @~N for the head's N-th ancestor, or a time such as
+@{10m} or @{14:30}. With hooks, @prompt is the state when the last prompt was
+sent, and @turn is what the agent's own tool calls changed for it. A PATH may be
+a glob, such as '*.go'.
 
 Exit codes: 0 done, 1 failed, 2 wrong usage, 3 done but some paths were left,
 4 the store is damaged.`,
@@ -57,13 +59,15 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 done but some paths were left,
 	flags.StringVar(&a.storeFlag, "store", "", "keep checkpoints in `DIR` (default $CKPT_STORE, or ~/.local/state/ckpt)")
 	flags.StringVar(&a.dirFlag, "dir", "", "work on exactly `DIR` (default: the nearest known one, or the repository)")
 	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
+	flags.StringVar(&a.conversation, "conversation", "", "count @prompt and @turn within the conversation whose id starts with `ID`")
 	_ = root.MarkPersistentFlagDirname("store")
 	_ = root.MarkPersistentFlagDirname("dir")
 
 	cobra.EnableCommandSorting = false
 	addGroup(root, groupSave, "Save and go back:", a.createCommand(), a.rollbackCommand(), a.revertCommand(), a.undoCommand(), a.forkCommand(),
-		a.watchCommand())
-	addGroup(root, groupLook, "See what changed:", a.statusCommand(), a.diffCommand(), a.listCommand(), a.showCommand(), a.lsCommand(), a.catCommand())
+		a.mergeCommand(), a.watchCommand())
+	addGroup(root, groupLook, "See what changed:", a.browseCommand(), a.statusCommand(), a.diffCommand(), a.listCommand(), a.showCommand(),
+		a.lsCommand(), a.catCommand())
 	addGroup(root, groupRun, "Run work that can be taken back:", a.runCommand(), a.planCommand())
 	addGroup(root, groupHistory, "Manage checkpoints:", a.tagCommand(), a.discardCommand(), a.purgeCommand(), a.exportCommand(), a.importCommand())
 	addGroup(root, groupRemote, "Outlive the machine:", a.pushCommand(), a.pullCommand())

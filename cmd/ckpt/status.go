@@ -34,6 +34,7 @@ func (a *app) statusCommand() *cobra.Command {
 		RunE:              a.onDir(func(ctx context.Context, _ []string) error { return a.status(ctx, opts) }),
 	}
 	cmd.Flags().BoolVar(&opts.LeftOut, "ignored", false, "also list what checkpoints leave out, and why")
+	a.addFullFlag(cmd)
 	return cmd
 }
 
@@ -47,7 +48,7 @@ func (a *app) status(ctx context.Context, opts fsdir.CompareOptions) error {
 		return err
 	}
 	err = result(a, res, func() {
-		printChanges(res.Changes, a.printChange)
+		a.printChanges(ctx, res.Changes, a.folds(nil, cmp.Or(head, new(store.Checkpoint)).ID))
 		for _, o := range res.LeftOut {
 			a.print("%s", leftOutLine(o))
 		}

@@ -31,10 +31,11 @@ A second undo is a redo. To take back your own edits, use 'ckpt rollback'.`,
 				err = hintIf(err, fsdir.ErrTooLarge, "add --force to save it all the same")
 				return hintIf(err, fsdir.ErrNothingToUndo, "to go back to the last checkpoint, run: ckpt rollback")
 			}
-			return a.reportChange(res, "undo")
+			return a.reportChange(ctx, res, "undo")
 		}),
 	}
 	cmd.Flags().BoolVar(&opts.DryRun, "dry-run", false, "show what would change, and change nothing")
 	cmd.Flags().BoolVar(&opts.Force, "force", false, "go on even if the paths have changed since")
+	a.addFullFlag(cmd)
 	return cmd
 }

@@ -18,7 +18,9 @@ func (w *Workspace) CompareWithDisk(ctx context.Context, ref string, opts fsdir.
 		if err != nil {
 			return err
 		}
-		res, err = handler.Compare(ctx, w.Dir, from.ID, opts)
+		res, err = w.compare(ctx, states{checkpoints: []ulid.ULID{from.ID}, disk: handler}, opts, func(opts fsdir.CompareOptions) (fsdir.CompareResult, error) {
+			return handler.Compare(ctx, w.Dir, from.ID, opts)
+		})
 		return err
 	})
 	return from, res, err
@@ -56,7 +58,31 @@ func (w *Workspace) Compare(ctx context.Context, fromRef, toRef string, opts fsd
 		return fsdir.CompareResult{}, err
 	}
 	opts.To = to
-	return handler.Compare(ctx, w.Dir, from, opts)
+	return w.compare(ctx, states{checkpoints: []ulid.ULID{from, to}}, opts, func(opts fsdir.CompareOptions) (fsdir.CompareResult, error) {
+		return handler.Compare(ctx, w.Dir, from, opts)
+	})
+}
+
+// CompareTurn returns what a turn's own calls changed. What may or may not be theirs is among the unknown.
+func (w *Workspace) CompareTurn(ctx context.Context, credit Credit, opts fsdir.CompareOptions) (fsdir.CompareResult, error) {
+	opts.Steps = credit.Work().Steps
+	return w.compare(ctx, states{checkpoints: credit.Checkpoints}, opts, func(opts fsdir.CompareOptions) (fsdir.CompareResult, error) {
+		res, err := w.plain.Compare(ctx, w.Dir, ulid.ULID{}, opts)
+		res.Unknown = append(res.Unknown, w.among(credit.Unknown, opts.Paths, nil)...)
+		return res, err
+	})
+}
+
+// compare gives run the options with literal paths, unless all are excluded.
+func (w *Workspace) compare(ctx context.Context, of states, opts fsdir.CompareOptions, run func(fsdir.CompareOptions) (fsdir.CompareResult, error)) (fsdir.CompareResult, error) {
+	paths, err := w.cover(ctx, of, opts.Paths)
+	if err != nil || paths.None {
+		return fsdir.CompareResult{Changes: []fsdir.Change{}, Warnings: paths.Warnings}, err
+	}
+	opts.Paths = paths.Literal
+	res, err := run(opts)
+	res.Warnings = append(paths.Warnings, res.Warnings...)
+	return res, err
 }
 
 // resolveBoth returns what two REFs named at one moment, though the head may be moving.

@@ -12,8 +12,14 @@ import (
 func (f Finder) Forget(ctx context.Context, folder string) error {
 	e := engine.Of(f.Store)
 	var dirs []meta.Dir
+	var forks []meta.Change
 	err := e.View(ctx, func(tx *meta.Tx) error {
 		dirs = tx.Dirs()
+		for _, fork := range tx.Forks() {
+			if _, inside := vfs.Within(folder, string(fork.Path)); inside {
+				forks = append(forks, meta.DropFork(fork.Path))
+			}
+		}
 		return nil
 	})
 	if err != nil {
@@ -32,5 +38,8 @@ func (f Finder) Forget(ctx context.Context, folder string) error {
 			return err
 		}
 	}
-	return nil
+	if len(forks) == 0 {
+		return nil
+	}
+	return e.Commit(ctx, forks...)
 }

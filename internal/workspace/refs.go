@@ -31,6 +31,12 @@ func (e *RefError) Unwrap() error { return e.Err }
 // Resolve returns the directory's checkpoint that a REF names at this moment. The
 // methods that act on a REF take it themselves, and resolve it under the directory's lock.
 func (w *Workspace) Resolve(ctx context.Context, ref string) (store.Checkpoint, error) {
+	if IsTurn(ref) {
+		return store.Checkpoint{}, &RefError{Ref: ref, Err: errs.New(ErrNoState, "%s is a set of changes, and no checkpoint", ref)}
+	}
+	if back, isPrompt := countBack(ref, PromptRef); isPrompt && w.conversation != "" {
+		return w.resolvePrompt(ctx, ref, back)
+	}
 	if name, _, isAncestor := strings.Cut(ref, "~"); isAncestor && w.finder.HideOtherDirs {
 		// An error about its ancestors would tell of another directory's checkpoint.
 		if _, err := w.Resolve(ctx, name); err != nil {
@@ -46,6 +52,18 @@ func (w *Workspace) Resolve(ctx context.Context, ref string) (store.Checkpoint, 
 		return store.Checkpoint{}, &RefError{Ref: ref, Err: err}
 	}
 	return cp, nil
+}
+
+func (w *Workspace) resolvePrompt(ctx context.Context, ref string, back int) (store.Checkpoint, error) {
+	turn, err := w.nthLast(ctx, back)
+	if err != nil {
+		return store.Checkpoint{}, &RefError{Ref: ref, Err: err}
+	}
+	cp, err := w.finder.Store.Get(ctx, turn.Checkpoint)
+	if errors.Is(err, store.ErrNotFound) {
+		err = &RefError{Ref: ref, Err: errPromptDiscarded}
+	}
+	return cp, err
 }
 
 // ResolveAnywhere also accepts the ID of another directory's checkpoint.

@@ -29,6 +29,10 @@ type Workspace struct {
 	finder Finder
 	plain  *fsdir.Handler // for the work that is the same whatever the directory's handler
 	chosen string         // a handler to use in place of the one that is remembered
+
+	conversation string // within which prompts are counted, unless it is empty
+	globs        bool
+	exclude      []string
 }
 
 // Nearest returns the directory that someone working in folder means.

@@ -3,6 +3,7 @@ package text
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -42,6 +43,37 @@ func Name(path string) string {
 		return strconv.Quote(path)
 	}
 	return path
+}
+
+// Some names the first few of paths.
+func Some(paths []string) string {
+	const shown = 10
+	var names []string
+	for _, path := range paths[:min(len(paths), shown)] {
+		names = append(names, Name(path))
+	}
+	if len(paths) > shown {
+		names = append(names, fmt.Sprintf("and %d more", len(paths)-shown))
+	}
+	return strings.Join(names, ", ")
+}
+
+// Prefixes returns, for each of some IDs, its first 8 characters, or as many more as set it apart.
+func Prefixes(ids []string) map[string]string {
+	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
+	prefixes := make(map[string]string)
+	for i, id := range ids {
+		neighbours := ids[max(i-1, 0):min(i+2, len(ids))]
+		prefix := ""
+		for n := 8; prefix != id; n++ {
+			prefix = fmt.Sprintf("%.*s", n, id)
+			if !slices.ContainsFunc(neighbours, func(other string) bool { return other != id && strings.HasPrefix(other, prefix) }) {
+				break
+			}
+		}
+		prefixes[id] = prefix
+	}
+	return prefixes
 }
 
 // JSON escapes the harmful characters that encoding/json leaves as they are.

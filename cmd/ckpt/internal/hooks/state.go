@@ -13,6 +13,7 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/storage/prompts"
+	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -165,10 +166,14 @@ func (c Call) record(dir string) prompts.Call {
 	return rec
 }
 
-// Unended returns the subjects of a conversation's calls in a directory that have begun and not ended.
-func Unended(st *store.Store, dir, conversation string) (subjects []string) {
-	for _, r := range read[dirState](notebook(st).path(dir, "state")).Running {
-		if r.Conversation == conversation {
+// Unended returns the subjects of a turn's calls in a directory that have begun and not ended.
+func Unended(st *store.Store, dir string, of workspace.Turn) (subjects []string) {
+	notes := notebook(st)
+	if current := read[turn](notes.path(of.Conversation, "turn")); !current.Sent.Equal(of.Sent) {
+		return nil
+	}
+	for _, r := range read[dirState](notes.path(dir, "state")).Running {
+		if r.Conversation == of.Conversation {
 			subjects = append(subjects, string(r.Subject))
 		}
 	}

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ckpt/ckpt/cmd/ckpt/internal/browse"
+)
+
+func (a *app) browseCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "browse",
+		Short: "Look through turns and checkpoints on one screen, and take changes back",
+		Long: `Show the turns, or the checkpoints if there are none, each with its files and diff.
+Mark turns, files or single hunks, see what would change, and take them back.
+'ckpt undo' takes that back in turn. The keys are on the screen.`,
+		Example: `  ckpt browse
+  ckpt browse --conversation 7f3a`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              a.onDir(func(ctx context.Context, _ []string) error { return a.browse(ctx) }),
+	}
+}
+
+func (a *app) browse(ctx context.Context) error {
+	if a.json || !isTerminal(os.Stdin) || !isTerminal(a.stdout) || os.Getenv("TERM") == "dumb" {
+		return withHint(errors.New("browse needs a terminal, and has no JSON"),
+			"use 'ckpt list --turns', 'ckpt diff @turn' and 'ckpt revert @turn'; or, without hooks, 'ckpt list' and a checkpoint's number")
+	}
+	a.warnIfUnfinished()
+	defer a.watchHooks()()
+	handBack := a.takeOver()
+	done, err := browse.Run(ctx, *a.workspace, browse.Options{
+		In: os.Stdin, Out: a.stdout, Colour: os.Getenv("NO_COLOR") == "", Within: a.within(),
+	})
+	handBack()
+	for _, revert := range done {
+		a.reportRecovered(revert.Recovered)
+		if revert.Err == nil {
+			a.sumUp(revert.RollbackResult, revert.Name)
+		}
+		err = errors.Join(err, revert.Err)
+	}
+	return err
+}

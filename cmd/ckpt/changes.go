@@ -1,0 +1,42 @@
+package main
+
+import (
+	"context"
+
+	"github.com/oklog/ulid/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/workspace"
+)
+
+func (a *app) addFullFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&a.full, "full", false, "on a terminal, also show what is in the folders that git ignores")
+}
+
+// folds returns the folders to show as one line each, which only a terminal gets. The checkpoints
+// are asked for the .gitignore files that are no longer on the disk.
+func (a *app) folds(asked []string, checkpoints ...ulid.ULID) *workspace.Folds {
+	if a.full || a.json || !isTerminal(a.stdout) {
+		return nil
+	}
+	return a.workspace.Folds(asked, checkpoints...)
+}
+
+// withoutHolders drops each folder that came or went with its content.
+func withoutHolders(rows []workspace.Row) (kept []workspace.Row) {
+	for i, row := range rows {
+		if !workspace.Holds(rows, i) {
+			kept = append(kept, row)
+		}
+	}
+	return kept
+}
+
+func (a *app) printChanges(ctx context.Context, changes []fsdir.Change, folds *workspace.Folds) {
+	for _, row := range withoutHolders(folds.Rows(ctx, changes)) {
+		a.printRow(row)
+	}
+}
+
+func (a *app) printRow(row workspace.Row) { a.print("%-8s %s", row.Status, row.Name()) }

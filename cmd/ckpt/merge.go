@@ -1,0 +1,99 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ckpt/ckpt/fsdir"
+)
+
+func (a *app) mergeCommand() *cobra.Command {
+	var f mergeFlags
+	cmd := &cobra.Command{
+		Use:   "merge FORK_DIR...",
+		Short: "Bring the changes of forks home",
+		Long: `Bring home what has changed in forks of this directory since they were made, or last
+merged. A text file that has changed on several sides is merged by its lines. On a
+conflict, name it and change nothing. 'ckpt undo' takes it all back.`,
+		Example: `  ckpt merge ../attempt --dry-run --patch   # what that attempt did
+  ckpt merge ../docs ../tests`,
+		Args: func(cmd *cobra.Command, dirs []string) error {
+			if slices.Contains(dirs, "") {
+				return usagef("a FORK_DIR is empty")
+			}
+			return cmp.Or(cobra.MinimumNArgs(1)(cmd, dirs), f.check())
+		},
+		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
+		RunE: a.onDir(func(ctx context.Context, dirs []string) error {
+			return a.merging(ctx, f, func(opts fsdir.MergeOptions) (fsdir.RollbackResult, string, error) {
+				res, err := a.workspace.Merge(ctx, dirs, opts)
+				a.reportRecovered(res.Recovered)
+				return res, "merge", cmp.Or(a.reportConflict(err, "merge", "the fork was made"), err)
+			})
+		}),
+	}
+	a.addMergeFlags(cmd, &f, "take the forks' files whole, even if they have changed here too")
+	return cmd
+}
+
+// mergeFlags are those that merge and revert share.
+type mergeFlags struct {
+	fsdir.MergeOptions
+	patch bool
+}
+
+func (a *app) addMergeFlags(cmd *cobra.Command, f *mergeFlags, force string) {
+	cmd.Flags().BoolVar(&f.DryRun, "dry-run", false, "show what would change, and change nothing")
+	cmd.Flags().BoolVarP(&f.patch, "patch", "p", false, "with --dry-run, show that as a patch")
+	cmd.Flags().BoolVar(&f.Markers, "markers", false, "go on in spite of conflicts: write git's markers, and exit 3")
+	cmd.Flags().BoolVar(&f.Force, "force", false, force)
+	cmd.MarkFlagsMutuallyExclusive("markers", "force")
+	a.addFullFlag(cmd)
+}
+
+func (f *mergeFlags) check() error {
+	if f.patch && !f.DryRun {
+		return usagef("--patch goes with --dry-run")
+	}
+	return nil
+}
+
+// merging runs a merge or a revert, which returns its name, and reports it.
+func (a *app) merging(ctx context.Context, f mergeFlags, run func(fsdir.MergeOptions) (fsdir.RollbackResult, string, error)) error {
+	opts := f.MergeOptions
+	opts.Lines = true
+	opts.Within = a.within()
+	asked := cmp.Or(opts.Select, new(fsdir.Selection)).Paths
+	folds := a.folds(asked)
+	var spool *os.File
+	switch {
+	case f.patch && a.json:
+		opts.Patch = io.Discard
+	case f.patch:
+		var err error
+		spool, err = unnamedFile()
+		if err != nil {
+			return err
+		}
+		defer spool.Close()
+		opts.Patch = folds.Filter(spool)
+	}
+	defer a.watchHooks()()
+	res, what, err := run(opts)
+	if err != nil {
+		return err
+	}
+	if spool == nil {
+		return a.reportChange(ctx, res, what, asked...)
+	}
+	rows := folds.Rows(ctx, res.Changes)
+	err = a.showPatch(spool, rows)
+	a.reportNotInPatch(rows)
+	a.sumUp(res, what)
+	return err
+}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/afero"
+	"github.com/spf13/cobra"
+
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/worktree/filter/glob"
+)
+
+// paths makes arguments absolute. They are relative to the working folder if
+// that lies in the directory, and otherwise to the directory.
+func (a *app) paths(args []string) []string {
+	paths := make([]string, len(args))
+	for i, arg := range args {
+		paths[i] = arg
+		if arg != "" && !filepath.IsAbs(arg) {
+			paths[i] = filepath.Join(a.working, arg) + pick(strings.HasSuffix(arg, "/"), "/", "")
+		}
+	}
+	return paths
+}
+
+// relative is paths for the calls that take them relative to the directory.
+func (a *app) relative(args ...string) ([]string, error) {
+	disk := afero.NewOsFs()
+	paths := a.paths(args)
+	for i, path := range paths {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(a.Dir, path)
+		}
+		rel, inside := vfs.Inside(disk, a.Dir, filepath.Clean(path))
+		if folder, err := vfs.Canonical(disk, filepath.Dir(path)); !inside && err == nil {
+			rel, inside = vfs.Inside(disk, a.Dir, filepath.Join(folder, filepath.Base(path)))
+		}
+		// A slash at the end of a glob says that it is for folders.
+		paths[i] = rel + pick(glob.Is(rel) && strings.HasSuffix(args[i], "/"), "/", "")
+		if !inside || args[i] == "" {
+			return nil, fmt.Errorf("%q is outside the directory %s", args[i], a.Dir)
+		}
+	}
+	return paths, nil
+}
+
+func (a *app) addExcludeFlag(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&a.exclude, "exclude", nil, "pass over `PATH`, which may be a glob; may be repeated")
+}

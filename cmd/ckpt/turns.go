@@ -1,0 +1,129 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ckpt/ckpt/cmd/ckpt/internal/hooks"
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/workspace"
+	"github.com/ckpt/ckpt/store"
+)
+
+func turnLine(turn workspace.Turn) string {
+	return fmt.Sprintf("%s, %s ago, %s: %s", turn.Ref, text.Age(time.Since(turn.Sent)), turn.Agent, turn.Text)
+}
+
+// creditTurn returns the turn of a REF, and what is its own.
+func (a *app) creditTurn(ctx context.Context, ref string) (workspace.Turn, workspace.Credit, error) {
+	turn, err := a.workspace.Turn(ctx, ref)
+	if err != nil {
+		return turn, workspace.Credit{}, err
+	}
+	a.warnOfOpenCalls(turn)
+	credit, err := a.workspace.Credit(ctx, turn)
+	return turn, credit, err
+}
+
+// warnOfOpenCalls names a turn's calls whose changes no checkpoint has yet.
+func (a *app) warnOfOpenCalls(turn workspace.Turn) {
+	for _, subject := range hooks.Unended(a.store, a.Dir, turn) {
+		a.warn(fmt.Sprintf("%q has not ended, so what it has changed is no part of the turn; 'ckpt status' shows that", subject))
+	}
+}
+
+type turnJSON struct {
+	workspace.Turn
+	Steps []workspace.Step `json:"steps"`
+	fsdir.CompareResult
+}
+
+func (a *app) showTurn(ctx context.Context, ref string) error {
+	turn, credit, err := a.creditTurn(ctx, ref)
+	if err != nil {
+		return err
+	}
+	found, err := a.workspace.CompareTurn(ctx, credit, fsdir.CompareOptions{Git: true})
+	if err != nil {
+		return err
+	}
+	err = result(a, turnJSON{turn, credit.Steps, found}, func() {
+		a.printField("turn", turn.Ref)
+		a.printField("sent", fmt.Sprintf("%s, %s ago", turn.Sent.Local().Format(time.DateTime), text.Age(time.Since(turn.Sent))))
+		a.printField("agent", fmt.Sprintf("%s, in the conversation %s", turn.Agent, turn.Conversation))
+		a.printField("prompt", turn.Text)
+		for _, step := range credit.Steps {
+			a.printField("step", fmt.Sprintf("%d  %s", step.Number, step.Subject))
+		}
+		for _, change := range found.Git {
+			a.printField("git state", gitLine(change))
+		}
+		if len(found.Changes) > 0 {
+			a.print("")
+		}
+		a.printChanges(ctx, found.Changes, a.folds(nil, credit.Ends()...))
+	})
+	a.reportUnknown(found)
+	return err
+}
+
+type turnRowJSON struct {
+	workspace.Turn
+	// Changed is null if some of its checkpoints were discarded.
+	Changed *workspace.Totals `json:"changed"`
+}
+
+// listTurns lists those that have changed one of the paths, if there are any.
+func (a *app) listTurns(ctx context.Context, opts store.ListOptions) error {
+	paths, err := a.workspace.PathsToList(ctx, opts.Paths)
+	if err != nil {
+		return err
+	}
+	a.warn(paths.Warnings...)
+	narrowed := len(paths.Literal) > 0
+	turns, _, err := a.workspace.Turns(ctx, 0)
+	if err != nil {
+		return err
+	}
+	rows := []turnRowJSON{}
+	for _, turn := range turns {
+		if paths.None || opts.Limit > 0 && len(rows) == opts.Limit || turn.Sent.Before(opts.Since) {
+			break
+		}
+		totals, err := a.workspace.Totals(ctx, turn, paths.Literal)
+		switch {
+		case errors.Is(err, store.ErrNotFound):
+			rows = append(rows, turnRowJSON{Turn: turn})
+		case err != nil:
+			return err
+		case !narrowed || totals.Files+totals.Unknown > 0:
+			rows = append(rows, turnRowJSON{turn, &totals})
+		}
+	}
+	if len(rows) == 0 {
+		a.say("%s", pick(len(turns) > 0, "no turn matches", "hooks have recorded no turn here; see 'ckpt hook --help'"))
+	}
+	return result(a, rows, func() { a.printTurns(rows) })
+}
+
+func (a *app) printTurns(turns []turnRowJSON) {
+	var ids []string
+	for _, turn := range turns {
+		ids = append(ids, turn.Conversation)
+	}
+	short := text.Prefixes(ids)
+	var rows [][]string
+	for _, turn := range turns {
+		files := "-"
+		lines := "-"
+		if n := turn.Changed; n != nil {
+			files = fmt.Sprint(n.Files) + pick(n.Unknown > 0, fmt.Sprintf(" (%d?)", n.Unknown), "")
+			lines = fmt.Sprintf("+%d -%d", n.Added, n.Removed)
+		}
+		rows = append(rows, []string{turn.Ref, text.Age(time.Since(turn.Sent)), turn.Agent, short[turn.Conversation], files, lines, turn.Text})
+	}
+	a.printTable("REF\tAGE\tAGENT\tCONVERSATION\tFILES\tLINES\tPROMPT", rows)
+}

@@ -1,0 +1,192 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/engine"
+	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/storage/prompts"
+	"github.com/ckpt/ckpt/internal/worktree/repo"
+	"github.com/ckpt/ckpt/store"
+)
+
+// Credit is what a turn's own calls changed.
+type Credit struct {
+	// Steps are oldest first.
+	Steps []Step
+	// Unknown are the changes that may be the turn's, or another's.
+	Unknown []fsdir.Note
+	// Checkpoints are those of all its steps, whoever's they were.
+	Checkpoints []ulid.ULID
+}
+
+// Step is the turn's own part of what changed from one hook's checkpoint to the next.
+type Step struct {
+	fsdir.Step `json:"-"`
+	// Number and Made are those of the checkpoint at its end.
+	Number  uint64    `json:"number"`
+	Made    time.Time `json:"made"`
+	Subject string    `json:"subject"`
+}
+
+// CreditOf returns that of one step alone.
+func CreditOf(step Step) Credit {
+	return Credit{Steps: []Step{step}, Checkpoints: []ulid.ULID{step.From, step.To}}
+}
+
+// Work returns the steps for a comparison or a revert. They are never nil.
+func (c Credit) Work() fsdir.Work {
+	steps := make([]fsdir.Step, len(c.Steps))
+	for i, step := range c.Steps {
+		steps[i] = step.Step
+	}
+	return fsdir.Work{Steps: steps}
+}
+
+// Ends returns the last and the first of its checkpoints, if it has any.
+func (c Credit) Ends() []ulid.ULID {
+	if len(c.Checkpoints) == 0 {
+		return nil
+	}
+	return []ulid.ULID{c.Checkpoints[len(c.Checkpoints)-1], c.Checkpoints[0]}
+}
+
+// Credit works out which changes were a turn's own.
+func (w *Workspace) Credit(ctx context.Context, turn Turn) (credit Credit, err error) {
+	credit.Steps = []Step{}
+	err = engine.Of(w.finder.Store).Do(ctx, func(ctx context.Context, _ *engine.Session) error {
+		for _, step := range turn.steps {
+			if err := w.creditStep(ctx, turn, step, &credit); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if errors.Is(err, store.ErrNotFound) {
+		err = &RefError{Ref: turn.Ref, Err: errs.New(errs.ErrNotFound, "some checkpoints of %s were discarded, so its changes are not known", turn.Ref)}
+	}
+	return credit, err
+}
+
+func (w *Workspace) creditStep(ctx context.Context, turn Turn, step prompts.Step, credit *Credit) error {
+	if _, err := w.finder.Store.Get(ctx, step.From); err != nil {
+		return err
+	}
+	end, err := w.finder.Store.Get(ctx, step.To)
+	if err != nil {
+		return err
+	}
+	credit.Checkpoints = append(credit.Checkpoints, step.From, step.To)
+	own := Step{Step: fsdir.Step{From: step.From, To: step.To}, Number: end.Number, Made: end.Created, Subject: turn.subjectOf(step)}
+	alone := !slices.ContainsFunc(step.Calls, turn.isOthers)
+	if alone && turn.judge(step.Calls, func(prompts.Call) bool { return false }).own {
+		credit.Steps = append(credit.Steps, own)
+		return nil
+	}
+	res, err := w.plain.Compare(ctx, w.Dir, step.From, fsdir.CompareOptions{To: step.To, Git: true})
+	if err != nil {
+		return err
+	}
+	var unknown []fsdir.Note
+	own.Paths, unknown = turn.share(step.Calls, res)
+	for _, note := range unknown {
+		note.Reason = fmt.Sprintf("its author is unknown: it changed in checkpoint %d, while %s", end.Number, note.Reason)
+		credit.Unknown = append(credit.Unknown, note)
+	}
+	if len(own.Paths) > 0 {
+		credit.Steps = append(credit.Steps, own)
+	}
+	return nil
+}
+
+// share returns the paths of a step that are the turn's own, and those that may be. A folder that came
+// or went with its content goes with that.
+func (t Turn) share(calls []prompts.Call, step fsdir.CompareResult) (own []string, unknown []fsdir.Note) {
+	changes := slices.Clone(step.Changes)
+	for _, git := range step.Git {
+		changes = append(changes, fsdir.Change{Path: repo.DotGit(meta.Text(git.Path)), Status: fsdir.Modified})
+	}
+	holders := make(map[string]bool) // the folders with changes in them, and whether one is the turn's
+	for _, change := range slices.Backward(changes) {
+		holdsOwn, holds := holders[change.Path]
+		v := verdict{own: holdsOwn}
+		if !holds || change.Status == fsdir.Modified {
+			v = t.judge(calls, func(call prompts.Call) bool { return slices.Contains(call.Files, meta.Text(change.Path)) })
+		}
+		if v.own {
+			own = append(own, change.Path)
+		}
+		if v.doubt != "" {
+			unknown = append(unknown, fsdir.Note{Path: change.Path, Reason: v.doubt})
+		}
+		folder, _ := vfs.Split(change.Path)
+		holders[folder] = holders[folder] || v.own
+	}
+	slices.Reverse(unknown)
+	return own, unknown
+}
+
+// verdict says who changed a path. It was somebody else if it is zero.
+type verdict struct {
+	own   bool
+	doubt string
+}
+
+// judge finds the author of one change among the calls that were running. A tool that names the path
+// is likelier than one that may change any. Another's that has not ended yet only casts doubt: it may
+// be waiting for approval.
+func (t Turn) judge(calls []prompts.Call, names func(prompts.Call) bool) verdict {
+	var own, rivals []prompts.Call
+	for _, call := range calls {
+		switch {
+		case call.Named && !names(call):
+		case t.isOthers(call):
+			rivals = append(rivals, call)
+		default:
+			own = append(own, call)
+		}
+	}
+	ownEdit := slices.ContainsFunc(own, func(call prompts.Call) bool { return call.Named })
+	if len(own) == 0 || !ownEdit && slices.ContainsFunc(rivals, isFinishedEdit) {
+		return verdict{}
+	}
+	if !slices.ContainsFunc(own, t.hasEnded) {
+		return verdict{doubt: fmt.Sprintf("%q was open, which never reported its end", own[0].Subject)}
+	}
+	if ownEdit {
+		rivals = slices.DeleteFunc(rivals, func(call prompts.Call) bool { return !call.Named })
+	}
+	if len(rivals) > 0 {
+		return verdict{doubt: fmt.Sprintf("%q overlapped with another conversation's %q", own[0].Subject, rivals[0].Subject)}
+	}
+	return verdict{own: true}
+}
+
+func isFinishedEdit(call prompts.Call) bool { return call.Named && call.Ends }
+
+func (t Turn) isOthers(call prompts.Call) bool { return call.Conversation != t.Conversation }
+
+func (t Turn) hasEnded(call prompts.Call) bool {
+	return call.Ends || !slices.Contains(t.prompt.Unended, call.ID)
+}
+
+// subjectOf names a step for the turn's calls in it.
+func (t Turn) subjectOf(step prompts.Step) string {
+	var subjects []string
+	for _, call := range slices.Backward(step.Calls) {
+		if !t.isOthers(call) {
+			subjects = append(subjects, string(call.Subject))
+		}
+	}
+	return strings.Join(subjects, "; ")
+}

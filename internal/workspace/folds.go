@@ -1,0 +1,144 @@
+package workspace
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/worktree/filter/rules"
+	"github.com/ckpt/ckpt/store"
+)
+
+const gitignoreName = ".gitignore"
+
+// Folds finds the folders that git ignores, whose content is only noise to a reader. Nil finds none.
+type Folds struct {
+	store *store.Store
+	dir   string
+	// checkpoints may have the rule files that are gone from the disk.
+	checkpoints []ulid.ULID
+	asked       []string
+	folders     map[string]folder
+}
+
+type folder struct {
+	rules *rules.Set
+	fold  string // itself or one above it, if any
+}
+
+// Folds returns those of the directory, but for the ones in which something was asked for by name.
+func (w *Workspace) Folds(asked []string, checkpoints ...ulid.ULID) *Folds {
+	f := &Folds{store: w.finder.Store, dir: w.Dir, checkpoints: slices.DeleteFunc(checkpoints, ulid.ULID.IsZero), folders: make(map[string]folder)}
+	for _, path := range asked {
+		rel, _ := relativeTo(w.Dir, path)
+		f.asked = append(f.asked, rel)
+	}
+	return f
+}
+
+// Holding returns the topmost ignored folder above a path, or "".
+func (f *Folds) Holding(ctx context.Context, path string) string {
+	if f == nil || path == vfs.Root {
+		return ""
+	}
+	parent, _ := vfs.Split(path)
+	return f.folder(ctx, parent).fold
+}
+
+func (f *Folds) folder(ctx context.Context, path string) folder {
+	found, known := f.folders[path]
+	if known {
+		return found
+	}
+	if path == vfs.Root {
+		found.rules, _ = found.rules.With(path, gitignoreName, f.read(ctx, ".git/info/exclude"))
+	} else {
+		parent, _ := vfs.Split(path)
+		found = f.folder(ctx, parent)
+	}
+	if found.fold == "" {
+		found = f.enter(ctx, path, found.rules)
+	}
+	f.folders[path] = found
+	return found
+}
+
+// enter also folds a folder that ignores all it holds, its own rule file too, as a virtual environment does.
+func (f *Folds) enter(ctx context.Context, path string, above *rules.Set) folder {
+	asked := slices.ContainsFunc(f.asked, func(asked string) bool {
+		_, within := vfs.Within(path, asked)
+		return within
+	})
+	if path != vfs.Root && above.Ignores(path, true) {
+		if asked {
+			return folder{}
+		}
+		return folder{fold: path}
+	}
+	file := vfs.Join(path, gitignoreName)
+	content := f.read(ctx, file)
+	if content == nil {
+		return folder{rules: above}
+	}
+	own, _ := above.With(path, gitignoreName, content)
+	if path == vfs.Root || !own.Ignores(file, false) || !own.Ignores(vfs.Join(path, "any name"), true) {
+		return folder{rules: own}
+	}
+	if asked {
+		return folder{}
+	}
+	return folder{fold: path}
+}
+
+// read returns a rule file, or nil. One that cannot be read only means that more is shown.
+func (f *Folds) read(ctx context.Context, path string) []byte {
+	full := filepath.Join(f.dir, path)
+	if info, err := os.Lstat(full); err == nil && info.Mode().IsRegular() && info.Size() <= rules.MaxFileSize {
+		content, _ := os.ReadFile(full)
+		return content
+	}
+	for _, id := range f.checkpoints {
+		files, _ := f.store.Files(ctx, id, path)
+		var content bytes.Buffer
+		if len(files) == 1 && files[0].Size <= rules.MaxFileSize && f.store.Cat(ctx, id, path, &content) == nil {
+			return content.Bytes()
+		}
+	}
+	return nil
+}
+
+// Rows folds changes, which are in path order.
+func (f *Folds) Rows(ctx context.Context, changes []fsdir.Change) (rows []Row) {
+	for _, change := range changes {
+		fold := f.Holding(ctx, change.Path)
+		if fold == "" {
+			rows = append(rows, Row{Change: change})
+			continue
+		}
+		if len(rows) == 0 || rows[len(rows)-1].Path != fold {
+			rows = append(rows, Row{Change: fsdir.Change{Path: fold, Status: fsdir.Modified, Type: store.TypeFolder}})
+		}
+		last := &rows[len(rows)-1]
+		last.Folded = append(last.Folded, change)
+	}
+	return rows
+}
+
+// Filter returns a writer for a patch without what is folded.
+func (f *Folds) Filter(w io.Writer) fsdir.PatchFilter { return foldingWriter{w, f} }
+
+type foldingWriter struct {
+	io.Writer
+	folds *Folds
+}
+
+func (w foldingWriter) Wants(ctx context.Context, path string) bool {
+	return w.folds.Holding(ctx, path) == ""
+}

@@ -1,0 +1,163 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/afero"
+
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/engine"
+	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/resolver"
+	"github.com/ckpt/ckpt/store"
+)
+
+// OtherHomeError says that a fork came from another directory.
+type OtherHomeError struct{ Fork, Home string }
+
+func (e *OtherHomeError) Error() string {
+	return fmt.Sprintf("%s is a fork of %s, not of this directory", text.Name(e.Fork), text.Name(e.Home))
+}
+
+// returning is a fork on its way home.
+type returning struct {
+	meta.Fork
+	// work is its checkpoint that is to be merged.
+	work     store.Checkpoint
+	warnings []string
+}
+
+// Merge brings home what has changed in some forks since they were made, or last merged. It sets
+// opts.Message. Each fork gets a checkpoint of its own first, even in a dry run.
+func (w *Workspace) Merge(ctx context.Context, dirs []string, opts fsdir.MergeOptions) (fsdir.RollbackResult, error) {
+	var forks []*returning
+	var names []string
+	for _, dir := range dirs {
+		// Before our own lock is taken: a fork may lie in the directory.
+		fork, err := w.saveFork(ctx, dir)
+		if err != nil {
+			return fsdir.RollbackResult{}, err
+		}
+		if !slices.ContainsFunc(forks, func(earlier *returning) bool { return earlier.ID == fork.ID }) {
+			forks = append(forks, fork)
+			names = append(names, filepath.Base(string(fork.Path)))
+		}
+	}
+	opts.Message = fmt.Sprintf("merge of %.200s", text.Some(names))
+	opts.Select = new(fsdir.Selection)
+	return w.change(ctx, opts.DryRun, func(ctx context.Context, handler resolver.Handler) (fsdir.RollbackResult, error) {
+		branches, merged, err := w.branchesOf(ctx, forks)
+		if err != nil {
+			return fsdir.RollbackResult{}, err
+		}
+		var warnings []string
+		for _, fork := range forks {
+			warnings = append(warnings, fork.warnings...)
+			for _, path := range fork.Lacks {
+				opts.Select.Leave = append(opts.Select.Leave, string(path))
+			}
+		}
+		res, err := handler.Merge(engine.WithExtra(ctx, &engine.Extra{Dir: w.Dir, Merged: merged}), w.Dir, branches, opts)
+		res.Warnings = append(warnings, res.Warnings...)
+		return res, err
+	})
+}
+
+func (w *Workspace) saveFork(ctx context.Context, dir string) (*returning, error) {
+	at, err := w.finder.Exactly(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	record, err := w.findFork(ctx, at.Dir)
+	if err != nil {
+		return nil, err
+	}
+	source, err := w.finder.Store.Get(ctx, record.Source)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, errs.New(errs.ErrNotFound, "the checkpoint that %s was forked from has been discarded, so its changes are not known", text.Name(at.Dir))
+	}
+	if err != nil {
+		return nil, err
+	}
+	if source.Dir != w.Dir {
+		return nil, &OtherHomeError{Fork: at.Dir, Home: source.Dir}
+	}
+	saved, err := at.Create(ctx, fsdir.CreateOptions{Message: "to be merged", Automatic: true, IfChanged: true})
+	if err != nil {
+		return nil, fmt.Errorf("save the fork %s: %w", text.Name(at.Dir), err)
+	}
+	// No later merge could bring such a path either, since nothing would be known of its start.
+	if i := slices.IndexFunc(saved.LeftOut, func(o store.Omission) bool { return o.Skipped }); i >= 0 {
+		return nil, fmt.Errorf("%s in the fork %s could not be saved: %s; mend that, or name it in the fork's .ckptignore",
+			text.Name(saved.LeftOut[i].Path), text.Name(at.Dir), saved.LeftOut[i].Detail)
+	}
+	fork := &returning{Fork: record, work: saved.Checkpoint, warnings: saved.Warnings}
+	if saved.Commit != "" && saved.Commit != source.Commit {
+		fork.warnings = append(fork.warnings, fmt.Sprintf("%s has commits of its own; their files are merged, and 'git fetch' from there brings the commits", text.Name(at.Dir)))
+	}
+	return fork, nil
+}
+
+// findFork returns the record of the fork at a path. It follows one that has been renamed.
+func (w *Workspace) findFork(ctx context.Context, path string) (meta.Fork, error) {
+	disk := afero.NewOsFs()
+	if _, err := disk.Stat(path); err != nil {
+		return meta.Fork{}, err
+	}
+	e := engine.Of(w.finder.Store)
+	var forks []meta.Fork
+	err := e.View(ctx, func(tx *meta.Tx) error {
+		forks = tx.Forks()
+		return nil
+	})
+	if err != nil {
+		return meta.Fork{}, err
+	}
+	identity := vfs.Identity(disk, path)
+	for _, fork := range forks {
+		if string(fork.Path) == path && (fork.Identity == identity || fork.Identity == "" || identity == "") {
+			return fork, nil
+		}
+	}
+	for _, fork := range forks {
+		if identity != "" && fork.Identity == identity && vfs.Identity(disk, string(fork.Path)) != identity {
+			former := meta.DropFork(fork.Path)
+			fork.Path = meta.Text(path)
+			return fork, e.Commit(ctx, former, meta.PutFork(fork))
+		}
+	}
+	return meta.Fork{}, errs.New(errs.ErrNotFound, "%s is not a directory that 'ckpt fork' made with this store", text.Name(path))
+}
+
+// branchesOf returns what is new in each fork, and how far all forks are merged once that is.
+func (w *Workspace) branchesOf(ctx context.Context, forks []*returning) (branches []fsdir.Branch, merged meta.Merged, err error) {
+	merged = make(meta.Merged)
+	err = engine.Of(w.finder.Store).View(ctx, func(tx *meta.Tx) error {
+		dir, _ := tx.DirOrNew(w.Dir)
+		head, _ := tx.Checkpoint(dir.Head)
+		for _, fork := range tx.Forks() {
+			if last, ok := head.Merged[fork.ID]; ok {
+				merged[fork.ID] = last
+			}
+		}
+		for _, fork := range forks {
+			base := cmp.Or(merged[fork.ID], fork.Source)
+			if _, found := tx.Checkpoint(base); !found {
+				base = fork.Source
+				fork.warnings = append(fork.warnings, fmt.Sprintf("the checkpoint of %s that was merged last has been discarded, so all its changes count as new", text.Name(string(fork.Path))))
+			}
+			branches = append(branches, fsdir.Branch{From: base, To: fork.work.ID})
+			merged[fork.ID] = fork.work.ID
+		}
+		return nil
+	})
+	return branches, merged, err
+}

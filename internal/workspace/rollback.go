@@ -1,0 +1,106 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/resolver"
+	"github.com/ckpt/ckpt/store"
+)
+
+// Rollback puts the directory back as it was at a REF, and returns that checkpoint too.
+func (w *Workspace) Rollback(ctx context.Context, ref string, opts fsdir.RollbackOptions) (store.Checkpoint, fsdir.RollbackResult, error) {
+	var target store.Checkpoint
+	res, err := w.change(ctx, opts.DryRun, func(ctx context.Context, handler resolver.Handler) (res fsdir.RollbackResult, err error) {
+		target, err = w.Resolve(ctx, ref)
+		if err != nil {
+			return res, err
+		}
+		warnings, err := w.expandWithLeave(ctx, states{checkpoints: []ulid.ULID{target.ID}, disk: handler}, &opts.Paths, &opts.Leave)
+		if err != nil {
+			return res, err
+		}
+		res, err = handler.Rollback(ctx, w.Dir, target.ID, opts)
+		res.Warnings = append(warnings, res.Warnings...)
+		if back, isPrompt := countBack(ref, PromptRef); isPrompt && len(res.Changes) > 0 {
+			res.Warnings = append(res.Warnings, w.warnOfOthersEdits(ctx, handler, back, &res)...)
+		}
+		return res, err
+	})
+	return target, res, err
+}
+
+// warnOfOthersEdits says if a rollback to a prompt has taken away more than that conversation's work.
+func (w *Workspace) warnOfOthersEdits(ctx context.Context, handler resolver.Handler, back int, res *fsdir.RollbackResult) []string {
+	turns, _, err := w.turns(ctx, 0, back+1)
+	if err != nil || len(turns) <= back || turns[back].Sent.IsZero() {
+		return nil
+	}
+	edited, err := w.othersEdits(ctx, handler, turns, res.Safety)
+	if err != nil {
+		return []string{fmt.Sprintf("it is not known whether all these edits were the agent's: %v", err)}
+	}
+	var lost []string
+	for _, change := range res.Changes {
+		if edited[change.Path] && change.Type != store.TypeFolder {
+			lost = append(lost, change.Path)
+		}
+	}
+	if len(lost) == 0 {
+		return nil
+	}
+	instead := "ckpt revert " + turns[back].Ref
+	if w.conversation != "" {
+		instead += " --conversation " + text.ShellWord(w.conversation)
+	}
+	if !res.DryRun {
+		instead = "ckpt undo, and then " + instead
+	}
+	return []string{fmt.Sprintf("this also takes away edits that were not the agent's, or are not known to be: %s; to keep those: %s", text.Some(lost), instead)}
+}
+
+// othersEdits returns the paths that were changed since the oldest of some turns began, other than by its
+// conversation. It looks as far as a checkpoint, or the disk if that is zero.
+func (w *Workspace) othersEdits(ctx context.Context, handler resolver.Handler, turns []Turn, until ulid.ULID) (map[string]bool, error) {
+	first := turns[len(turns)-1]
+	reached := first.Checkpoint
+	edited := make(map[string]bool)
+	advance := func(to ulid.ULID, own []string) error {
+		if to == reached {
+			return nil
+		}
+		res, err := handler.Compare(ctx, w.Dir, reached, fsdir.CompareOptions{To: to})
+		for _, change := range res.Changes {
+			edited[change.Path] = edited[change.Path] || !slices.Contains(own, change.Path)
+		}
+		reached = to
+		return err
+	}
+	for _, turn := range slices.Backward(turns) {
+		if turn.Conversation != first.Conversation {
+			continue
+		}
+		credit, err := w.Credit(ctx, turn)
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return nil, err
+		}
+		for _, step := range credit.Steps {
+			if err := advance(step.From, nil); err != nil {
+				return nil, err
+			}
+			if step.Paths == nil {
+				reached = step.To
+			}
+			if err := advance(step.To, step.Paths); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return edited, advance(until, nil)
+}
