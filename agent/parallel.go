@@ -86,9 +86,6 @@ func (p *planRun) merge(ctx context.Context, n *node, at workplace, branches []f
 		for _, path := range conflict.Paths {
 			p.emit(n, Note, "conflict: %s", text.Name(path))
 		}
-		for _, note := range conflict.Details {
-			p.emit(n, Note, "in %s: %s", text.Name(note.Path), note.Reason)
-		}
 	}
 	if err != nil {
 		return err

@@ -138,8 +138,17 @@ func TestAConflictAppliesNothingAndNamesThePaths(t *testing.T) {
 	require.True(t, ok, "%v", end.err)
 	require.Equal(t, []string{"file", "new"}, conflict.Paths)
 	require.Equal(t, []string{"conflict: file", "conflict: new"}, end.texts("p", agent.Note))
+	require.ErrorContains(t, end.err, "file (removed on one side, and changed on the other), new (line 1)")
 	require.Equal(t, before, f.Tree())
 	f.requireNoForks(end)
+}
+
+func TestBranchesThatEditOtherLinesOfOneFileAreMerged(t *testing.T) {
+	f := newFixture(t)
+	f.Write("list", "a\nb\nc\n")
+	end := f.run(parallel("p", sub("a", sh("", `printf 'A\nb\nc\n' > list`)), sub("b", sh("", `printf 'a\nb\nC\n' > list`))))
+	require.NoError(t, end.err)
+	require.Equal(t, "A\nb\nC\n", f.Read("list"))
 }
 
 // reluctant is a handler that cannot merge one path.

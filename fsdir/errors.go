@@ -30,8 +30,12 @@ type ConflictError struct {
 }
 
 func (e *ConflictError) Error() string {
-	if e.Branches {
-		return fmt.Sprintf("%s changed in different ways: %s", text.Count(len(e.Paths), "path"), text.Some(e.Paths))
+	named := text.Some(e.Paths)
+	if e.Details != nil {
+		named = text.SomeOf(e.Details, func(n Note) string { return fmt.Sprintf("%s (%s)", text.Name(n.Path), n.Reason) })
 	}
-	return fmt.Sprintf("%s changed since: %s", text.Count(len(e.Paths), "path"), text.Some(e.Paths))
+	if e.Branches {
+		return fmt.Sprintf("%s changed in different ways: %s", text.Count(len(e.Paths), "path"), named)
+	}
+	return fmt.Sprintf("%s changed since: %s", text.Count(len(e.Paths), "path"), named)
 }

@@ -7,6 +7,7 @@ import (
 )
 
 // pinForks keeps the checkpoints that the next merge of each fork would start from, also after an undo.
+// They count as manual ones.
 func (p *prune) pinForks(tx *meta.Tx) {
 	p.forks = tx.Forks()
 	var merges []meta.Merged
@@ -18,7 +19,7 @@ func (p *prune) pinForks(tx *meta.Tx) {
 		}
 	}
 	for _, fork := range p.forks {
-		if p.missingForks[fork.ID] {
+		if p.missingForks[fork.ID] || p.Policy.ExpireManual {
 			continue
 		}
 		p.pinned[fork.Source] = true

@@ -66,8 +66,8 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 done but some paths were left,
 	cobra.EnableCommandSorting = false
 	addGroup(root, groupSave, "Save and go back:", a.createCommand(), a.rollbackCommand(), a.revertCommand(), a.undoCommand(), a.forkCommand(),
 		a.mergeCommand(), a.watchCommand())
-	addGroup(root, groupLook, "See what changed:", a.browseCommand(), a.statusCommand(), a.diffCommand(), a.listCommand(), a.showCommand(),
-		a.lsCommand(), a.catCommand())
+	addGroup(root, groupLook, "See what changed:", a.statusCommand(), a.diffCommand(), a.listCommand(), a.showCommand(),
+		a.lsCommand(), a.catCommand(), a.browseCommand())
 	addGroup(root, groupRun, "Run work that can be taken back:", a.runCommand(), a.planCommand())
 	addGroup(root, groupHistory, "Manage checkpoints:", a.tagCommand(), a.discardCommand(), a.purgeCommand(), a.exportCommand(), a.importCommand())
 	addGroup(root, groupRemote, "Outlive the machine:", a.pushCommand(), a.pullCommand())

@@ -181,7 +181,7 @@ func (w *Workspace) Turn(ctx context.Context, ref string) (Turn, error) {
 // Totals sums up a turn's changes.
 type Totals struct {
 	Files int `json:"files"`
-	// Added and Removed count lines, but not in the folders that git ignores.
+	// Added and Removed count lines.
 	Added   int `json:"added"`
 	Removed int `json:"removed"`
 	// Unknown counts the paths that it may have changed too.
@@ -194,7 +194,7 @@ func (w *Workspace) Totals(ctx context.Context, turn Turn, paths []string) (Tota
 	if err != nil {
 		return Totals{}, err
 	}
-	opts := fsdir.CompareOptions{Steps: credit.Work().Steps, Paths: paths, Patch: w.Folds(paths, credit.Ends()...).Filter(io.Discard)}
+	opts := fsdir.CompareOptions{Steps: credit.Work().Steps, Paths: paths, Patch: io.Discard}
 	res, err := w.plain.Compare(ctx, w.Dir, ulid.ULID{}, opts)
 	totals := Totals{Files: CountFiles(res.Changes), Unknown: len(res.Unknown) + len(w.among(credit.Unknown, paths, nil))}
 	for _, change := range res.Changes {

@@ -46,14 +46,17 @@ func Name(path string) string {
 }
 
 // Some names the first few of paths.
-func Some(paths []string) string {
+func Some(paths []string) string { return SomeOf(paths, Name) }
+
+// SomeOf names the first few of anything, and counts the rest.
+func SomeOf[V any](all []V, name func(V) string) string {
 	const shown = 10
 	var names []string
-	for _, path := range paths[:min(len(paths), shown)] {
-		names = append(names, Name(path))
+	for _, v := range all[:min(len(all), shown)] {
+		names = append(names, name(v))
 	}
-	if len(paths) > shown {
-		names = append(names, fmt.Sprintf("and %d more", len(paths)-shown))
+	if len(all) > shown {
+		names = append(names, fmt.Sprintf("and %d more", len(all)-shown))
 	}
 	return strings.Join(names, ", ")
 }

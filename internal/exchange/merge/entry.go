@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/content/object"
@@ -125,22 +124,17 @@ func (m *Merger) rewrite(file *object.Entry, content []byte) object.Entry {
 
 // describe returns the likes of "lines 3-5, 20", counted from 1. A span of none is named by the line after it.
 func describe(spans []lines.Span) string {
-	const shown = 10
-	var names []string
-	for _, s := range spans[:min(len(spans), shown)] {
-		name := fmt.Sprint(s.From + 1)
+	named := text.SomeOf(spans, func(s lines.Span) string {
 		if s.Len() > 1 {
-			name += fmt.Sprint("-", s.To)
+			return fmt.Sprint(s.From+1, "-", s.To)
 		}
-		names = append(names, name)
-	}
+		return fmt.Sprint(s.From + 1)
+	})
 	switch {
 	case len(spans) == 0:
 		return ""
 	case len(spans) == 1 && spans[0].Len() <= 1:
-		return "line " + names[0]
-	case len(spans) > shown:
-		names = append(names, fmt.Sprintf("and %d more places", len(spans)-shown))
+		return "line " + named
 	}
-	return "lines " + strings.Join(names, ", ")
+	return "lines " + named
 }
