@@ -61,22 +61,21 @@ func TestMergeJoinsBranchesByPathAndCanBeUndone(t *testing.T) {
 }
 
 func TestMergeOfBranchesThatDisagreeChangesNothing(t *testing.T) {
-	write := func(path, content string) func(testkit.Dir) { return func(d testkit.Dir) { d.Write(path, content) } }
 	remove := func(d testkit.Dir) { d.Remove("sub") }
 	for name, c := range map[string]struct {
 		first, second func(testkit.Dir)
 		path          string
 	}{
-		"two edits":               {write("sub/a", "1"), write("sub/a", "2"), "sub/a"},
-		"two new files":           {write("new", "1"), write("new", "2"), "new"},
-		"edit and chmod":          {write("sub/a", "1"), func(d testkit.Dir) { d.Chmod("sub/a", 0o600) }, "sub/a"},
-		"edit and removal":        {write("sub/a", "1"), remove, "sub/a"},
-		"new in a removed folder": {write("sub/new", "1"), remove, "sub/new"},
-		"file and folder":         {write("new", "1"), write("new/inner", "2"), "new"},
+		"two edits":               {writing("sub/a", "1"), writing("sub/a", "2"), "sub/a"},
+		"two new files":           {writing("new", "1"), writing("new", "2"), "new"},
+		"edit and chmod":          {writing("sub/a", "1"), func(d testkit.Dir) { d.Chmod("sub/a", 0o600) }, "sub/a"},
+		"edit and removal":        {writing("sub/a", "1"), remove, "sub/a"},
+		"new in a removed folder": {writing("sub/new", "1"), remove, "sub/new"},
+		"file and folder":         {writing("new", "1"), writing("new/inner", "2"), "new"},
 	} {
 		f := inMemory(t)
 		f.Write("sub/a", "base")
-		branches := f.branches(c.first, c.second, write("harmless", "1"))
+		branches := f.branches(c.first, c.second, writing("harmless", "1"))
 		before := f.Tree()
 		for range 2 {
 			_, err := f.h.Merge(t.Context(), f.Path, branches, fsdir.MergeOptions{Force: true})

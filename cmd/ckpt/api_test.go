@@ -172,19 +172,27 @@ func (l *listing) addJSON(at string, t types.Type) {
 		l.addJSON(at+"[]", slice.Elem())
 		return
 	}
+	if pointer, ok := t.(*types.Pointer); ok && !isPublic(pointer.Elem()) {
+		t = pointer.Elem()
+	}
 	fields, isStruct := t.Underlying().(*types.Struct)
-	named, _ := t.(*types.Named)
-	if !isStruct || named != nil && named.Obj().Pkg().Name() != "main" && !strings.Contains(named.Obj().Pkg().Path(), "/internal") {
+	if !isStruct || isPublic(t) {
 		l.add("%s %s", strings.TrimSpace(at), spell(t))
 		return
 	}
 	for i := range fields.NumFields() {
-		if field, tag := fields.Field(i), reflect.StructTag(fields.Tag(i)).Get("json"); field.Embedded() && tag == "" {
+		switch field, tag := fields.Field(i), reflect.StructTag(fields.Tag(i)).Get("json"); {
+		case field.Embedded() && tag == "":
 			l.addJSON(at, field.Type())
-		} else {
+		case field.Exported() && tag != "-":
 			l.addJSON(at+"."+tag, field.Type())
 		}
 	}
+}
+
+func isPublic(t types.Type) bool {
+	named, ok := t.(*types.Named)
+	return ok && named.Obj().Pkg().Name() != "main" && !strings.Contains(named.Obj().Pkg().Path(), "/internal")
 }
 
 func (l *listing) addOperations(t *testing.T) {

@@ -3,6 +3,7 @@ package text_test
 import (
 	"encoding/json"
 	"math"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -63,4 +64,16 @@ func TestCountIsSingularOnlyForOne(t *testing.T) {
 	for n, want := range []string{"0 files", "1 file", "2 files"} {
 		require.Equal(t, want, text.Count(n, "file"))
 	}
+}
+
+func TestSomeCountsWhatItDoesNotName(t *testing.T) {
+	require.Equal(t, `a, "b\n"`, text.Some([]string{"a", "b\n"}))
+	require.Equal(t, "a, b, c, d, e, f, g, h, i, j, and 2 more", text.Some(strings.Split("abcdefghijkl", "")))
+}
+
+func TestPrefixesAreAsLongAsTellsThemApart(t *testing.T) {
+	require.Equal(t, map[string]string{
+		"": "", "short": "short", "0123456789": "01234567",
+		"conversation": "conversation", "conversation-1a": "conversation-1", "conversation-2a": "conversation-2",
+	}, text.Prefixes([]string{"conversation-2a", "short", "", "0123456789", "conversation", "short", "conversation-1a"}))
 }

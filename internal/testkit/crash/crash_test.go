@@ -90,6 +90,28 @@ func TestRollbackOfPathsWithoutExchangeSurvivesAFaultAtEveryStep(t *testing.T) {
 	crash.Sweep(t, s)
 }
 
+func TestARevertByLinesSurvivesAFaultAtEveryStep(t *testing.T) {
+	t.Parallel()
+	var back fsdir.Branch
+	var target testkit.Tree
+	crash.Sweep(t, crash.Scenario{
+		Prepare: func(w *crash.World) {
+			w.Write("file", "a\nb\nc\n")
+			back.To = w.Save()
+			w.Write("file", "A\nb\nc\n")
+			back.From = w.Save()
+			w.Write("file", "a\nb\nC\n") // which no checkpoint has
+			target = w.Tree()
+			w.Write("file", "A\nb\nC\n")
+		},
+		Act: func(w *crash.World) error {
+			return w.Change(target, func(ctx context.Context, h *fsdir.Handler) (fsdir.RollbackResult, error) {
+				return h.Merge(ctx, w.Path, []fsdir.Branch{back}, fsdir.MergeOptions{Lines: true})
+			})
+		},
+	})
+}
+
 // dieAt makes the n-th operation of that name fail, with all that follow it.
 func dieAt(w *crash.World, name string, n int64, op func() error) error {
 	var seen atomic.Int64

@@ -125,11 +125,18 @@ func (w *World) Rollback(id ulid.ULID, paths ...string) error {
 
 // RollbackTo is for a rollback whose result has more than the checkpoint's files.
 func (w *World) RollbackTo(target testkit.Tree, id ulid.ULID, opts fsdir.RollbackOptions) error {
+	return w.Change(target, func(ctx context.Context, h *fsdir.Handler) (fsdir.RollbackResult, error) {
+		return h.Rollback(ctx, w.Path, id, opts)
+	})
+}
+
+// Change holds any operation that leads to target to the promises of a rollback.
+func (w *World) Change(target testkit.Tree, change func(context.Context, *fsdir.Handler) (fsdir.RollbackResult, error)) error {
 	w.before = w.Tree()
 	w.replaced = w.Tree()
 	w.target = target
 	return w.With(func(ctx context.Context, _ *store.Store, h *fsdir.Handler) error {
-		res, err := h.Rollback(ctx, w.Path, id, opts)
+		res, err := change(ctx, h)
 		w.note(res)
 		if err == nil {
 			w.before = nil

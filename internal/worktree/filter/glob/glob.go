@@ -16,15 +16,21 @@ type Pattern struct{ rule *gitignore.Matcher }
 // New reads a glob. One that is malformed matches nothing.
 func New(pattern string) Pattern {
 	rule := gitignore.New("")
-	rule.AddPatterns([]byte("/"+asOneName(pattern)), "")
+	rule.AddPatterns([]byte("/"+inPattern.Replace(pattern)+`\`+end), "")
 	return Pattern{rule}
 }
 
 // Matches reports whether the pattern matches all of a path.
-func (p Pattern) Matches(path string) bool { return p.rule.MatchPath(asOneName(path), false) }
+func (p Pattern) Matches(path string) bool {
+	return p.rule.MatchPath(strings.ReplaceAll(path, "/", slash)+end, false)
+}
 
-var separators = strings.NewReplacer("/", "\x00", "\n", "\x00\x01")
+// These hide from the matcher of .gitignore files what only those give a meaning: slashes, line ends
+// and spaces at the end. No path has a zero byte.
+const (
+	slash   = "\x00"
+	lineEnd = "[!\x00-\t\v-\xff]"
+	end     = "\x00\x02"
+)
 
-// asOneName hides from the matcher of .gitignore files what only those give a meaning: slashes,
-// line ends and spaces at the end. No path has a zero byte.
-func asOneName(path string) string { return separators.Replace(path) + "\x00\x02" }
+var inPattern = strings.NewReplacer("/", slash, "\n", lineEnd)
