@@ -34,14 +34,14 @@ agent's own tool calls changed for one prompt. It stores nothing.`,
   ckpt diff 3 7 -- src > changes.patch`,
 		ValidArgsFunction: a.completeRefs(func(position int) bool { return position < 2 }, cobra.ShellCompDirectiveDefault),
 		Args: func(cmd *cobra.Command, args []string) error {
-			if refs, _ := splitAtDash(cmd, args); len(refs) > 2 {
+			if refs, _ := diffArgs(cmd, args); len(refs) > 2 {
 				return usagef("at most two REFs; paths go after '--'")
 			}
 			return nil
 		},
 	}
 	cmd.RunE = a.onDir(func(ctx context.Context, args []string) error {
-		refs, paths := splitAtDash(cmd, args)
+		refs, paths := diffArgs(cmd, args)
 		return a.diff(ctx, refs, paths, f)
 	})
 	cmd.Flags().BoolVar(&f.stat, "stat", false, "only count each file's changed lines")
@@ -51,6 +51,15 @@ agent's own tool calls changed for one prompt. It stores nothing.`,
 	a.addExcludeFlag(cmd)
 	a.addFullFlag(cmd)
 	return cmd
+}
+
+// diffArgs needs no '--' after a turn, which cannot be compared with anything.
+func diffArgs(cmd *cobra.Command, args []string) (refs, paths []string) {
+	refs, paths = splitAtDash(cmd, args)
+	if len(refs) > 1 && workspace.IsTurn(refs[0]) && !strings.HasPrefix(refs[1], workspace.Head) {
+		return args[:1], args[1:]
+	}
+	return refs, paths
 }
 
 func splitAtDash(cmd *cobra.Command, args []string) (before, after []string) {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/ckpt/ckpt/internal/testkit"
 )
 
 // terminal is a pseudo-terminal that one process writes to.
@@ -19,18 +21,7 @@ type terminal struct {
 }
 
 func newTerminal(t *testing.T, columns uint16) *terminal {
-	screen, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
-	if err != nil {
-		t.Skip("there are no pseudo-terminals:", err)
-	}
-	t.Cleanup(func() { screen.Close() })
-	fd := int(screen.Fd())
-	require.NoError(t, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
-	require.NoError(t, unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 24, Col: columns}))
-	number, err := unix.IoctlGetUint32(fd, unix.TIOCGPTN)
-	require.NoError(t, err)
-	tty, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
-	require.NoError(t, err)
+	screen, tty := testkit.Terminal(t, columns, 24)
 	return &terminal{t: t, screen: screen, tty: tty}
 }
 
@@ -52,6 +43,16 @@ func (term *terminal) readAll() string {
 	_, err := io.Copy(&term.shown, term.screen)
 	require.ErrorIs(term.t, err, unix.EIO) // a terminal's end of file
 	return strings.ReplaceAll(term.shown.String(), "\r\n", "\n")
+}
+
+// onTerminal returns what a command line shows, which must succeed.
+func (h *harness) onTerminal(args ...string) string {
+	h.t.Helper()
+	term := newTerminal(h.t, 80)
+	p := term.start(h, args...)
+	shown := term.readAll()
+	require.Zero(h.t, p.wait().code, shown)
+	return shown
 }
 
 func TestProgressIsOneLineThatFitsAndIsErasedBeforeTheResult(t *testing.T) {
@@ -100,17 +101,49 @@ func TestOnlyARealRollbackOnATerminalCutsItsListShort(t *testing.T) {
 	for i := range 23 {
 		h.dir.Write(fmt.Sprint("junk", i), "")
 	}
-	onTerminal := func(args ...string) string {
-		term := newTerminal(t, 80)
-		p := term.start(h, args...)
-		shown := term.readAll()
-		require.Zero(t, p.wait().code, shown)
-		return shown
-	}
 
-	require.Equal(t, 23, strings.Count(onTerminal("rollback", "--dry-run"), "removed  junk"))
-	shown := onTerminal("rollback")
+	require.Equal(t, 23, strings.Count(h.onTerminal("rollback", "--dry-run"), "removed  junk"))
+	shown := h.onTerminal("rollback")
 	require.Equal(t, 20, strings.Count(shown, "removed  junk"))
 	require.Contains(t, shown, "and 3 more\n")
 	require.Equal(t, 23, strings.Count(h.exits(0, "undo").stdout, "added    junk"))
+}
+
+func TestOnATerminalAFolderThatGitIgnoresIsOneLine(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	h.env = append(h.env, "PAGER=", "NO_COLOR=1")
+	h.dir.Write(".gitignore", "\ufeffnode_modules/\r\n*.log\r\n")
+	h.create()
+	for _, path := range []string{"web/node_modules/a/index.js", "web/node_modules/b.js", "env/lib/site.py", "web/app.js", "debug.log"} {
+		h.dir.Write(path, "content\n")
+	}
+	h.dir.Write("env/.gitignore", "*\n")
+	requireFolded := func(line string) {
+		t.Helper()
+		args := strings.Fields(line)
+		shown := h.onTerminal(args...)
+		require.Contains(t, shown, "web/node_modules/ (2 files, ignored by git)", line)
+		require.Contains(t, shown, "env/ (2 files, ignored by git)", line)
+		require.Contains(t, shown, "web/app.js", line)
+		require.Contains(t, shown, "debug.log", line)
+		require.NotContains(t, shown, "index.js", line)
+
+		require.Contains(t, h.onTerminal(append(args, "--full")...), "index.js", line)
+		require.Contains(t, h.onTerminal(append(args, "--json")...), "index.js", line)
+		require.Contains(t, h.exits(0, args...).stdout, "index.js", line)
+	}
+	for _, line := range []string{"status", "diff", "diff --stat", "diff --name-status", "rollback --dry-run"} {
+		requireFolded(line)
+	}
+	require.Contains(t, h.onTerminal("diff", "--", "web/node_modules"), "index.js")
+	require.Contains(t, h.onTerminal("diff", "--", "env"), "site.py")
+
+	h.create()
+	requireFolded("revert 2 --dry-run --patch")
+	// The rules are then only in the checkpoints.
+	h.dir.Remove(".gitignore")
+	h.dir.Remove("env")
+	requireFolded("show 2")
+	requireFolded("diff 1 2")
 }

@@ -1,0 +1,271 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/workspace"
+)
+
+// numbered returns 30 lines, of which some are replaced: by "3=three", say.
+func numbered(changes ...string) string {
+	lines := make([]string, 30)
+	for i := range lines {
+		lines[i] = fmt.Sprintf("line %d\n", i+1)
+		for _, change := range changes {
+			if text, is := strings.CutPrefix(change, fmt.Sprint(i+1, "=")); is {
+				lines[i] = text + "\n"
+			}
+		}
+	}
+	return strings.Join(lines, "")
+}
+
+// twoAgents returns two conversations in one directory, which has the file "shared".
+func twoAgents(t *testing.T) (h *harness, ours, theirs *conversation) {
+	t.Parallel()
+	h = newHarness(t)
+	h.dir.Write("shared", numbered())
+	ours = h.installHooks(claudeContract)
+	return h, ours, h.converse(claudeContract, "second", ours.settings)
+}
+
+// turn returns the paths that a turn changed, and those that it may have.
+func (h *harness) turn(args ...string) (changed, unknown []string) {
+	h.t.Helper()
+	found := decode[fsdir.CompareResult](h.t, h.run(append([]string{"diff", "--json"}, args...)...))
+	for _, change := range found.Changes {
+		changed = append(changed, change.Path)
+	}
+	for _, note := range found.Unknown {
+		unknown = append(unknown, note.Path)
+	}
+	return changed, unknown
+}
+
+func (h *harness) requireTurn(want []string, args ...string) {
+	h.t.Helper()
+	changed, unknown := h.turn(args...)
+	require.Equal(h.t, want, changed)
+	require.Empty(h.t, unknown)
+}
+
+func TestATurnLeavesOutTheUsersEditsBetweenItsCalls(t *testing.T) {
+	t.Parallel()
+	forEachCodingAgent(t, func(t *testing.T, contract hookContract) {
+		h := newHarness(t)
+		h.dir.Write("shared", numbered())
+		h.dir.Write("doomed", "precious\n")
+		c := h.installHooks(contract)
+		c.ask("tidy up")
+		c.edit("shared", numbered("2=agent"))
+		h.dir.Write("shared", numbered("2=agent", "15=user"))
+		h.dir.Write("notes", "mine\n")
+		c.shell("rm doomed; mkdir made; echo x >made/x")
+		c.edit("shared", numbered("2=agent", "15=user", "28=agent"))
+		c.endTurn()
+		h.dir.Write("shared", numbered("2=agent", "15=user", "20=unsaved", "28=agent"))
+		before := h.dir.Tree()
+
+		h.requireTurn([]string{"doomed", "made", "made/x", "shared"}, "@turn")
+		patch := h.exits(0, "diff", "@turn", "shared").stdout
+		require.Equal(t, 2, strings.Count(patch, "\n+agent\n"))
+		require.NotContains(t, patch, "user")
+		shown := h.exits(0, "show", "@turn").stdout
+		require.Regexp(t, `prompt +tidy up\n(step +\d+  .*\n){3}\nremoved  doomed\nadded    made/x\nmodified shared\n$`, shown)
+
+		require.Contains(t, h.exits(0, "revert", "@turn").stderr, c.name+": tidy up")
+		require.Equal(t, numbered("15=user", "20=unsaved"), h.dir.Read("shared"))
+		require.Equal(t, "mine\n", h.dir.Read("notes"))
+		require.Equal(t, "precious\n", h.dir.Read("doomed"))
+		require.False(t, h.dir.Exists("made"))
+
+		h.exits(0, "gc")
+		h.exits(0, "undo")
+		require.Equal(t, before, h.dir.Tree())
+	})
+}
+
+func TestAToolThatNamesItsFileIsCreditedWithThatAlone(t *testing.T) {
+	h, ours, _ := twoAgents(t)
+	ours.ask("write a file")
+	end := ours.begin("Write", eventFields{"file_path": h.dir.At("new/ours")})
+	h.dir.Write("new/ours", "ours\n")
+	h.dir.Write("new/users", "saved meanwhile\n")
+	h.dir.Write("shared", numbered("1=user"))
+	end()
+
+	h.requireTurn([]string{"new", "new/ours"}, "@turn")
+	h.exits(0, "revert", "@turn")
+	require.False(t, h.dir.Exists("new/ours"))
+	require.Equal(t, "saved meanwhile\n", h.dir.Read("new/users"))
+	require.Equal(t, numbered("1=user"), h.dir.Read("shared"))
+}
+
+func TestASubAgentsCallsAreTheTurnsToo(t *testing.T) {
+	h, ours, _ := twoAgents(t)
+	ours.ask("delegate")
+	end := ours.begin("Bash", eventFields{"command": "make"})
+	h.dir.Write("built", "")
+	sub := eventFields{"tool_name": "Bash", "tool_input": eventFields{"command": "touch sub"}, "agent_id": "helper"}
+	require.Empty(t, ours.send(ours.before, sub))
+	h.dir.Write("sub", "")
+	require.Empty(t, ours.send(ours.after, sub))
+	end()
+	ours.endTurn()
+	h.requireTurn([]string{"built", "sub"}, "@turn")
+}
+
+func TestTurnsOfTwoConversationsAreCountedAndTakenBackApart(t *testing.T) {
+	h, ours, theirs := twoAgents(t)
+	ours.ask("first of ours")
+	ours.edit("old", "old\n")
+	ours.endTurn()
+	ours.ask("second of ours")
+	theirs.ask("only one of theirs")
+	ours.edit("shared", numbered("2=ours"))
+	theirs.edit("shared", numbered("2=ours", "15=theirs"))
+	theirs.shell("echo theirs >theirs")
+	ours.edit("shared", numbered("2=ours", "15=theirs", "28=ours"))
+
+	require.Regexp(t, `^REF +AGE +AGENT +CONVERSATION +FILES +LINES +PROMPT
+@turn +\w+ +claude +second +2 +\+2 -1 +only one of theirs
+@turn~1 +\w+ +claude +first +1 +\+2 -2 +second of ours
+@turn~2 +\w+ +claude +first +1 +\+1 -0 +first of ours
+$`, h.exits(0, "list", "--turns").stdout)
+	h.requireTurn([]string{"shared", "theirs"}, "@turn")
+	h.requireTurn([]string{"shared"}, "@turn", "--conversation", "fi")
+	h.requireTurn([]string{"old"}, "@turn~", "--conversation", "first")
+	require.NotContains(t, h.exits(0, "ls", "@prompt~1", "--conversation", "f").stdout, "old")
+	require.Contains(t, h.exits(0, "ls", "@prompt~1").stdout, "old")
+
+	listed := func(args ...string) (refs []string) {
+		for _, turn := range decode[[]turnRowJSON](t, h.exits(0, append([]string{"list", "--turns", "--json"}, args...)...)) {
+			refs = append(refs, turn.Ref)
+		}
+		return refs
+	}
+	require.Equal(t, []string{"@turn", "@turn~1"}, listed("--conversation", "first"))
+	require.Equal(t, []string{"@turn"}, listed("-n", "1"))
+	require.Equal(t, []string{"@turn~2"}, listed("--", "ol*"))
+	require.Empty(t, listed("--", "nothing"))
+
+	h.exits(0, "revert", "@turn", "--conversation", "first")
+	require.Equal(t, numbered("15=theirs"), h.dir.Read("shared"))
+	require.True(t, h.dir.Exists("theirs"))
+	require.True(t, h.dir.Exists("old"))
+}
+
+func TestWhereTwoConversationsCallsOverlapTheAuthorIsUnknown(t *testing.T) {
+	h, ours, theirs := twoAgents(t)
+	theirs.ask("theirs")
+	ours.ask("ours")
+	ours.edit("certain", "ours\n")
+	endOurs := ours.begin("Bash", eventFields{"command": "make"})
+	theirs.edit("named", "theirs\n")
+	endTheirs := theirs.begin("Bash", eventFields{"command": "npm install"})
+	h.dir.Write("either", "whose?\n")
+	endOurs()
+	h.dir.Write("later", "theirs\n")
+	endTheirs()
+
+	changed, unknown := h.turn("@turn")
+	require.Equal(t, []string{"certain"}, changed)
+	require.Equal(t, []string{"either"}, unknown)
+	totals := decode[[]turnRowJSON](t, h.exits(0, "list", "--turns", "--json"))[0].Changed
+	require.Equal(t, &workspace.Totals{Files: 1, Added: 1, Unknown: 1}, totals)
+	require.Contains(t, h.exits(0, "list", "--turns").stdout, " 1 (1?) ")
+	require.Contains(t, h.run("show", "@turn").stderr, "either: its author is unknown")
+
+	h.exits(0, "revert", "@turn", "certain", "--dry-run")
+	out := h.exits(3, "revert", "@turn")
+	require.Regexp(t, `either: its author is unknown: .*"Bash: make" overlapped with another conversation's "Bash: npm install"`, out.stderr)
+	require.False(t, h.dir.Exists("certain"))
+	for _, path := range []string{"either", "named", "later"} {
+		require.True(t, h.dir.Exists(path), path)
+	}
+}
+
+func TestACallThatNeverEndsIsNamedAndTakesNoEditOfTheUsers(t *testing.T) {
+	h, ours, _ := twoAgents(t)
+	ours.ask("ask first")
+	ours.edit("ours", "ours\n")
+	ours.begin("Bash", eventFields{"command": "rm -rf /denied"})
+	h.dir.Write("users", "typed while it waited\n")
+	require.Contains(t, h.exits(0, "diff", "@turn").stderr, `"Bash: rm -rf /denied" has not ended`)
+
+	ours.endTurn()
+	require.Contains(t, h.exits(3, "revert", "@turn").stderr, "never reported its end")
+	require.False(t, h.dir.Exists("ours"))
+	require.True(t, h.dir.Exists("users"))
+}
+
+func TestRevertOfATurnWhoseLinesWereEditedAgainChangesNothing(t *testing.T) {
+	h, ours, _ := twoAgents(t)
+	ours.ask("edit")
+	ours.edit("other", "ours\n")
+	ours.edit("shared", numbered("7=agent"))
+	h.dir.Write("shared", numbered("7=user"))
+	before := h.dir.Tree()
+
+	require.Regexp(t, `shared.*line 7`, h.exits(1, "revert", "@turn").stderr)
+	require.Equal(t, before, h.dir.Tree())
+
+	h.exits(0, "revert", "@turn", "--leave", "sha*")
+	require.False(t, h.dir.Exists("other"))
+	h.exits(3, "revert", "@turn", "--markers")
+	require.Regexp(t, "line 6\n<{7} .*\nuser\n={7}\nline 7\n>{7} .*\nline 8\n", h.dir.Read("shared"))
+}
+
+func TestRollbackToAPromptSaysWhenItTakesMoreThanTheAgents(t *testing.T) {
+	h, ours, theirs := twoAgents(t)
+	ours.ask("work")
+	ours.shell("echo ours >ours")
+	ours.edit("shared", numbered("1=ours"))
+	require.NotContains(t, h.exits(0, "rollback", "@prompt", "--dry-run").stderr, "not the agent's")
+
+	h.dir.Write("users", "mine\n")
+	const warning = "this also takes away edits that were not the agent's, or are not known to be: "
+	require.Contains(t, h.exits(0, "rollback", "@prompt", "--dry-run").stderr, warning+"users; to keep those: ckpt revert @turn\n")
+
+	theirs.ask("more")
+	theirs.edit("theirs", "theirs\n")
+	out := h.exits(0, "rollback", "@prompt", "--conversation", "fir")
+	require.Contains(t, out.stderr, warning+"theirs, users; to keep those: ckpt undo, and then ckpt revert @turn --conversation first\n")
+	require.False(t, h.dir.Exists("users"))
+}
+
+func TestATurnThatCannotBeFoundOrUsedSaysWhy(t *testing.T) {
+	h, ours, _ := twoAgents(t)
+	require.Contains(t, h.exits(0, "list", "--turns").stderr, "hooks have recorded no turn here")
+	require.Contains(t, h.exits(1, "revert", "@turn").stderr, "hooks have marked 0 prompts")
+
+	ours.ask("one")
+	ours.edit("a", "1\n")
+	step := h.list()[0]
+	ours.edit("a", "2\n")
+	h.converse(claudeContract, "fifth", ours.settings).ask("two")
+	for _, c := range []struct {
+		code       int
+		line, want string
+	}{
+		{1, "diff @turn~2", "hooks have marked 2 prompts"},
+		{1, "diff @turn~1 --conversation fif", "hooks have marked 1 prompt in that conversation"},
+		{1, "show @turn --conversation fi", "it fits the conversations fifth, first"},
+		{1, "show @turn --conversation x", `has no conversation "x"`},
+		{2, "show 1 --conversation first", "--conversation"},
+		{1, "rollback @turn", "@prompt is the state before it"},
+		{1, "diff @turn @turn~1", "take one turn by itself"},
+	} {
+		require.Contains(t, h.exits(c.code, strings.Fields(c.line)...).stderr, c.want, c.line)
+	}
+
+	h.exits(0, "discard", step.ID.String())
+	require.Contains(t, h.exits(1, "revert", "@turn~1").stderr, "some checkpoints of @turn~1 were discarded")
+	require.Regexp(t, `first +- +- +one\n$`, h.exits(0, "list", "--turns").stdout)
+	require.Equal(t, "2\n", h.dir.Read("a"))
+}
