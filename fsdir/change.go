@@ -3,7 +3,9 @@ package fsdir
 import (
 	"context"
 	"io"
+	"maps"
 	"path/filepath"
+	"slices"
 
 	"github.com/oklog/ulid/v2"
 	"github.com/spf13/afero"
@@ -148,6 +150,9 @@ func (c *change) checkWithin() error {
 // carryOut follows the protocol in docs/format.md. Its first two steps, the scan and
 // the plan, are done.
 func (c *change) carryOut(ctx context.Context) error {
+	if len(c.plan.Left) > 0 || slices.ContainsFunc(c.intent.Conflicts, func(conflict meta.Conflict) bool { return !conflict.Marked }) {
+		c.intent.Merged = nil // so that another merge brings what this one cannot
+	}
 	if c.plan.Idle() {
 		return c.closeIdle(ctx)
 	}
@@ -158,7 +163,7 @@ func (c *change) carryOut(ctx context.Context) error {
 }
 
 // closeIdle ends a change that finds nothing to do. It needs no safety
-// checkpoint and is not logged, but a whole rollback still moves the head.
+// checkpoint and is not logged, but a whole rollback still moves the head, and a merge is still recorded.
 func (c *change) closeIdle(ctx context.Context) error {
 	if c.present == nil {
 		return nil
@@ -171,7 +176,13 @@ func (c *change) closeIdle(ctx context.Context) error {
 		c.dir.Head = c.intent.Target
 		changes = append(changes, meta.MoveHead(c.dir))
 	}
-	return c.present.commit(ctx, nil, changes...)
+	if err := c.present.commit(ctx, nil, changes...); err != nil {
+		return err
+	}
+	if c.intent.Merged == nil || c.head == nil || maps.Equal(c.intent.Merged, c.head.Merged) {
+		return nil
+	}
+	return c.checkpointResult(ctx, nil)
 }
 
 // closeRun returns the changes that end the guarded step that this rolls back, if any.
@@ -184,9 +195,6 @@ func (c *change) closeRun() []meta.Change {
 
 // open commits the safety checkpoint and the intent in one batch.
 func (c *change) open(ctx context.Context) error {
-	if len(c.plan.Left) > 0 {
-		c.intent.Merged = nil // so that another merge brings what this one cannot
-	}
 	steps := meta.PutPlan{Intent: c.intent.ID, Steps: c.plan.Encode()}
 	if c.present == nil || c.intent.Action == forkAction {
 		return c.commitIntent(ctx, meta.PutIntent(c.intent), steps)

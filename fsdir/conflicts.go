@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/exchange/lines"
 	"github.com/ckpt/ckpt/internal/exchange/merge"
@@ -34,7 +35,10 @@ func (m *merging) planEdits(ctx context.Context, outline plan.Steps, requests []
 	}
 	conflicts := m.judge(out.Conflicts, unexpected)
 	if len(conflicts) > 0 && !m.opts.Markers {
-		return m.conflictError(conflicts)
+		return cmp.Or(m.writeEdits(ctx), m.conflictError(conflicts))
+	}
+	if m.force && m.opts.Lines && len(unexpected) > 0 {
+		m.warn("this overwrites all other changes in %s", text.Some(unexpected))
 	}
 	if err := m.withdraw(conflicts); err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 
 	"github.com/oklog/ulid/v2"
 
@@ -47,7 +48,8 @@ type MergeOptions struct {
 	Markers bool
 	// Select, unless it is nil, says what is merged.
 	Select *Selection
-	// Patch is given the changes before they are made, as in [CompareOptions].
+	// Patch is given the changes before they are made, as in [CompareOptions]. On a conflict,
+	// it is given those of the branches themselves.
 	Patch io.Writer
 }
 
@@ -101,6 +103,9 @@ func (op *operation) planMerge(ctx context.Context, branches []Branch, opts Merg
 	paths, err := m.selectEdits(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if !slices.ContainsFunc(m.edits.Steps(), func(step plan.Step) bool { return !step.Idle }) {
+		m.intent.Merged = nil // which is no reason for a checkpoint
 	}
 	if disputed := m.edits.Disputed(); !m.opts.Lines && len(disputed) > 0 {
 		return nil, &ConflictError{Paths: disputed, Branches: true}

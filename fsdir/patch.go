@@ -12,6 +12,7 @@ import (
 	"github.com/ckpt/ckpt/internal/exchange/lines"
 	"github.com/ckpt/ckpt/internal/exchange/patch"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/worktree/plan"
 )
 
 // PatchFilter is a writer for a patch that takes only some paths. The others get no [Lines].
@@ -84,16 +85,29 @@ func (c *change) writePlanned(ctx context.Context) error {
 	if c.patch == nil {
 		return nil
 	}
-	var pairs []object.Pair
-	for i := range c.plan.Steps {
-		if step := &c.plan.Steps[i]; reported(step) {
+	return c.withDisk(func(disk source) (err error) {
+		c.lines, err = writePatch(ctx, c.patch, pairsOf(c.plan.Steps), disk, stored(ctx, c.merged.Over(c.session)))
+		return err
+	})
+}
+
+// writeEdits writes what was to be merged, if a patch was asked for.
+func (m *merging) writeEdits(ctx context.Context) error {
+	if m.patch == nil {
+		return nil
+	}
+	saved := stored(ctx, m.merger.Made.Over(m.session))
+	_, err := writePatch(ctx, m.patch, pairsOf(m.edits.Steps()), saved, saved)
+	return err
+}
+
+func pairsOf(steps plan.Steps) (pairs []object.Pair) {
+	for i := range steps {
+		if step := &steps[i]; reported(step) {
 			pairs = append(pairs, object.Pair{Path: step.Path, Old: &step.Old, New: &step.New})
 		}
 	}
-	return c.withDisk(func(disk source) (err error) {
-		c.lines, err = writePatch(ctx, c.patch, pairs, disk, stored(ctx, c.merged.Over(c.session)))
-		return err
-	})
+	return pairs
 }
 
 func gitMode(e *object.Entry) uint32 {

@@ -133,6 +133,7 @@ type prune struct {
 	missingAt    map[ulid.ULID]uint64
 	missingForks map[ulid.ULID]bool
 	forks        []meta.Fork
+	bases        map[ulid.ULID][]string // by checkpoint, the forks whose merge starts from it
 }
 
 // isMissing reports whether a directory was found to be gone. If its history has changed
@@ -151,6 +152,7 @@ func (p *prune) run(ctx context.Context, session *engine.Session) (err error) {
 	if err != nil {
 		return fmt.Errorf("nothing was discarded: %w", err)
 	}
+	p.warnOfForks()
 	updates, err := p.plan(ctx, session)
 	if err != nil {
 		return err

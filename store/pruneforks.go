@@ -1,8 +1,11 @@
 package store
 
 import (
+	"slices"
+
 	"github.com/oklog/ulid/v2"
 
+	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 )
 
@@ -10,6 +13,7 @@ import (
 // They count as manual ones.
 func (p *prune) pinForks(tx *meta.Tx) {
 	p.forks = tx.Forks()
+	p.bases = make(map[ulid.ULID][]string)
 	var merges []meta.Merged
 	for _, dir := range tx.Dirs() {
 		logged, _ := tx.Logged(dir.ID)
@@ -19,13 +23,32 @@ func (p *prune) pinForks(tx *meta.Tx) {
 		}
 	}
 	for _, fork := range p.forks {
-		if p.missingForks[fork.ID] || p.Policy.ExpireManual {
+		if p.missingForks[fork.ID] {
 			continue
 		}
-		p.pinned[fork.Source] = true
+		p.bases[fork.Source] = append(p.bases[fork.Source], string(fork.Path))
 		for _, merged := range merges {
-			p.pinned[merged[fork.ID]] = true
+			if last, ok := merged[fork.ID]; ok {
+				p.bases[last] = append(p.bases[last], string(fork.Path))
+			}
 		}
+	}
+	for id := range p.bases {
+		p.pinned[id] = p.pinned[id] || !p.Policy.ExpireManual
+	}
+}
+
+// warnOfForks names those that lose such a checkpoint.
+func (p *prune) warnOfForks() {
+	var paths []string
+	for id, forks := range p.bases {
+		if p.doomed[id] {
+			paths = append(paths, forks...)
+		}
+	}
+	slices.Sort(paths)
+	if len(paths) > 0 {
+		p.Warnings = append(p.Warnings, "this discards checkpoints that a merge may need to bring home "+text.Some(slices.Compact(paths)))
 	}
 }
 

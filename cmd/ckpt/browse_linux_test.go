@@ -123,7 +123,7 @@ func TestBrowseOpensOnTheNewestTurnAndTakesItBackAfterOneConfirmation(t *testing
 	screen := b.sees(`^ turns in /`, `> @turn +\w+ edit top`, `@turn~1 +\w+ write the old`, `A new/a +\+1 -0`, `M shared +\+2 -2`, `\+top`)
 	require.Regexp(t, `r revert .* q quit$`, strings.Split(screen, "\n")[23])
 
-	b.press("r", `This changes 3 files\. Take it back\?`, `removed new/a`)
+	b.press("r", `This changes 3 files\. Take it back\?`, `D new/a .*\n D new/b .*\n M shared`, `removed new/a`)
 	b.press("G", `-bottom`)
 	b.press("n", `r revert`)
 	require.Equal(t, before, h.dir.Tree())
@@ -187,7 +187,7 @@ func TestBrowseNamesAConflictBeforeAndAfterTheConfirmation(t *testing.T) {
 	h.dir.Write("shared", numbered("2=typed meanwhile", "28=bottom"))
 	before := h.dir.Tree()
 	b.press("y", `shared \(.*line 2`)
-	b.press("r", `conflict in shared: .*line 2`, `That would overwrite later changes`)
+	b.press("r", `conflict in shared: .*line 2`, `That would overwrite later work`)
 	b.press("y"+keyEsc, `r revert`)
 	b.quit(1)
 	require.Equal(t, before, h.dir.Tree())

@@ -133,7 +133,7 @@ func (a *app) diff(ctx context.Context, refs, paths []string, f diffFlags) error
 	}
 	res, err := c.run(opts)
 	if failed, isRef := errors.AsType[*workspace.RefError](err); isRef && (a.onDisk(failed.Ref) || glob.Is(failed.Ref)) {
-		return withHint(err, fmt.Sprintf("if it is a path, write '-- %s'", text.ShellWord(failed.Ref)))
+		return withHint(err, fmt.Sprintf("if it is a path, write: -- %s", text.ShellWord(failed.Ref)))
 	}
 	if err != nil {
 		return err

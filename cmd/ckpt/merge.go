@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"slices"
@@ -30,10 +31,9 @@ conflict, name it and change nothing. 'ckpt undo' takes it all back.`,
 		},
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 		RunE: a.onDir(func(ctx context.Context, dirs []string) error {
-			return a.merging(ctx, f, func(opts fsdir.MergeOptions) (fsdir.RollbackResult, string, error) {
+			return a.merging(ctx, f, func(opts fsdir.MergeOptions) (merged, error) {
 				res, err := a.workspace.Merge(ctx, dirs, opts)
-				a.reportRecovered(res.Recovered)
-				return res, "merge", cmp.Or(a.reportConflict(err, "merge", "the fork was made"), err)
+				return merged{RollbackResult: res, command: "merge", name: "merge", since: "the fork was made"}, err
 			})
 		}),
 	}
@@ -63,8 +63,14 @@ func (f *mergeFlags) check() error {
 	return nil
 }
 
-// merging runs a merge or a revert, which returns its name, and reports it.
-func (a *app) merging(ctx context.Context, f mergeFlags, run func(fsdir.MergeOptions) (fsdir.RollbackResult, string, error)) error {
+// merged is the result of a merge or a revert, with the words for its report.
+type merged struct {
+	fsdir.RollbackResult
+	command, name, since string
+}
+
+// merging runs a merge or a revert, and reports it. On a conflict, its patch is of what was to be merged.
+func (a *app) merging(ctx context.Context, f mergeFlags, run func(fsdir.MergeOptions) (merged, error)) error {
 	opts := f.MergeOptions
 	opts.Lines = true
 	opts.Within = a.within()
@@ -84,16 +90,20 @@ func (a *app) merging(ctx context.Context, f mergeFlags, run func(fsdir.MergeOpt
 		opts.Patch = folds.Filter(spool)
 	}
 	defer a.watchHooks()()
-	res, what, err := run(opts)
+	res, err := run(opts)
+	a.reportRecovered(res.Recovered)
+	if _, conflicts := errors.AsType[*fsdir.ConflictError](err); conflicts && spool != nil {
+		err = cmp.Or(a.showPatch(spool, nil), err)
+	}
 	if err != nil {
-		return err
+		return cmp.Or(a.reportConflict(err, res.command, res.since), err)
 	}
 	if spool == nil {
-		return a.reportChange(ctx, res, what, asked...)
+		return a.reportChange(ctx, res.RollbackResult, res.name, asked...)
 	}
 	rows := folds.Rows(ctx, res.Changes)
 	err = a.showPatch(spool, rows)
 	a.reportNotInPatch(rows)
-	a.sumUp(res, what)
+	a.sumUp(res.RollbackResult, res.name)
 	return err
 }

@@ -158,7 +158,7 @@ func (a *app) reportConflict(err error, command, since string) error {
 	}
 	hint := "add --force to go on; those changes are saved first"
 	if conflict.Details != nil {
-		hint += "; or " + markers
+		hint = "add --force to save and then overwrite all other changes in its files, even those that would merge; or " + markers
 	}
 	return withHint(fmt.Errorf("%s would overwrite later changes, so nothing was changed", command), hint)
 }

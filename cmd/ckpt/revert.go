@@ -43,15 +43,14 @@ by its lines. On a conflict, name it and change nothing. 'ckpt undo' takes it ba
 }
 
 func (a *app) revert(ctx context.Context, refs string, f mergeFlags) error {
-	return a.merging(ctx, f, func(opts fsdir.MergeOptions) (fsdir.RollbackResult, string, error) {
+	return a.merging(ctx, f, func(opts fsdir.MergeOptions) (merged, error) {
 		what, res, err := a.workspace.Revert(ctx, refs, opts)
-		a.reportRecovered(res.Recovered)
 		since := fmt.Sprint("checkpoint ", what.To.Number)
 		if what.Turn != nil {
-			since = "that turn"
+			since = "the agent's edit"
 			a.say("%s", turnLine(*what.Turn))
 			a.warnOfOpenCalls(*what.Turn)
 		}
-		return res, "revert of " + what.String(), cmp.Or(a.reportConflict(err, "revert", since), err)
+		return merged{RollbackResult: res, command: "revert", name: "revert of " + what.String(), since: since}, err
 	})
 }

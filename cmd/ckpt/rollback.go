@@ -47,7 +47,7 @@ A .git that is gone comes back. No branch moves, unless you add --git.`,
 		target, res, err := a.workspace.Rollback(ctx, ref, opts)
 		a.reportRecovered(res.Recovered)
 		if dash < 0 && namesNothing(err) && !strings.HasPrefix(ref, workspace.Head) {
-			return withHint(err, fmt.Sprintf("see 'ckpt list'; if it is a path, write '-- %s'", text.ShellWord(ref)))
+			return withHint(err, fmt.Sprintf("see 'ckpt list'; if it is a path, write: -- %s", text.ShellWord(ref)))
 		}
 		if err != nil {
 			return hintIf(err, fsdir.ErrTooLarge,

@@ -104,7 +104,7 @@ func (a *app) listTurns(ctx context.Context, opts store.ListOptions) error {
 		}
 	}
 	if len(rows) == 0 {
-		a.say("%s", pick(len(turns) > 0, "no turn matches", "hooks have recorded no turn here; see 'ckpt hook --help'"))
+		a.say("%s", pick(len(turns) > 0, "no turn matches", "no turn is on record here; see 'ckpt hook --help'"))
 	}
 	return result(a, rows, func() { a.printTurns(rows) })
 }

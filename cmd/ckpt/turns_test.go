@@ -191,17 +191,54 @@ func TestWhereTwoConversationsCallsOverlapTheAuthorIsUnknown(t *testing.T) {
 }
 
 func TestACallThatNeverEndsIsNamedAndTakesNoEditOfTheUsers(t *testing.T) {
-	h, ours, _ := twoAgents(t)
+	h, ours, theirs := twoAgents(t)
 	ours.ask("ask first")
 	ours.edit("ours", "ours\n")
 	ours.begin("Bash", eventFields{"command": "rm -rf /denied"})
 	h.dir.Write("users", "typed while it waited\n")
 	require.Contains(t, h.exits(0, "diff", "@turn").stderr, `"Bash: rm -rf /denied" has not ended`)
-
+	requireUnknown := func() {
+		t.Helper()
+		changed, unknown := h.turn("@turn", "--conversation", "first")
+		require.Equal(t, []string{"ours"}, changed)
+		require.Equal(t, []string{"users"}, unknown)
+	}
+	theirs.ask("which makes a checkpoint")
+	requireUnknown()
+	ours.edit("ours", "again\n")
+	requireUnknown()
 	ours.endTurn()
-	require.Contains(t, h.exits(3, "revert", "@turn").stderr, "never reported its end")
+	requireUnknown()
+
+	require.Contains(t, h.exits(3, "revert", "@turn~1").stderr, "is not known to have run")
 	require.False(t, h.dir.Exists("ours"))
 	require.True(t, h.dir.Exists("users"))
+}
+
+func TestACallIsCreditedOnceItEndsThoughOthersMadeItsCheckpoints(t *testing.T) {
+	h, ours, theirs := twoAgents(t)
+	ours.ask("build")
+	end := ours.begin("Bash", eventFields{"command": "make"})
+	h.dir.Write("built", "")
+	theirs.ask("which makes a checkpoint")
+	end()
+	h.requireTurn([]string{"built"}, "@turn~1")
+}
+
+func TestAFailedCommandIsCreditedButAFailedEditIsNot(t *testing.T) {
+	h, ours, _ := twoAgents(t)
+	ours.ask("try")
+	for path, call := range map[string]eventFields{
+		"half":   {"tool_name": "Bash", "tool_input": eventFields{"command": "make"}},
+		"shared": {"tool_name": "Edit", "tool_input": eventFields{"file_path": h.dir.At("shared")}},
+	} {
+		require.Empty(t, ours.send(ours.before, call))
+		h.dir.Write(path, "changed meanwhile\n")
+		require.Empty(t, ours.send("PostToolUseFailure", call))
+	}
+	changed, unknown := h.turn("@turn")
+	require.Equal(t, []string{"half"}, changed)
+	require.Equal(t, []string{"shared"}, unknown)
 }
 
 func TestRevertOfATurnWhoseLinesWereEditedAgainChangesNothing(t *testing.T) {
@@ -232,16 +269,19 @@ func TestRollbackToAPromptSaysWhenItTakesMoreThanTheAgents(t *testing.T) {
 	const warning = "this also takes away edits that were not the agent's, or are not known to be: "
 	require.Contains(t, h.exits(0, "rollback", "@prompt", "--dry-run").stderr, warning+"users; to keep those: ckpt revert @turn\n")
 
+	ours.ask("go on")
+	require.Contains(t, h.exits(0, "rollback", "@prompt~1", "--dry-run").stderr, "ckpt revert @turn~1, after the same for that conversation's later turns\n")
+
 	theirs.ask("more")
 	theirs.edit("theirs", "theirs\n")
-	out := h.exits(0, "rollback", "@prompt", "--conversation", "fir")
-	require.Contains(t, out.stderr, warning+"theirs, users; to keep those: ckpt undo, and then ckpt revert @turn --conversation first\n")
+	out := h.exits(0, "rollback", "@prompt~1", "--conversation", "fir")
+	require.Contains(t, out.stderr, warning+"theirs, users; to keep those: ckpt undo, and then ckpt revert @turn~1 --conversation first,")
 	require.False(t, h.dir.Exists("users"))
 }
 
 func TestATurnThatCannotBeFoundOrUsedSaysWhy(t *testing.T) {
 	h, ours, _ := twoAgents(t)
-	require.Contains(t, h.exits(0, "list", "--turns").stderr, "hooks have recorded no turn here")
+	require.Contains(t, h.exits(0, "list", "--turns").stderr, "no turn is on record here")
 	require.Contains(t, h.exits(1, "revert", "@turn").stderr, "hooks have marked 0 prompts")
 
 	ours.ask("one")

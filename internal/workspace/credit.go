@@ -161,7 +161,7 @@ func (t Turn) judge(calls []prompts.Call, names func(prompts.Call) bool) verdict
 		return verdict{}
 	}
 	if !slices.ContainsFunc(own, t.hasEnded) {
-		return verdict{doubt: fmt.Sprintf("%q was open, which never reported its end", own[0].Subject)}
+		return verdict{doubt: fmt.Sprintf("%q was open, and is not known to have run", own[0].Subject)}
 	}
 	if ownEdit {
 		rivals = slices.DeleteFunc(rivals, func(call prompts.Call) bool { return !call.Named })

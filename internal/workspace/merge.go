@@ -1,13 +1,13 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 
+	"github.com/oklog/ulid/v2"
 	"github.com/spf13/afero"
 
 	"github.com/ckpt/ckpt/fsdir"
@@ -81,13 +81,11 @@ func (w *Workspace) saveFork(ctx context.Context, dir string) (*returning, error
 		return nil, err
 	}
 	source, err := w.finder.Store.Get(ctx, record.Source)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil, errs.New(errs.ErrNotFound, "the checkpoint that %s was forked from has been discarded, so its changes are not known", text.Name(at.Dir))
-	}
-	if err != nil {
+	if err != nil && !errors.Is(err, store.ErrNotFound) { // an earlier merge may make up for it
 		return nil, err
 	}
-	if source.Dir != w.Dir {
+	hasSource := err == nil
+	if hasSource && source.Dir != w.Dir {
 		return nil, &OtherHomeError{Fork: at.Dir, Home: source.Dir}
 	}
 	saved, err := at.Create(ctx, fsdir.CreateOptions{Message: "to be merged", Automatic: true, IfChanged: true})
@@ -100,7 +98,7 @@ func (w *Workspace) saveFork(ctx context.Context, dir string) (*returning, error
 			text.Name(saved.LeftOut[i].Path), text.Name(at.Dir), saved.LeftOut[i].Detail)
 	}
 	fork := &returning{Fork: record, work: saved.Checkpoint, warnings: saved.Warnings}
-	if saved.Commit != "" && saved.Commit != source.Commit {
+	if hasSource && saved.Commit != "" && saved.Commit != source.Commit {
 		fork.warnings = append(fork.warnings, fmt.Sprintf("%s has commits of its own; their files are merged, and 'git fetch' from there brings the commits", text.Name(at.Dir)))
 	}
 	return fork, nil
@@ -149,10 +147,9 @@ func (w *Workspace) branchesOf(ctx context.Context, forks []*returning) (branche
 			}
 		}
 		for _, fork := range forks {
-			base := cmp.Or(merged[fork.ID], fork.Source)
-			if _, found := tx.Checkpoint(base); !found {
-				base = fork.Source
-				fork.warnings = append(fork.warnings, fmt.Sprintf("the checkpoint of %s that was merged last has been discarded, so all its changes count as new", text.Name(string(fork.Path))))
+			base, err := fork.base(tx, merged[fork.ID])
+			if err != nil {
+				return err
 			}
 			branches = append(branches, fsdir.Branch{From: base, To: fork.work.ID})
 			merged[fork.ID] = fork.work.ID
@@ -160,4 +157,22 @@ func (w *Workspace) branchesOf(ctx context.Context, forks []*returning) (branche
 		return nil
 	})
 	return branches, merged, err
+}
+
+// base returns the checkpoint from which the fork's changes are new, given the one merged last, if any.
+func (fork *returning) base(tx *meta.Tx, last ulid.ULID) (ulid.ULID, error) {
+	name := text.Name(string(fork.Path))
+	if last == fork.work.ID {
+		fork.warnings = append(fork.warnings, name+" has not changed since it was merged; only an undo, or a whole rollback to before that, makes its changes new again")
+	}
+	if _, found := tx.Checkpoint(last); found {
+		return last, nil
+	}
+	if _, found := tx.Checkpoint(fork.Source); !found {
+		return last, errs.New(errs.ErrNotFound, "the checkpoint that %s was forked from has been discarded, so its changes are not known; copy them by hand", name)
+	}
+	if !last.IsZero() {
+		fork.warnings = append(fork.warnings, fmt.Sprintf("the checkpoint of %s that was merged last has been discarded, so all its changes count as new", name))
+	}
+	return fork.Source, nil
 }

@@ -59,6 +59,9 @@ func (w *Workspace) warnOfOthersEdits(ctx context.Context, handler resolver.Hand
 	if w.conversation != "" {
 		instead += " --conversation " + text.ShellWord(w.conversation)
 	}
+	if slices.ContainsFunc(turns[:back], func(later Turn) bool { return later.Conversation == turns[back].Conversation }) {
+		instead += ", after the same for that conversation's later turns"
+	}
 	if !res.DryRun {
 		instead = "ckpt undo, and then " + instead
 	}

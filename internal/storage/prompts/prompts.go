@@ -35,7 +35,7 @@ type Prompt struct {
 	Text         meta.Text `json:"text,omitempty"`
 	// Steps counts those on record.
 	Steps uint32 `json:"steps,omitempty"`
-	// Unended are the IDs of its calls that never reported their end. They may not have run at all.
+	// Unended are the IDs of its steps' calls that have not reported their end. They may not have run at all.
 	Unended []string `json:"unended,omitempty"`
 }
 

@@ -26,7 +26,7 @@ type Call struct {
 	// Named says that it changes no files of the directory but Files.
 	Named bool        `json:"named,omitempty"`
 	Files []meta.Text `json:"files,omitempty"`
-	// Ends says that the step ended with this call.
+	// Ends says that the step ended with this call, which did run.
 	Ends bool `json:"ends,omitempty"`
 }
 
@@ -66,20 +66,34 @@ func (c AddStep) Apply(e meta.Editor) {
 		given[call.Conversation] = true
 		steps.Put(e, p.stepKey(c.Dir, p.Steps), c.Step)
 		p.Steps++
+		for _, call := range c.Calls {
+			p.follow(call)
+		}
 		table.Put(e, key(c.Dir, p.Place), p)
 	}
 }
 
-// Abandon records that a call of some step is no longer waited for.
-type Abandon struct {
+// End records that a call of some earlier step has ended.
+type End struct {
 	Dir ulid.ULID
 	Call
 }
 
 // Apply implements meta.Change.
-func (c Abandon) Apply(e meta.Editor) {
+func (c End) Apply(e meta.Editor) {
 	if p, found := latestIn(e.Records, c.Dir, c.Conversation); found {
-		p.Unended = append(p.Unended, c.ID)
+		p.follow(c.Call)
 		table.Put(e, key(c.Dir, p.Place), p)
+	}
+}
+
+// follow keeps Unended up to date with one of the prompt's calls.
+func (p *Prompt) follow(call Call) {
+	if call.Conversation != p.Conversation {
+		return
+	}
+	p.Unended = slices.DeleteFunc(p.Unended, func(id string) bool { return id == call.ID })
+	if !call.Ends {
+		p.Unended = append(p.Unended, call.ID)
 	}
 }

@@ -115,7 +115,7 @@ func readShown(ctx context.Context, w *workspace.Workspace, e entry) *shown {
 	for _, git := range res.Git {
 		s.note(remark, "git: "+git.Summary)
 	}
-	if len(res.Changes) == 0 {
+	if len(res.Changes)+len(res.Unknown) == 0 {
 		s.note(remark, "no file was changed")
 	}
 	s.add(ctx, res.Changes, p)

@@ -34,7 +34,7 @@ func readPreview(ctx context.Context, w *workspace.Workspace, marked []mark, wit
 		err = p.try(ctx, w)
 	}
 	if conflict, ok := errors.AsType[*fsdir.ConflictError](err); ok {
-		p.summary = "That would overwrite later changes. Mark less, or use 'ckpt revert --markers'."
+		p.summary = "That would overwrite later work. Mark less; or 'ckpt revert REF --markers'."
 		p.notes("conflict in", conflict.Details)
 	} else if err != nil {
 		p.summary = "That cannot be taken back."

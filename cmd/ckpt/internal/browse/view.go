@@ -170,10 +170,7 @@ func (m *model) detailView(width int) []string {
 	}
 	for i := m.files.top; i < m.files.top+m.filesHeight(); i++ {
 		f := m.shown.files[i]
-		label := fmt.Sprintf("%s%s %s", markSign(m.marks.count(e.key, m.shown.partsOf(i)), f.parts), f.Letter(), f.Name())
-		if f.Lines != nil && !f.Lines.Binary {
-			label += fmt.Sprintf("  +%d -%d", f.Lines.Added, f.Lines.Removed)
-		}
+		label := markSign(m.marks.count(e.key, m.shown.partsOf(i)), f.parts) + f.label()
 		rows = append(rows, m.row(filesPane, i == m.files.at, label, width, ""))
 	}
 	rule := "─"
@@ -192,6 +189,13 @@ func (m *model) detailView(width int) []string {
 		}
 	}
 	return rows
+}
+
+func (f file) label() string {
+	if f.Lines == nil || f.Lines.Binary {
+		return f.Letter() + " " + f.Name()
+	}
+	return fmt.Sprintf("%s %s  +%d -%d", f.Letter(), f.Name(), f.Lines.Added, f.Lines.Removed)
 }
 
 // pieces wraps a note. A line of a file is only cut, so that it stays one.
@@ -213,6 +217,12 @@ func (m *model) previewLines() (lines []line) {
 	}
 	if len(m.preview.files) == 0 {
 		return lines
+	}
+	if len(m.preview.files) > 1 {
+		for _, f := range m.preview.files {
+			lines = append(lines, line{text: f.label()})
+		}
+		lines = append(lines, line{})
 	}
 	return append(lines, m.preview.lines[m.preview.files[0].first:]...)
 }

@@ -28,6 +28,7 @@ type Agent struct {
 	rootVariable string
 	tools        string   // a regular expression for those that can write
 	editors      []string // those of them that change only the files that they name
+	failure      string   // the event after a tool that has failed, if it has its own
 	timeout      int      // 30 seconds, in its unit
 	events       []event
 }
@@ -42,7 +43,7 @@ var Agents = []Agent{
 	{
 		Name: "claude", ProjectFile: ".claude/settings.local.json", UserFile: ".claude/settings.json",
 		rootVariable: "CLAUDE_PROJECT_DIR", tools: "Bash|PowerShell|Edit|Write|NotebookEdit|mcp__.*", timeout: 30,
-		editors: []string{"Edit", "MultiEdit", "Write", "NotebookEdit"},
+		editors: []string{"Edit", "MultiEdit", "Write", "NotebookEdit"}, failure: "PostToolUseFailure",
 		events: []event{
 			{"UserPromptSubmit", Prompt}, {"PreToolUse", BeforeTool},
 			{"PostToolUse", AfterTool}, {"PostToolUseFailure", AfterTool}, {"Stop", EndOfTurn},

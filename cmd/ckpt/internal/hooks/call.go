@@ -33,6 +33,8 @@ type Call struct {
 	Subject string `json:"subject,omitempty"`
 	// Files are all that the tool changes, as it was given them. If there are none, it may change any.
 	Files []string `json:"files,omitempty"`
+	// Failed says that the tool has reported an error.
+	Failed bool `json:"failed,omitempty"`
 	// Relayed marks a prompt that is not the user's, but a sub-agent's or the news of a background task.
 	Relayed bool `json:"relayed,omitempty"`
 	// Fault is why the event could not be read. Such a call is only noted and reported.
@@ -84,6 +86,7 @@ func (a Agent) ReadCall(r io.Reader) (Call, error) {
 		if !regexp.MustCompile(a.tools).MatchString(e.Tool) {
 			c.Moment = ""
 		}
+		c.Failed = e.Name == a.failure
 		in := readInput(e.Input)
 		c.Subject = short(strings.TrimSuffix(e.Tool+": "+c.object(in), ": "))
 		if slices.Contains(a.editors, e.Tool) {

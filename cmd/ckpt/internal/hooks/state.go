@@ -47,8 +47,8 @@ type running struct {
 type interval struct {
 	end  Call
 	from ulid.ULID // the head at its start
-	// calls were running in it. Of those, others go on, and abandoned are no longer waited for.
-	calls, others, abandoned []running
+	// calls were running in it. Of those, others go on.
+	calls, others []running
 	// turn is to be marked at its end, unless it is zero. The agent may come to a directory in mid-turn.
 	turn turn
 }
@@ -59,25 +59,25 @@ func (s *dirState) advance(c Call, dir string, t turn, now time.Time) *interval 
 	if !slices.Contains(s.Marked, t.ID) {
 		passed.turn = t
 	}
+	own := running{Call: c.record(dir), Began: now}
 	for _, r := range s.Running {
-		turnIsOver := r.Conversation == c.Conversation && (c.Moment == Prompt && !c.Relayed || c.Moment == EndOfTurn)
-		switch {
-		case r.ID == c.ID:
+		if r.ID == c.ID {
+			own.InStep = r.InStep
 			continue
-		case turnIsOver || now.Sub(r.Began) > callLife:
-			passed.abandoned = append(passed.abandoned, r)
-		default:
+		}
+		turnIsOver := r.Conversation == c.Conversation && (c.Moment == Prompt && !c.Relayed || c.Moment == EndOfTurn)
+		if !turnIsOver && now.Sub(r.Began) <= callLife {
 			passed.others = append(passed.others, r)
 		}
 		passed.calls = append(passed.calls, r)
 	}
 	s.Running = slices.Clone(passed.others)
-	own := running{Call: c.record(dir), Began: now}
 	switch c.Moment {
 	case BeforeTool:
 		s.Running = append(s.Running, own)
 	case AfterTool:
-		own.Ends = true
+		// An edit mostly fails because somebody else has changed its file.
+		own.Ends = !c.Failed || !own.Named
 		passed.calls = append(passed.calls, own)
 	case Prompt, EndOfTurn:
 	}
@@ -106,9 +106,9 @@ func (i *interval) changes(dir, head ulid.ULID) (changes []meta.Change) {
 		}
 		changes = append(changes, step)
 	}
-	for _, r := range i.abandoned {
-		if changed || r.InStep {
-			changes = append(changes, prompts.Abandon{Dir: dir, Call: r.Call})
+	for _, r := range i.calls {
+		if r.Ends && r.InStep && !changed {
+			changes = append(changes, prompts.End{Dir: dir, Call: r.Call})
 		}
 	}
 	if !i.turn.ID.IsZero() {
