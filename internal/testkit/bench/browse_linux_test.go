@@ -48,7 +48,8 @@ func (w *workspace) hook(event string) {
 func (w *workspace) browseUntil(awaited string) (quit func()) {
 	screen, tty := testkit.Terminal(w.b, 80, 24)
 	cmd := exec.CommandContext(w.b.Context(), *ckptBinary, "browse", "--store", w.store)
-	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout = w.dir, append(w.env, "TERM=xterm-256color"), tty, tty
+	cmd.Dir, cmd.Stdin, cmd.Stdout = w.dir, tty, tty
+	cmd.Env = append([]string{"TERM=xterm-256color"}, w.env...)
 	require.NoError(w.b, cmd.Start())
 	require.NoError(w.b, tty.Close())
 	var shown strings.Builder

@@ -63,14 +63,14 @@ func (c *cursor) keep(lines, height int) {
 func (m *model) View() tea.View {
 	body := m.panesView
 	status := m.status
-	switch {
-	case m.mode == previewing || m.mode == reverting:
+	switch m.mode {
+	case previewing, reverting:
 		body = m.previewView
 		status = "Working out what would change..."
 		if m.preview != nil {
 			status = m.preview.summary
 		}
-	case m.mode == searching:
+	case searching:
 		status = "/" + m.search + "_"
 	}
 	screen := slices.Concat([]string{cell(m.title(), m.width, inverse)}, body(), []string{cell(status, m.width, bold), cell(m.keys(), m.width, faint)})
