@@ -28,10 +28,10 @@ func (a *app) creditTurn(ctx context.Context, ref string) (workspace.Turn, works
 	return turn, credit, err
 }
 
-// warnOfOpenCalls names a turn's calls whose changes no checkpoint has yet.
+// warnOfOpenCalls names a turn's calls that may still be changing things.
 func (a *app) warnOfOpenCalls(turn workspace.Turn) {
 	for _, subject := range hooks.Unended(a.store, a.Dir, turn) {
-		a.warn(fmt.Sprintf("%q has not ended, so what it has changed is no part of the turn; 'ckpt status' shows that", subject))
+		a.warn(fmt.Sprintf("%q has not ended, so what it changes is no part of the turn yet; 'ckpt status' shows what no checkpoint has", subject))
 	}
 }
 

@@ -49,9 +49,15 @@ func (h *harness) turn(args ...string) (changed, unknown []string) {
 
 func (h *harness) requireTurn(want []string, args ...string) {
 	h.t.Helper()
+	h.requireUnknown(want, nil, args...)
+}
+
+// requireUnknown is requireTurn for one with changes of unknown author.
+func (h *harness) requireUnknown(wantChanged, wantUnknown []string, args ...string) {
+	h.t.Helper()
 	changed, unknown := h.turn(args...)
-	require.Equal(h.t, want, changed)
-	require.Empty(h.t, unknown)
+	require.Equal(h.t, wantChanged, changed)
+	require.Equal(h.t, wantUnknown, unknown)
 }
 
 func TestATurnLeavesOutTheUsersEditsBetweenItsCalls(t *testing.T) {
@@ -173,9 +179,7 @@ func TestWhereTwoConversationsCallsOverlapTheAuthorIsUnknown(t *testing.T) {
 	h.dir.Write("later", "theirs\n")
 	endTheirs()
 
-	changed, unknown := h.turn("@turn")
-	require.Equal(t, []string{"certain"}, changed)
-	require.Equal(t, []string{"either"}, unknown)
+	h.requireUnknown([]string{"certain"}, []string{"either"}, "@turn")
 	totals := decode[[]turnRowJSON](t, h.exits(0, "list", "--turns", "--json"))[0].Changed
 	require.Equal(t, &workspace.Totals{Files: 1, Added: 1, Unknown: 1}, totals)
 	require.Contains(t, h.exits(0, "list", "--turns").stdout, " 1 (1?) ")
@@ -199,9 +203,7 @@ func TestACallThatNeverEndsIsNamedAndTakesNoEditOfTheUsers(t *testing.T) {
 	require.Contains(t, h.exits(0, "diff", "@turn").stderr, `"Bash: rm -rf /denied" has not ended`)
 	requireUnknown := func() {
 		t.Helper()
-		changed, unknown := h.turn("@turn", "--conversation", "first")
-		require.Equal(t, []string{"ours"}, changed)
-		require.Equal(t, []string{"users"}, unknown)
+		h.requireUnknown([]string{"ours"}, []string{"users"}, "@turn", "--conversation", "first")
 	}
 	theirs.ask("which makes a checkpoint")
 	requireUnknown()
@@ -236,9 +238,104 @@ func TestAFailedCommandIsCreditedButAFailedEditIsNot(t *testing.T) {
 		h.dir.Write(path, "changed meanwhile\n")
 		require.Empty(t, ours.send("PostToolUseFailure", call))
 	}
-	changed, unknown := h.turn("@turn")
-	require.Equal(t, []string{"half"}, changed)
-	require.Equal(t, []string{"shared"}, unknown)
+	h.requireUnknown([]string{"half"}, []string{"shared"}, "@turn")
+}
+
+func TestAnEditWhoseResponseIsAnErrorIsNotCredited(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	c := h.installHooks(geminiContract)
+	c.ask("try")
+	for path, failure := range map[string]eventFields{"failed": {"message": "0 occurrences found"}, "done": nil} {
+		call := eventFields{"tool_name": "replace", "tool_input": eventFields{"file_path": h.dir.At(path)}}
+		require.Empty(t, c.send(c.before, call))
+		h.dir.Write(path, "changed meanwhile\n")
+		call["tool_response"] = eventFields{"llmContent": "", "error": failure}
+		require.Empty(t, c.send(c.after, call))
+	}
+	h.requireUnknown([]string{"done"}, []string{"failed"}, "@turn")
+}
+
+func TestCallsThatAreAlikeAndHaveNoIDStayApart(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	c := h.installHooks(geminiContract)
+	build := func() (end func()) { return c.begin(c.shellTool, eventFields{"command": "make"}) }
+
+	c.ask("one runs, one is refused, and one runs")
+	end := build()
+	h.dir.Write("first", "")
+	c.edit("edited", "")
+	end()
+	build()
+	h.dir.Write("users", "")
+	end = build()
+	h.dir.Write("retried", "")
+	end()
+	c.endTurn()
+	h.requireUnknown([]string{"edited", "first", "retried"}, []string{"users"}, "@turn")
+
+	c.ask("two overlap")
+	endFirst := build()
+	h.dir.Write("a", "")
+	endSecond := build()
+	h.dir.Write("b", "")
+	endFirst()
+	h.dir.Write("c", "")
+	endSecond()
+	h.requireTurn([]string{"a", "b", "c"}, "@turn")
+}
+
+func TestAnEditThatWaitsIsNotCreditedWithAnothersCommand(t *testing.T) {
+	h, ours, theirs := twoAgents(t)
+	theirs.ask("theirs")
+	ours.ask("ours")
+	end := ours.begin("Edit", eventFields{"file_path": h.dir.At("shared")})
+	theirs.shell("echo theirs >>shared")
+	end()
+	h.requireUnknown(nil, []string{"shared"}, "@turn")
+}
+
+// beginInBackground is begin for a sub-agent's command.
+func (c *conversation) beginInBackground(command string) (end func()) {
+	c.h.t.Helper()
+	fields := eventFields{"tool_name": c.shellTool, "tool_input": eventFields{"command": command}, "agent_id": "helper", "tool_use_id": command}
+	require.Empty(c.h.t, c.send(c.before, fields))
+	return func() { require.Empty(c.h.t, c.send(c.after, fields)) }
+}
+
+func TestASubAgentsCallStaysWithTheTurnInWhichItBegan(t *testing.T) {
+	h, ours, theirs := twoAgents(t)
+	ours.ask("delegate")
+	end := ours.beginInBackground("make")
+	h.dir.Write("1-in-turn", "")
+	ours.endTurn()
+	h.dir.Write("2-after-it", "")
+	theirs.ask("theirs")
+	theirs.shell("touch 3-either")
+	ours.ask("next")
+	ours.edit("4-next", "")
+	ours.shell("touch 5-either")
+	h.dir.Write("6-in-next", "")
+	require.Contains(t, h.exits(0, "diff", "@turn~2").stderr, `"Bash: make" has not ended`)
+	require.NotContains(t, h.exits(0, "diff", "@turn").stderr, "has not ended")
+	end()
+
+	h.requireUnknown([]string{"1-in-turn", "2-after-it", "6-in-next"}, []string{"3-either", "5-either"}, "@turn~2")
+	h.requireUnknown(nil, []string{"3-either"}, "@turn~1")
+	h.requireUnknown([]string{"4-next"}, []string{"5-either"}, "@turn")
+	require.Contains(t, h.run("show", "@turn").stderr, `overlapped with another turn's "Bash: make"`)
+}
+
+func TestARefusedCallCastsNoDoubtOnLaterWorkAndNamesNoStep(t *testing.T) {
+	h, ours, _ := twoAgents(t)
+	ours.ask("delegate")
+	ours.beginInBackground("refused earlier")
+	ours.ask("do it yourself")
+	ours.begin("Bash", eventFields{"command": "refused now"})
+	ours.shell("touch made")
+	h.requireTurn([]string{"made"}, "@turn")
+	require.Regexp(t, `step +\d+  Bash: touch made\n`, h.exits(0, "show", "@turn").stdout)
 }
 
 func TestRevertOfATurnWhoseLinesWereEditedAgainChangesNothing(t *testing.T) {

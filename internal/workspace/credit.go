@@ -142,49 +142,54 @@ type verdict struct {
 	doubt string
 }
 
-// judge finds the author of one change among the calls that were running. A tool that names the path
-// is likelier than one that may change any. Another's that has not ended yet only casts doubt: it may
-// be waiting for approval.
+// judge finds the author of one change among the calls that were running. A tool that names the path,
+// and ended then, is likelier than one that may change any. Another's that went on only casts doubt: it
+// may have been waiting for approval.
 func (t Turn) judge(calls []prompts.Call, names func(prompts.Call) bool) verdict {
 	var own, rivals []prompts.Call
 	for _, call := range calls {
 		switch {
 		case call.Named && !names(call):
-		case t.isOthers(call):
-			rivals = append(rivals, call)
-		default:
+		case !t.isOthers(call):
 			own = append(own, call)
+		// What an earlier turn of the conversation left open was most likely refused.
+		case call.Ran || call.Conversation != t.Conversation || call.Prompt > t.Place():
+			rivals = append(rivals, call)
 		}
 	}
-	ownEdit := slices.ContainsFunc(own, func(call prompts.Call) bool { return call.Named })
-	if len(own) == 0 || !ownEdit && slices.ContainsFunc(rivals, isFinishedEdit) {
+	if len(own) == 0 || !slices.ContainsFunc(own, isEdit) && slices.ContainsFunc(rivals, isFinishedEdit) {
 		return verdict{}
 	}
-	if !slices.ContainsFunc(own, t.hasEnded) {
+	if !slices.ContainsFunc(own, hasRun) {
 		return verdict{doubt: fmt.Sprintf("%q was open, and is not known to have run", own[0].Subject)}
 	}
-	if ownEdit {
-		rivals = slices.DeleteFunc(rivals, func(call prompts.Call) bool { return !call.Named })
+	if slices.ContainsFunc(own, isFinishedEdit) {
+		rivals = slices.DeleteFunc(rivals, func(call prompts.Call) bool { return !isEdit(call) })
 	}
-	if len(rivals) > 0 {
-		return verdict{doubt: fmt.Sprintf("%q overlapped with another conversation's %q", own[0].Subject, rivals[0].Subject)}
+	if len(rivals) == 0 {
+		return verdict{own: true}
 	}
-	return verdict{own: true}
+	whose := "conversation"
+	if rivals[0].Conversation == t.Conversation {
+		whose = "turn"
+	}
+	return verdict{doubt: fmt.Sprintf("%q overlapped with another %s's %q", own[0].Subject, whose, rivals[0].Subject)}
 }
+
+func isEdit(call prompts.Call) bool { return call.Named }
 
 func isFinishedEdit(call prompts.Call) bool { return call.Named && call.Ends }
 
-func (t Turn) isOthers(call prompts.Call) bool { return call.Conversation != t.Conversation }
+func hasRun(call prompts.Call) bool { return call.Ran }
 
-func (t Turn) hasEnded(call prompts.Call) bool {
-	return call.Ends || !slices.Contains(t.prompt.Unended, call.ID)
-}
+func (t Turn) isOthers(call prompts.Call) bool { return call.Prompt != t.Place() }
 
-// subjectOf names a step for the turn's calls in it.
+// subjectOf names a step for the turn's calls in it, or for those of them that are known to have run.
 func (t Turn) subjectOf(step prompts.Step) string {
+	own := slices.DeleteFunc(slices.Clone(step.Calls), t.isOthers)
 	var subjects []string
-	for _, call := range slices.Backward(step.Calls) {
-		if !t.isOthers(call) {
+	for _, call := range slices.Backward(own) {
+		if call.Ran || !slices.ContainsFunc(own, hasRun) {
 			subjects = append(subjects, string(call.Subject))
 		}
 	}

@@ -64,7 +64,11 @@ type Turn struct {
 
 	prompt prompts.Prompt
 	steps  []prompts.Step
+	later  int
 }
+
+// Later counts the prompts that its conversation has had since.
+func (t Turn) Later() int { return t.later }
 
 // Place tells a turn from the directory's others, though its REF changes with each new prompt.
 func (t Turn) Place() uint64 { return t.prompt.Place }
@@ -114,6 +118,7 @@ func (w *Workspace) readPrompts(ctx context.Context, read func(r meta.Records, d
 // on record. A limit of 0 is none.
 func (w *Workspace) turns(ctx context.Context, first, limit int) (all []Turn, seen int, err error) {
 	err = w.readPrompts(ctx, func(r meta.Records, dir ulid.ULID) {
+		later := make(map[string]int)
 		for p := range prompts.Of(r, dir) {
 			if w.conversation != "" && p.Conversation != w.conversation {
 				continue
@@ -121,10 +126,11 @@ func (w *Workspace) turns(ctx context.Context, first, limit int) (all []Turn, se
 			if seen >= first {
 				all = append(all, Turn{
 					Ref: refBack(TurnRef, seen), Sent: p.Sent, Agent: p.Agent, Conversation: p.Conversation, Text: string(p.Text),
-					Checkpoint: p.Checkpoint, prompt: p, steps: prompts.StepsOf(r, dir, p),
+					Checkpoint: p.Checkpoint, prompt: p, steps: prompts.StepsOf(r, dir, p), later: later[p.Conversation],
 				})
 			}
 			seen++
+			later[p.Conversation]++
 			if limit > 0 && len(all) == limit {
 				return
 			}

@@ -71,12 +71,17 @@ func Latest(r meta.Records, dir ulid.ULID) (Prompt, bool) {
 	return Prompt{}, false
 }
 
-// latestIn returns the last prompt of a conversation, unless that is forgotten.
-func latestIn(r meta.Records, dir ulid.ULID, conversation string) (Prompt, bool) {
+// promptOf returns the one under which a call began, unless that is forgotten.
+func promptOf(r meta.Records, dir ulid.ULID, call Call) (Prompt, bool) {
+	later := 0
 	for p := range table.Scan(r, prefix(dir)) {
-		if p.Conversation == conversation {
+		if p.Conversation != call.Conversation {
+			continue
+		}
+		if later == call.Outlived {
 			return p, !p.Sent.IsZero()
 		}
+		later++
 	}
 	return Prompt{}, false
 }

@@ -28,6 +28,12 @@ type Call struct {
 	Files []meta.Text `json:"files,omitempty"`
 	// Ends says that the step ended with this call, which did run.
 	Ends bool `json:"ends,omitempty"`
+	// Outlived counts the prompts that its conversation has had since it began.
+	Outlived int `json:"outlived,omitempty"`
+	// Prompt is the Place of the one under which it began, or 0. AddStep sets it.
+	Prompt uint64 `json:"prompt,omitempty"`
+	// Ran says that it has ended, with this step or since. StepsOf sets it.
+	Ran bool `json:"-"`
 }
 
 func (p *Prompt) stepPrefix(dir ulid.ULID) []byte {
@@ -40,7 +46,17 @@ func (p *Prompt) stepKey(dir ulid.ULID, n uint32) []byte {
 
 // StepsOf returns the steps in which one of a prompt's calls was running, oldest first.
 func StepsOf(r meta.Records, dir ulid.ULID, p Prompt) []Step {
-	return slices.Collect(steps.Scan(r, p.stepPrefix(dir)))
+	all := slices.Collect(steps.Scan(r, p.stepPrefix(dir)))
+	for _, step := range all {
+		for i, call := range step.Calls {
+			owner := p
+			if call.Prompt != p.Place {
+				owner, _ = table.Get(r, key(dir, call.Prompt))
+			}
+			step.Calls[i].Ran = !slices.Contains(owner.Unended, call.ID)
+		}
+	}
+	return all
 }
 
 func (p *Prompt) dropSteps(e meta.Editor, dir ulid.ULID) {
@@ -49,7 +65,7 @@ func (p *Prompt) dropSteps(e meta.Editor, dir ulid.ULID) {
 	}
 }
 
-// AddStep gives a step to the last prompt of each conversation that has a call in it.
+// AddStep gives a step to each prompt that has a call in it.
 type AddStep struct {
 	Dir ulid.ULID
 	Step
@@ -57,17 +73,25 @@ type AddStep struct {
 
 // Apply implements meta.Change.
 func (c AddStep) Apply(e meta.Editor) {
-	given := make(map[string]bool)
-	for _, call := range c.Calls {
-		p, found := latestIn(e.Records, c.Dir, call.Conversation)
-		if !found || given[call.Conversation] {
+	c.Calls = slices.Clone(c.Calls)
+	var owners []Prompt
+	for i, call := range c.Calls {
+		p, found := promptOf(e.Records, c.Dir, call)
+		if !found {
 			continue
 		}
-		given[call.Conversation] = true
+		c.Calls[i].Prompt = p.Place
+		if !slices.ContainsFunc(owners, func(owner Prompt) bool { return owner.Place == p.Place }) {
+			owners = append(owners, p)
+		}
+	}
+	for _, p := range owners {
 		steps.Put(e, p.stepKey(c.Dir, p.Steps), c.Step)
 		p.Steps++
 		for _, call := range c.Calls {
-			p.follow(call)
+			if call.Prompt == p.Place {
+				p.follow(call)
+			}
 		}
 		table.Put(e, key(c.Dir, p.Place), p)
 	}
@@ -81,7 +105,7 @@ type End struct {
 
 // Apply implements meta.Change.
 func (c End) Apply(e meta.Editor) {
-	if p, found := latestIn(e.Records, c.Dir, c.Conversation); found {
+	if p, found := promptOf(e.Records, c.Dir, c.Call); found {
 		p.follow(c.Call)
 		table.Put(e, key(c.Dir, p.Place), p)
 	}
@@ -89,9 +113,6 @@ func (c End) Apply(e meta.Editor) {
 
 // follow keeps Unended up to date with one of the prompt's calls.
 func (p *Prompt) follow(call Call) {
-	if call.Conversation != p.Conversation {
-		return
-	}
 	p.Unended = slices.DeleteFunc(p.Unended, func(id string) bool { return id == call.ID })
 	if !call.Ends {
 		p.Unended = append(p.Unended, call.ID)

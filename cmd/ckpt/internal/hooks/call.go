@@ -27,7 +27,7 @@ type Call struct {
 	Cwd          string `json:"cwd"`
 	Root         string `json:"root,omitempty"` // the project's, if the agent says
 	Tool         string `json:"tool,omitempty"`
-	// ID pairs the calls before and after one tool.
+	// ID pairs the events before and after one tool. Not every agent gives one.
 	ID string `json:"id,omitempty"`
 	// Subject is the prompt, or the tool and what it is given.
 	Subject string `json:"subject,omitempty"`
@@ -35,7 +35,7 @@ type Call struct {
 	Files []string `json:"files,omitempty"`
 	// Failed says that the tool has reported an error.
 	Failed bool `json:"failed,omitempty"`
-	// Relayed marks a prompt that is not the user's, but a sub-agent's or the news of a background task.
+	// Relayed marks a sub-agent's prompt or tool, and a prompt that is the news of a background task.
 	Relayed bool `json:"relayed,omitempty"`
 	// Fault is why the event could not be read. Such a call is only noted and reported.
 	Fault string `json:"fault,omitempty"`
@@ -53,6 +53,7 @@ func (a Agent) ReadCall(r io.Reader) (Call, error) {
 		Tool      string          `json:"tool_name"`
 		ToolUseID json.RawMessage `json:"tool_use_id"`
 		Input     json.RawMessage `json:"tool_input"`
+		Response  json.RawMessage `json:"tool_response"`
 	}
 	in := bufio.NewReaderSize(r, 64<<10)
 	if start, _ := in.Peek(len(bom)); string(start) == bom {
@@ -77,25 +78,36 @@ func (a Agent) ReadCall(r io.Reader) (Call, error) {
 	if i < 0 {
 		return c, nil
 	}
+	c.Relayed = words(e.SubAgent) != ""
 	switch c.Moment = a.events[i].moment; c.Moment {
 	case Prompt:
 		c.Subject = short(words(e.Prompt))
-		c.Relayed = words(e.SubAgent) != "" || strings.HasPrefix(c.Subject, "<task-notification>")
+		c.Relayed = c.Relayed || strings.HasPrefix(c.Subject, "<task-notification>")
 	case BeforeTool, AfterTool:
 		// Unanchored, as the agents' own matchers are: to save too often is harmless.
 		if !regexp.MustCompile(a.tools).MatchString(e.Tool) {
 			c.Moment = ""
 		}
-		c.Failed = e.Name == a.failure
+		c.Failed = e.Name == a.failure || hasError(e.Response)
 		in := readInput(e.Input)
 		c.Subject = short(strings.TrimSuffix(e.Tool+": "+c.object(in), ": "))
 		if slices.Contains(a.editors, e.Tool) {
 			c.Files = in.files()
 		}
-		c.ID = object.Sum([]byte(e.Session + cmp.Or(words(e.ToolUseID), c.Subject))).String()
+		if id := words(e.ToolUseID); id != "" {
+			c.ID = object.Sum([]byte(e.Session + id)).String()
+		}
 	case EndOfTurn:
 	}
 	return c, nil
+}
+
+// hasError reports whether a tool's response tells of a failure, as Gemini's does.
+func hasError(response json.RawMessage) bool {
+	var fields struct {
+		Error *json.RawMessage `json:"error"`
+	}
+	return json.Unmarshal(response, &fields) == nil && fields.Error != nil
 }
 
 // input is what a tool is given.

@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -41,6 +42,8 @@ type running struct {
 	Began time.Time `json:"began"`
 	// InStep says that the directory has changed meanwhile.
 	InStep bool `json:"in_step,omitempty"`
+	// Relayed marks a sub-agent's, which may go on in the background when its turn is over.
+	Relayed bool `json:"relayed,omitempty"`
 }
 
 // interval is the time from one hook's call in a directory to the next.
@@ -59,13 +62,14 @@ func (s *dirState) advance(c Call, dir string, t turn, now time.Time) *interval 
 	if !slices.Contains(s.Marked, t.ID) {
 		passed.turn = t
 	}
-	own := running{Call: c.record(dir), Began: now}
+	own := running{Call: c.record(dir), Began: now, Relayed: c.Relayed}
+	if begun, found := s.take(c); found {
+		own.ID = begun.ID
+		own.Outlived = begun.Outlived
+		own.InStep = begun.InStep
+	}
 	for _, r := range s.Running {
-		if r.ID == c.ID {
-			own.InStep = r.InStep
-			continue
-		}
-		turnIsOver := r.Conversation == c.Conversation && (c.Moment == Prompt && !c.Relayed || c.Moment == EndOfTurn)
+		turnIsOver := r.Conversation == c.Conversation && !r.Relayed && (c.Moment == Prompt && !c.Relayed || c.Moment == EndOfTurn)
 		if !turnIsOver && now.Sub(r.Began) <= callLife {
 			passed.others = append(passed.others, r)
 		}
@@ -84,10 +88,27 @@ func (s *dirState) advance(c Call, dir string, t turn, now time.Time) *interval 
 	return passed
 }
 
+// take removes the running call that an event is about. An end without an ID is that of the latest call
+// like it, since an earlier one may have been refused.
+func (s *dirState) take(c Call) (running, bool) {
+	for i, r := range slices.Backward(s.Running) {
+		alike := r.Conversation == c.Conversation && string(r.Subject) == c.Subject
+		if r.ID == c.ID || c.ID == "" && c.Moment == AfterTool && alike {
+			s.Running = slices.Delete(s.Running, i, i+1)
+			return r, true
+		}
+	}
+	return running{}, false
+}
+
 // commit notes that an interval is on record.
 func (s *dirState) commit(passed *interval, head ulid.ULID) {
 	for i := range passed.others {
-		s.Running[i].InStep = s.Running[i].InStep || head != passed.from
+		r := &s.Running[i]
+		r.InStep = r.InStep || head != passed.from
+		if !passed.turn.ID.IsZero() && r.Conversation == passed.end.Conversation {
+			r.Outlived++
+		}
 	}
 	if !passed.turn.ID.IsZero() {
 		s.Marked = append(s.Marked[max(len(s.Marked)-maxMarked, 0):], passed.turn.ID)
@@ -150,7 +171,7 @@ func (i *interval) describe() fsdir.CreateOptions {
 // with the one that it leads to.
 func (c Call) record(dir string) prompts.Call {
 	disk := afero.NewOsFs()
-	rec := prompts.Call{ID: c.ID, Conversation: c.Conversation, Subject: meta.Text(c.Subject), Named: len(c.Files) > 0}
+	rec := prompts.Call{ID: cmp.Or(c.ID, meta.NewID().String()), Conversation: c.Conversation, Subject: meta.Text(c.Subject), Named: len(c.Files) > 0}
 	for _, file := range c.Files {
 		if !filepath.IsAbs(file) {
 			file = filepath.Join(c.Cwd, file)
@@ -168,12 +189,8 @@ func (c Call) record(dir string) prompts.Call {
 
 // Unended returns the subjects of a turn's calls in a directory that have begun and not ended.
 func Unended(st *store.Store, dir string, of workspace.Turn) (subjects []string) {
-	notes := notebook(st)
-	if current := read[turn](notes.path(of.Conversation, "turn")); !current.Sent.Equal(of.Sent) {
-		return nil
-	}
-	for _, r := range read[dirState](notes.path(dir, "state")).Running {
-		if r.Conversation == of.Conversation {
+	for _, r := range read[dirState](notebook(st).path(dir, "state")).Running {
+		if r.Conversation == of.Conversation && r.Outlived == of.Later() {
 			subjects = append(subjects, string(r.Subject))
 		}
 	}
