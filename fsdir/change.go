@@ -3,9 +3,7 @@ package fsdir
 import (
 	"context"
 	"io"
-	"maps"
 	"path/filepath"
-	"slices"
 
 	"github.com/oklog/ulid/v2"
 	"github.com/spf13/afero"
@@ -150,9 +148,6 @@ func (c *change) checkWithin() error {
 // carryOut follows the protocol in docs/format.md. Its first two steps, the scan and
 // the plan, are done.
 func (c *change) carryOut(ctx context.Context) error {
-	if len(c.plan.Left) > 0 || slices.ContainsFunc(c.intent.Conflicts, func(conflict meta.Conflict) bool { return !conflict.Marked }) {
-		c.intent.Merged = nil // so that another merge brings what this one cannot
-	}
 	if c.plan.Idle() {
 		return c.closeIdle(ctx)
 	}
@@ -179,8 +174,9 @@ func (c *change) closeIdle(ctx context.Context) error {
 	if err := c.present.commit(ctx, nil, changes...); err != nil {
 		return err
 	}
-	if c.intent.Merged == nil || c.head == nil || maps.Equal(c.intent.Merged, c.head.Merged) {
-		return nil
+	merged, err := c.mergedSoFar(ctx)
+	if err != nil || c.head == nil || merged.Equal(c.head.Merged) {
+		return err
 	}
 	return c.checkpointResult(ctx, nil)
 }
@@ -211,7 +207,7 @@ func (c *change) open(ctx context.Context) error {
 func (c *change) result() RollbackResult {
 	res := RollbackResult{
 		Dir: c.path, Action: c.intent.Action, Target: c.intent.Target, Safety: c.intent.Safety, Head: c.dir.Head,
-		Changes: []Change{}, Left: notes(c.plan.Left), Kept: notes(c.plan.Kept), Git: c.reportGit(),
+		Changes: []Change{}, Left: c.left(), Kept: notes(c.plan.Kept), Git: c.reportGit(),
 	}
 	for i := range c.plan.Steps {
 		if step := &c.plan.Steps[i]; reported(step) {
@@ -221,11 +217,8 @@ func (c *change) result() RollbackResult {
 		}
 	}
 	for _, conflict := range c.intent.Conflicts {
-		note := Note{string(conflict.Path), string(conflict.Reason)}
-		if !conflict.Marked {
-			res.Left = append(res.Left, note)
-		} else if step := c.plan.Steps.Find(note.Path); step != nil && !step.Idle {
-			res.Conflicts = append(res.Conflicts, note)
+		if step := c.plan.Steps.Find(string(conflict.Path)); conflict.Marked && step != nil && !step.Idle {
+			res.Conflicts = append(res.Conflicts, Note{string(conflict.Path), string(conflict.Reason)})
 		}
 	}
 	var vanished []string
@@ -236,6 +229,17 @@ func (c *change) result() RollbackResult {
 		c.warn("gone from the disk, and left out of the checkpoint, so not restored: %s", text.Some(vanished))
 	}
 	return res
+}
+
+// left returns the paths that could not be changed.
+func (c *change) left() []Note {
+	left := notes(c.plan.Left)
+	for _, conflict := range c.intent.Conflicts {
+		if !conflict.Marked {
+			left = append(left, Note{string(conflict.Path), string(conflict.Reason)})
+		}
+	}
+	return left
 }
 
 // reported reports whether a step belongs in the result. One that only sets a folder's

@@ -182,8 +182,9 @@ func (c *change) saveResult(ctx context.Context, opts captureOptions, closing []
 	}
 	update := c.dir.Next()
 	rec := after.describe(update, store.Automatic, string(c.intent.Result), changed)
-	if c.intent.Merged != nil && len(c.plan.Left) == 0 {
-		rec.Merged = c.intent.Merged
+	rec.Merged, err = c.mergedSoFar(ctx)
+	if err != nil {
+		return err
 	}
 	return after.commit(ctx, update, closing...)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"slices"
 
 	"github.com/oklog/ulid/v2"
@@ -209,11 +210,32 @@ func (m *merging) gatherBranches(ctx context.Context, branches []Branch) error {
 		m.back = &ends[0]
 	}
 	for _, e := range ends {
-		changes, passed, err := differ.Changes(ctx, e.from.Root.Entry(), e.to.Root.Entry())
+		if err := m.gatherBranch(ctx, differ, &e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// gatherBranch reads each path's changes from its own start.
+func (m *merging) gatherBranch(ctx context.Context, differ *plan.Differ, e *branchEnds) error {
+	starts, err := m.startsOf(ctx, differ, e)
+	if err != nil {
+		return err
+	}
+	for _, start := range slices.Compact(slices.SortedFunc(maps.Values(starts), ulid.ULID.Compare)) {
+		from, err := m.record(ctx, start)
 		if err != nil {
 			return err
 		}
-		m.draw(&e)
+		changes, passed, err := differ.Changes(ctx, from.Root.Entry(), e.to.Root.Entry())
+		if err != nil {
+			return err
+		}
+		if len(starts) > 1 {
+			changes, passed = narrow(changes, passed, func(path string) bool { return starts.At(path) == start })
+		}
+		m.draw(&branchEnds{from, e.to})
 		m.edits.Add(changes...)
 		m.passed = append(m.passed, passed...)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
+	"github.com/ckpt/ckpt/internal/worktree/sqlite"
 )
 
 // selection is the paths that a rollback or a merge is about.
@@ -68,7 +69,14 @@ func (op *operation) pathsToLeave(ctx context.Context, given []string, purged []
 	if err != nil {
 		return nil, err
 	}
-	return op.wholeDatabases(ctx, leave, roots...)
+	whole, err := op.wholeDatabases(ctx, leave, roots...)
+	named := among(leave)
+	for _, path := range whole {
+		if _, beside := sqlite.Owner(path); !beside && !named(path) {
+			op.warn("%s is left too, since the files of a database stay together", text.Name(path))
+		}
+	}
+	return whole, err
 }
 
 // warnOfUnknownPaths names those that neither the disk nor any root has. A root may be nil.

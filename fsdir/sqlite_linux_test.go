@@ -181,7 +181,8 @@ func TestDatabaseThatIsExcludedOrLeftKeepsItsLog(t *testing.T) {
 
 	f.back(none)
 	require.Equal(t, "1,2,3", f.rows())
-	f.rollback(all, fsdir.RollbackOptions{Leave: []string{db + "-shm"}})
+	res := f.rollback(all, fsdir.RollbackOptions{Leave: []string{db + "-shm"}})
+	require.Equal(t, []string{db + " is left too, since the files of a database stay together"}, res.Warnings)
 	require.Equal(t, "1,2,3", f.rows())
 }
 

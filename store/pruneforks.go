@@ -28,8 +28,8 @@ func (p *prune) pinForks(tx *meta.Tx) {
 		}
 		p.bases[fork.Source] = append(p.bases[fork.Source], string(fork.Path))
 		for _, merged := range merges {
-			if last, ok := merged[fork.ID]; ok {
-				p.bases[last] = append(p.bases[last], string(fork.Path))
+			for _, start := range merged[fork.ID] {
+				p.bases[start] = append(p.bases[start], string(fork.Path))
 			}
 		}
 	}

@@ -31,7 +31,7 @@ conflict, name it and change nothing. 'ckpt undo' takes it all back.`,
 		},
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 		RunE: a.onDir(func(ctx context.Context, dirs []string) error {
-			return a.merging(ctx, f, func(opts fsdir.MergeOptions) (merged, error) {
+			return a.merging(ctx, f, nil, func(opts fsdir.MergeOptions) (merged, error) {
 				res, err := a.workspace.Merge(ctx, dirs, opts)
 				return merged{RollbackResult: res, command: "merge", name: "merge", since: "the fork was made"}, err
 			})
@@ -45,6 +45,7 @@ conflict, name it and change nothing. 'ckpt undo' takes it all back.`,
 type mergeFlags struct {
 	fsdir.MergeOptions
 	patch bool
+	leave []string
 }
 
 func (a *app) addMergeFlags(cmd *cobra.Command, f *mergeFlags, force string) {
@@ -52,6 +53,7 @@ func (a *app) addMergeFlags(cmd *cobra.Command, f *mergeFlags, force string) {
 	cmd.Flags().BoolVarP(&f.patch, "patch", "p", false, "with --dry-run, show that as a patch")
 	cmd.Flags().BoolVar(&f.Markers, "markers", false, "go on in spite of conflicts: write git's markers, and exit 3")
 	cmd.Flags().BoolVar(&f.Force, "force", false, force)
+	cmd.Flags().StringArrayVar(&f.leave, "leave", nil, "neither save nor touch `PATH`; may be repeated")
 	cmd.MarkFlagsMutuallyExclusive("markers", "force")
 	a.addFullFlag(cmd)
 }
@@ -70,11 +72,12 @@ type merged struct {
 }
 
 // merging runs a merge or a revert, and reports it. On a conflict, its patch is of what was to be merged.
-func (a *app) merging(ctx context.Context, f mergeFlags, run func(fsdir.MergeOptions) (merged, error)) error {
+func (a *app) merging(ctx context.Context, f mergeFlags, paths []string, run func(fsdir.MergeOptions) (merged, error)) error {
 	opts := f.MergeOptions
 	opts.Lines = true
 	opts.Within = a.within()
-	asked := cmp.Or(opts.Select, new(fsdir.Selection)).Paths
+	asked := a.paths(paths)
+	opts.Select = &fsdir.Selection{Paths: asked, Leave: a.paths(f.leave)}
 	folds := a.folds(asked)
 	var spool *os.File
 	switch {

@@ -12,7 +12,6 @@ import (
 
 func (a *app) revertCommand() *cobra.Command {
 	var f mergeFlags
-	var leave []string
 	cmd := &cobra.Command{
 		Use:   "revert REF | A..B | @turn [[--] PATH...]",
 		Short: "Take back one step or one turn, and keep all other work",
@@ -31,19 +30,17 @@ by its lines. On a conflict, name it and change nothing. 'ckpt undo' takes it ba
 		},
 		ValidArgsFunction: a.completeRefs(firstArg, cobra.ShellCompDirectiveDefault),
 		RunE: a.onDir(func(ctx context.Context, args []string) error {
-			f.Select = &fsdir.Selection{Paths: a.paths(args[1:]), Leave: a.paths(leave)}
-			return a.revert(ctx, args[0], f)
+			return a.revert(ctx, args[0], args[1:], f)
 		}),
 	}
 	a.addMergeFlags(cmd, &f, "go on even if the paths have changed again, and overwrite them")
 	cmd.Flags().BoolVar(&f.Git, "git", false, "take back what it did to git's state too")
-	cmd.Flags().StringArrayVar(&leave, "leave", nil, "neither save nor touch `PATH`; may be repeated")
 	a.addExcludeFlag(cmd)
 	return cmd
 }
 
-func (a *app) revert(ctx context.Context, refs string, f mergeFlags) error {
-	return a.merging(ctx, f, func(opts fsdir.MergeOptions) (merged, error) {
+func (a *app) revert(ctx context.Context, refs string, paths []string, f mergeFlags) error {
+	return a.merging(ctx, f, paths, func(opts fsdir.MergeOptions) (merged, error) {
 		what, res, err := a.workspace.Revert(ctx, refs, opts)
 		since := fmt.Sprint("checkpoint ", what.To.Number)
 		if what.Turn != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -52,20 +53,26 @@ func (w *Workspace) Merge(ctx context.Context, dirs []string, opts fsdir.MergeOp
 		}
 	}
 	opts.Message = fmt.Sprintf("merge of %.200s", text.Some(names))
-	opts.Select = new(fsdir.Selection)
 	return w.change(ctx, opts.DryRun, func(ctx context.Context, handler resolver.Handler) (fsdir.RollbackResult, error) {
-		branches, merged, err := w.branchesOf(ctx, forks)
+		branches, extra, err := w.branchesOf(ctx, forks)
 		if err != nil {
 			return fsdir.RollbackResult{}, err
 		}
-		var warnings []string
+		var ends []ulid.ULID
+		for _, branch := range branches {
+			ends = append(ends, branch.From, branch.To)
+		}
+		warnings, err := w.selectIn(ctx, &opts, ends)
+		if err != nil {
+			return fsdir.RollbackResult{}, err
+		}
 		for _, fork := range forks {
 			warnings = append(warnings, fork.warnings...)
 			for _, path := range fork.Lacks {
 				opts.Select.Leave = append(opts.Select.Leave, string(path))
 			}
 		}
-		res, err := handler.Merge(engine.WithExtra(ctx, &engine.Extra{Dir: w.Dir, Merged: merged}), w.Dir, branches, opts)
+		res, err := handler.Merge(engine.WithExtra(ctx, extra), w.Dir, branches, opts)
 		res.Warnings = append(warnings, res.Warnings...)
 		return res, err
 	})
@@ -135,44 +142,52 @@ func (w *Workspace) findFork(ctx context.Context, path string) (meta.Fork, error
 	return meta.Fork{}, errs.New(errs.ErrNotFound, "%s is not a directory that 'ckpt fork' made with this store", text.Name(path))
 }
 
-// branchesOf returns what is new in each fork, and how far all forks are merged once that is.
-func (w *Workspace) branchesOf(ctx context.Context, forks []*returning) (branches []fsdir.Branch, merged meta.Merged, err error) {
-	merged = make(meta.Merged)
+// branchesOf returns what is new in each fork. extra says the same by path, and how far all forks are
+// merged once that is.
+func (w *Workspace) branchesOf(ctx context.Context, forks []*returning) (branches []fsdir.Branch, extra *engine.Extra, err error) {
+	extra = &engine.Extra{Dir: w.Dir, Merged: make(meta.Merged), Forks: make(map[ulid.ULID]engine.ForkStarts)}
 	err = engine.Of(w.finder.Store).View(ctx, func(tx *meta.Tx) error {
 		dir, _ := tx.DirOrNew(w.Dir)
 		head, _ := tx.Checkpoint(dir.Head)
 		for _, fork := range tx.Forks() {
-			if last, ok := head.Merged[fork.ID]; ok {
-				merged[fork.ID] = last
-			}
+			extra.Merged[fork.ID] = head.Merged[fork.ID]
 		}
 		for _, fork := range forks {
-			base, err := fork.base(tx, merged[fork.ID])
+			starts, err := fork.starts(tx, head.Merged[fork.ID])
 			if err != nil {
 				return err
 			}
-			branches = append(branches, fsdir.Branch{From: base, To: fork.work.ID})
-			merged[fork.ID] = fork.work.ID
+			branches = append(branches, fsdir.Branch{From: starts.At(vfs.Root), To: fork.work.ID})
+			extra.Forks[fork.work.ID] = starts
+			extra.Merged[fork.ID] = meta.StartAt(fork.work.ID)
 		}
 		return nil
 	})
-	return branches, merged, err
+	return branches, extra, err
 }
 
-// base returns the checkpoint from which the fork's changes are new, given the one merged last, if any.
-func (fork *returning) base(tx *meta.Tx, last ulid.ULID) (ulid.ULID, error) {
+// starts returns the checkpoints from which the fork's changes are new, given those on record.
+func (fork *returning) starts(tx *meta.Tx, recorded meta.Starts) (engine.ForkStarts, error) {
 	name := text.Name(string(fork.Path))
-	if last == fork.work.ID {
+	if maps.Equal(recorded, meta.StartAt(fork.work.ID)) {
 		fork.warnings = append(fork.warnings, name+" has not changed since it was merged; only an undo, or a whole rollback to before that, makes its changes new again")
 	}
-	if _, found := tx.Checkpoint(last); found {
-		return last, nil
+	source, _ := tx.Checkpoint(fork.Source)
+	starts := engine.ForkStarts{Starts: meta.StartAt(ulid.ULID{}), Source: source.ID}
+	maps.Copy(starts.Starts, recorded)
+	discarded := false
+	for path, id := range starts.Starts {
+		if _, found := tx.Checkpoint(id); found {
+			continue
+		}
+		if source.ID.IsZero() {
+			return starts, errs.New(errs.ErrNotFound, "the checkpoint that %s was forked from has been discarded, so its changes are not known; copy them by hand", name)
+		}
+		discarded = discarded || !id.IsZero()
+		starts.Starts[path] = source.ID
 	}
-	if _, found := tx.Checkpoint(fork.Source); !found {
-		return last, errs.New(errs.ErrNotFound, "the checkpoint that %s was forked from has been discarded, so its changes are not known; copy them by hand", name)
-	}
-	if !last.IsZero() {
+	if discarded {
 		fork.warnings = append(fork.warnings, fmt.Sprintf("the checkpoint of %s that was merged last has been discarded, so all its changes count as new", name))
 	}
-	return fork.Source, nil
+	return starts, nil
 }

@@ -65,8 +65,17 @@ type Extra struct {
 	RollsBack ulid.ULID
 	// Merged is how far forks are merged once a Merge is done.
 	Merged meta.Merged
+	// Forks has where the forks of a Merge start, by the checkpoint at the end of each one's branch.
+	Forks map[ulid.ULID]ForkStarts
 
 	appliedWith atomic.Pointer[ulid.ULID]
+}
+
+// ForkStarts are the checkpoints from which a fork's changes are new. All of them exist.
+type ForkStarts struct {
+	meta.Starts
+	// Source is what the fork was made from, or zero if that is discarded.
+	Source ulid.ULID
 }
 
 // WithExtra returns the context for one call to a handler.

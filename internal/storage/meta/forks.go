@@ -16,9 +16,6 @@ type Fork struct {
 	Lacks []Text `json:"lacks,omitempty"`
 }
 
-// Merged has, by the ID of a fork, its checkpoint that was last merged.
-type Merged map[ulid.ULID]ulid.ULID
-
 // Forks returns every fork on record.
 func (tx *Tx) Forks() (all []Fork) {
 	for _, value := range tx.scan(settings, []byte(forkPrefix)) {

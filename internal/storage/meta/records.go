@@ -214,7 +214,7 @@ type Intent struct {
 	// Attributes says that the plan removes extended attributes too, and does not only add them.
 	Attributes bool        `json:"attributes,omitempty"`
 	Git        []GitChange `json:"git,omitempty"`
-	// Merged, unless it is nil, is that of the checkpoint at the end, if no path is left.
+	// Merged, unless it is nil, is that of the checkpoint at the end, but for the paths that are left.
 	Merged Merged `json:"merged,omitzero"`
 	// Conflicts are the paths that a merge goes on in spite of.
 	Conflicts []Conflict `json:"conflicts,omitempty"`

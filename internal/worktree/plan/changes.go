@@ -22,6 +22,17 @@ type Differ struct {
 // Changes returns the steps that lead from one tree to another, in path order. It passes over
 // the paths that either tree left out, or that git ignores, and names them.
 func (d *Differ) Changes(ctx context.Context, from, to *object.Entry) (changes Steps, passed []Note, err error) {
+	changes, passed, err = d.read(ctx, from, to)
+	return changes, slices.DeleteFunc(passed, func(note Note) bool { return note.Reason == "" }), err
+}
+
+// Passed returns all that Changes passes over, even what is not worth naming.
+func (d *Differ) Passed(ctx context.Context, from, to *object.Entry) ([]Note, error) {
+	_, passed, err := d.read(ctx, from, to)
+	return passed, err
+}
+
+func (d *Differ) read(ctx context.Context, from, to *object.Entry) (changes Steps, passed []Note, err error) {
 	pairs, err := d.Forest.Diff(ctx, from, to, nil)
 	if err != nil {
 		return nil, nil, err
@@ -37,10 +48,10 @@ func (d *Differ) Changes(ctx context.Context, from, to *object.Entry) (changes S
 			}
 		}
 		switch {
+		case p.New.Type == object.Omitted && p.Old.Held():
+			passed = append(passed, Note{p.Path, "it was left out at the end: " + p.New.Detail})
 		case p.New.Type == object.Omitted:
-			if p.Old.Held() {
-				passed = append(passed, Note{p.Path, "it was left out at the end: " + p.New.Detail})
-			}
+			passed = append(passed, Note{Path: p.Path})
 		case !p.Old.Held() && ignores[folder].Ignores(p.Path, p.New.Type == object.Folder):
 			if changed[folder] && p.New.Held() { // else its folder has been named
 				passed = append(passed, Note{p.Path, "git ignores it"})

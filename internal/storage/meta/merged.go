@@ -1,0 +1,85 @@
+package meta
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+)
+
+// Merged says, by the ID of a fork, how far it has come home.
+type Merged map[ulid.ULID]Starts
+
+// Starts has the checkpoints from which a fork's changes are new, each for a path and what lies
+// below it. The root has the one that was merged last, and a path that was left has an earlier one.
+// Where there is none, the fork's source counts.
+type Starts map[pathKey]ulid.ULID
+
+// pathKey is a struct because JSON does not call MarshalText for a key that is a string.
+type pathKey struct{ Text }
+
+// StartAt returns the Starts that have one checkpoint for every path.
+func StartAt(id ulid.ULID) Starts { return Starts{{vfs.Root}: id} }
+
+// At returns the start for a path, which is zero if there is none.
+func (s Starts) At(path string) ulid.ULID {
+	id, _ := s.nearest(path)
+	return id
+}
+
+func (s Starts) nearest(path string) (id ulid.ULID, found bool) {
+	for {
+		id, found = s[pathKey{Text(path)}]
+		if found || path == vfs.Root {
+			return id, found
+		}
+		path, _ = vfs.Split(path)
+	}
+}
+
+// Set gives a start to a path, and to what lies below it and has none of its own.
+func (s Starts) Set(path string, id ulid.ULID) {
+	if s.At(path) != id {
+		s[pathKey{Text(path)}] = id
+	}
+}
+
+// Equal reports whether both have the same starts.
+func (m Merged) Equal(other Merged) bool { return maps.EqualFunc(m, other, maps.Equal) }
+
+// Except returns m, but with some paths, and what lies below them, as they were before.
+func (m Merged) Except(paths []string, before Merged) Merged {
+	excepted := make(Starts)
+	for _, path := range paths {
+		excepted[pathKey{Text(path)}] = ulid.ULID{}
+	}
+	joined := make(Merged)
+	for _, fork := range slices.AppendSeq(slices.Collect(maps.Keys(m)), maps.Keys(before)) {
+		starts := make(Starts)
+		for _, path := range pathsOf(m[fork], before[fork], excepted) {
+			from := m
+			if _, is := excepted.nearest(path); is {
+				from = before
+			}
+			starts.Set(path, from[fork].At(path))
+		}
+		if len(starts) > 0 {
+			joined[fork] = starts
+		}
+	}
+	return joined
+}
+
+// pathsOf returns those that have a start, each folder before what it holds.
+func pathsOf(all ...Starts) (paths []string) {
+	for _, starts := range all {
+		for key := range starts {
+			paths = append(paths, string(key.Text))
+		}
+	}
+	slices.SortFunc(paths, object.ComparePaths)
+	return paths
+}
