@@ -175,7 +175,7 @@ func (c *change) closeIdle(ctx context.Context) error {
 		return err
 	}
 	merged, err := c.mergedSoFar(ctx)
-	if err != nil || c.head == nil || merged.Equal(c.head.Merged) {
+	if merged == nil {
 		return err
 	}
 	return c.checkpointResult(ctx, nil)

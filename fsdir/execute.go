@@ -182,9 +182,13 @@ func (c *change) saveResult(ctx context.Context, opts captureOptions, closing []
 	}
 	update := c.dir.Next()
 	rec := after.describe(update, store.Automatic, string(c.intent.Result), changed)
-	rec.Merged, err = c.mergedSoFar(ctx)
+	merged, err := c.mergedSoFar(ctx)
 	if err != nil {
 		return err
+	}
+	if merged != nil {
+		rec.Merged = rec.ID
+		closing = append(closing, meta.PutMerged{ID: rec.ID, Merged: merged})
 	}
 	return after.commit(ctx, update, closing...)
 }

@@ -147,7 +147,7 @@ func (op *operation) newMerging(ctx context.Context, opts MergeOptions) *merging
 	c.patch = opts.Patch
 	c.merged = make(object.Loose)
 	c.intent.Result = meta.Text("after " + c.purpose)
-	c.intent.Merged = engine.ExtraFor(ctx, op.path).Merged
+	c.intent.Merged = maps.Clone(engine.ExtraFor(ctx, op.path).Merged)
 	opts.Lines = opts.Lines || opts.Markers
 	opts.Select = cmp.Or(opts.Select, new(Selection))
 	labels := lines.Labels{Ours: "current", Theirs: text.Line(fmt.Sprintf("%.200s", c.purpose))}
@@ -213,31 +213,6 @@ func (m *merging) gatherBranches(ctx context.Context, branches []Branch) error {
 		if err := m.gatherBranch(ctx, differ, &e); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-// gatherBranch reads each path's changes from its own start.
-func (m *merging) gatherBranch(ctx context.Context, differ *plan.Differ, e *branchEnds) error {
-	starts, err := m.startsOf(ctx, differ, e)
-	if err != nil {
-		return err
-	}
-	for _, start := range slices.Compact(slices.SortedFunc(maps.Values(starts), ulid.ULID.Compare)) {
-		from, err := m.record(ctx, start)
-		if err != nil {
-			return err
-		}
-		changes, passed, err := differ.Changes(ctx, from.Root.Entry(), e.to.Root.Entry())
-		if err != nil {
-			return err
-		}
-		if len(starts) > 1 {
-			changes, passed = narrow(changes, passed, func(path string) bool { return starts.At(path) == start })
-		}
-		m.draw(&branchEnds{from, e.to})
-		m.edits.Add(changes...)
-		m.passed = append(m.passed, passed...)
 	}
 	return nil
 }

@@ -1,57 +1,75 @@
 package fsdir
 
 import (
+	"cmp"
 	"context"
 	"maps"
+	"slices"
 
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
 )
 
-// startsOf returns the checkpoints from which a branch's changes are new. Only a fork that has been merged
-// before can have several. What those merges passed over has never come, so it starts at the fork's source.
-// That is worked out here and not recorded, since it may be every file that a build has made.
-func (m *merging) startsOf(ctx context.Context, differ *plan.Differ, e *branchEnds) (meta.Starts, error) {
-	fork, found := engine.ExtraFor(ctx, m.path).Forks[e.to.ID]
-	if !found {
-		return meta.StartAt(e.from.ID), nil
+// gatherBranch reads each path's changes from its own start. Only a fork that has been merged before
+// can have several. What is passed over keeps its start.
+func (m *merging) gatherBranch(ctx context.Context, differ *plan.Differ, e *branchEnds) error {
+	fork, isFork := engine.ExtraFor(ctx, m.path).Forks[e.to.ID]
+	if !isFork {
+		fork.Starts = meta.StartAt(e.from.ID)
 	}
-	if fork.Source.IsZero() || fork.Source == fork.At(vfs.Root) {
-		return fork.Starts, nil
-	}
-	source, err := m.record(ctx, fork.Source)
-	if err != nil {
-		return nil, err
-	}
-	passed, err := differ.Passed(ctx, source.Root.Entry(), e.from.Root.Entry())
-	if err != nil {
-		return nil, err
-	}
-	var paths []string
-	for _, note := range passed {
-		paths = append(paths, note.Path)
-	}
-	paths, err = m.wholeDatabases(ctx, paths, e.from.Root.Entry())
-	starts := maps.Clone(fork.Starts)
-	for _, path := range paths {
-		if fork.At(path) == e.from.ID {
-			starts.Set(path, fork.Source)
+	var passedOver []string
+	for _, start := range slices.Compact(slices.SortedFunc(maps.Values(fork.Starts), ulid.ULID.Compare)) {
+		from, err := m.record(ctx, start)
+		if err != nil {
+			return err
+		}
+		changes, passed, err := differ.Changes(ctx, from.Root.Entry(), e.to.Root.Entry())
+		if err != nil {
+			return err
+		}
+		if len(fork.Starts) > 1 {
+			changes, passed = narrow(changes, passed, startingAt(start, fork.Starts, changes))
+		}
+		m.draw(&branchEnds{from, e.to})
+		m.edits.Add(changes...)
+		m.passed = append(m.passed, plan.WithReasons(passed)...)
+		for _, note := range passed {
+			passedOver = append(passedOver, note.Path)
 		}
 	}
-	return starts, err
+	if !isFork {
+		return nil
+	}
+	passedOver, err := m.wholeDatabases(ctx, passedOver, e.to.Root.Entry())
+	m.intent.Merged[fork.Fork] = m.intent.Merged[fork.Fork].Except(passedOver, fork.Starts)
+	return err
 }
 
-// mergedSoFar returns how far forks have come home once the change is made. A path that it has left
-// stays where it was, so that the next merge tries it again.
-func (c *change) mergedSoFar(ctx context.Context) (meta.Merged, error) {
-	var before meta.Merged
-	if c.head != nil {
-		before = c.head.Merged
+// startingAt accepts the paths that have one start. With a path that is behind, it also accepts the
+// removal of the folders above it, which had to wait for it.
+func startingAt(start ulid.ULID, starts meta.Starts, changes plan.Steps) func(path string) bool {
+	waiting := make(map[string]bool)
+	for _, step := range slices.Backward(changes) {
+		isRemovedFolder := step.Old.Type == object.Folder && step.New.Type != object.Folder
+		waiting[step.Path] = waiting[step.Path] && isRemovedFolder && start != starts.At(vfs.Root)
+		if waiting[step.Path] || starts.At(step.Path) == start {
+			folder, _ := vfs.Split(step.Path)
+			waiting[folder] = true
+		}
 	}
+	return func(path string) bool { return waiting[path] || starts.At(path) == start }
+}
+
+// mergedSoFar returns how far forks have come home once the change is made, or nil if that is as at the
+// head. A path that it has left keeps its start, so that the next merge tries it again.
+func (c *change) mergedSoFar(ctx context.Context) (meta.Merged, error) {
 	if c.intent.Merged == nil {
-		return before, nil
+		return nil, nil
 	}
 	var left []string
 	for _, path := range c.intent.Leave {
@@ -61,5 +79,17 @@ func (c *change) mergedSoFar(ctx context.Context) (meta.Merged, error) {
 		left = append(left, note.Path)
 	}
 	left, err := c.wholeDatabases(ctx, left)
-	return c.intent.Merged.Except(left, before), err
+	if err != nil {
+		return nil, err
+	}
+	var before meta.Merged
+	err = c.session.DB.View(ctx, func(tx *meta.Tx) error {
+		before = tx.Merged(cmp.Or(c.head, new(meta.Checkpoint)))
+		return nil
+	})
+	after := c.intent.Merged.Except(left, before)
+	if err != nil || after.Equal(before) {
+		return nil, err
+	}
+	return after, nil
 }

@@ -54,7 +54,7 @@ func (op *operation) pathsToLeave(ctx context.Context, given []string, purged []
 		return nil, err
 	}
 	if slices.Contains(leave, vfs.Root) {
-		return nil, errs.New(errs.ErrInvalid, "to leave the whole directory is to roll nothing back")
+		return nil, errs.New(errs.ErrInvalid, "to leave the whole directory is to change nothing")
 	}
 	for _, path := range leave[:len(given)] {
 		// An unreadable checkpoint is reported by whatever needs it.

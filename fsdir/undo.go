@@ -51,11 +51,12 @@ const undoAction = "undo"
 
 func (op *operation) planUndo(ctx context.Context, opts UndoOptions) (*change, error) {
 	var last meta.Intent
-	var safety meta.Checkpoint
+	merged := make(meta.Merged)
 	var found bool
 	err := op.session.DB.View(ctx, func(tx *meta.Tx) error {
 		last, found = tx.Logged(op.dir.ID)
-		safety, _ = tx.Checkpoint(last.Safety)
+		safety, _ := tx.Checkpoint(last.Safety)
+		maps.Copy(merged, tx.Merged(&safety))
 		return nil
 	})
 	if err != nil {
@@ -77,8 +78,7 @@ func (op *operation) planUndo(ctx context.Context, opts UndoOptions) (*change, e
 	c.intent.Result = "after undo"
 	c.intent.Attributes = last.Attributes
 	c.intent.Leave = last.Leave
-	c.intent.Merged = make(meta.Merged)
-	maps.Copy(c.intent.Merged, safety.Merged)
+	c.intent.Merged = merged
 	requests, kept, err := op.undoGit(ctx, &last)
 	if err != nil {
 		return nil, err

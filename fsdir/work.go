@@ -67,6 +67,7 @@ func (op *operation) wayBackFrom(ctx context.Context, work Work, ends []branchEn
 		if err != nil {
 			return back, err
 		}
+		passed = plan.WithReasons(passed)
 		paths := work.Steps[len(ends)-1-i].Paths
 		if paths != nil {
 			changes, passed = narrow(changes, passed, among(paths))

@@ -133,6 +133,7 @@ type prune struct {
 	missingAt    map[ulid.ULID]uint64
 	missingForks map[ulid.ULID]bool
 	forks        []meta.Fork
+	merges       []ulid.ULID
 	bases        map[ulid.ULID][]string // by checkpoint, the forks whose merge starts from it
 }
 
@@ -308,6 +309,7 @@ func (p *prune) plan(ctx context.Context, session *engine.Session) (updates []*m
 func (p *prune) commit(ctx context.Context, session *engine.Session, updates []*meta.Update) error {
 	changes := append(forgetPrompts(updates...), meta.SetPaused(false))
 	changes = append(changes, p.dropForks()...)
+	changes = append(changes, p.dropMerged()...)
 	if p.opts.Save {
 		changes = append(changes, meta.SetPolicy(p.Policy))
 	}

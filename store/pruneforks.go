@@ -13,13 +13,14 @@ import (
 // They count as manual ones.
 func (p *prune) pinForks(tx *meta.Tx) {
 	p.forks = tx.Forks()
+	p.merges = tx.MergedIDs()
 	p.bases = make(map[ulid.ULID][]string)
 	var merges []meta.Merged
 	for _, dir := range tx.Dirs() {
 		logged, _ := tx.Logged(dir.ID)
 		for _, id := range []ulid.ULID{dir.Head, logged.Safety} {
 			cp, _ := tx.Checkpoint(id)
-			merges = append(merges, cp.Merged)
+			merges = append(merges, tx.Merged(&cp))
 		}
 	}
 	for _, fork := range p.forks {
@@ -58,6 +59,22 @@ func (p *prune) dropForks() (changes []meta.Change) {
 	for _, fork := range p.forks {
 		if p.missingForks[fork.ID] && (!existing[fork.Source] || p.doomed[fork.Source]) {
 			changes = append(changes, meta.DropFork(fork.Path))
+		}
+	}
+	return changes
+}
+
+// dropMerged removes the records of merges that no checkpoint is left to name.
+func (p *prune) dropMerged() (changes []meta.Change) {
+	named := make(map[ulid.ULID]bool)
+	for _, h := range p.inv.histories {
+		for _, cp := range h.checkpoints {
+			named[cp.Merged] = named[cp.Merged] || !p.doomed[cp.ID]
+		}
+	}
+	for _, id := range p.merges {
+		if !named[id] {
+			changes = append(changes, meta.DropMerged(id))
 		}
 	}
 	return changes

@@ -319,6 +319,7 @@ func TestASubAgentsCallStaysWithTheTurnInWhichItBegan(t *testing.T) {
 	h.dir.Write("6-in-next", "")
 	require.Contains(t, h.exits(0, "diff", "@turn~2").stderr, `"Bash: make" has not ended`)
 	require.NotContains(t, h.exits(0, "diff", "@turn").stderr, "has not ended")
+	h.requireUnknown([]string{"4-next"}, []string{"5-either"}, "@turn")
 	end()
 
 	h.requireUnknown([]string{"1-in-turn", "2-after-it", "6-in-next"}, []string{"3-either", "5-either"}, "@turn~2")

@@ -150,17 +150,16 @@ func (t Turn) judge(calls []prompts.Call, names func(prompts.Call) bool) verdict
 	for _, call := range calls {
 		switch {
 		case call.Named && !names(call):
-		case !t.isOthers(call):
-			own = append(own, call)
-		// What an earlier turn of the conversation left open was most likely refused.
-		case call.Ran || call.Conversation != t.Conversation || call.Prompt > t.Place():
+		case t.isOthers(call):
 			rivals = append(rivals, call)
+		default:
+			own = append(own, call)
 		}
 	}
 	if len(own) == 0 || !slices.ContainsFunc(own, isEdit) && slices.ContainsFunc(rivals, isFinishedEdit) {
 		return verdict{}
 	}
-	if !slices.ContainsFunc(own, hasRun) {
+	if !slices.ContainsFunc(own, t.hasRun) {
 		return verdict{doubt: fmt.Sprintf("%q was open, and is not known to have run", own[0].Subject)}
 	}
 	if slices.ContainsFunc(own, isFinishedEdit) {
@@ -180,7 +179,8 @@ func isEdit(call prompts.Call) bool { return call.Named }
 
 func isFinishedEdit(call prompts.Call) bool { return call.Named && call.Ends }
 
-func hasRun(call prompts.Call) bool { return call.Ran }
+// hasRun reports whether one of the turn's calls has ended, with its step or since.
+func (t Turn) hasRun(call prompts.Call) bool { return !slices.Contains(t.prompt.Unended, call.ID) }
 
 func (t Turn) isOthers(call prompts.Call) bool { return call.Prompt != t.Place() }
 
@@ -189,7 +189,7 @@ func (t Turn) subjectOf(step prompts.Step) string {
 	own := slices.DeleteFunc(slices.Clone(step.Calls), t.isOthers)
 	var subjects []string
 	for _, call := range slices.Backward(own) {
-		if call.Ran || !slices.ContainsFunc(own, hasRun) {
+		if t.hasRun(call) || !slices.ContainsFunc(own, t.hasRun) {
 			subjects = append(subjects, string(call.Subject))
 		}
 	}

@@ -149,11 +149,12 @@ func (w *Workspace) branchesOf(ctx context.Context, forks []*returning) (branche
 	err = engine.Of(w.finder.Store).View(ctx, func(tx *meta.Tx) error {
 		dir, _ := tx.DirOrNew(w.Dir)
 		head, _ := tx.Checkpoint(dir.Head)
+		merged := tx.Merged(&head)
 		for _, fork := range tx.Forks() {
-			extra.Merged[fork.ID] = head.Merged[fork.ID]
+			extra.Merged[fork.ID] = merged[fork.ID]
 		}
 		for _, fork := range forks {
-			starts, err := fork.starts(tx, head.Merged[fork.ID])
+			starts, err := fork.starts(tx, merged[fork.ID])
 			if err != nil {
 				return err
 			}
@@ -173,7 +174,7 @@ func (fork *returning) starts(tx *meta.Tx, recorded meta.Starts) (engine.ForkSta
 		fork.warnings = append(fork.warnings, name+" has not changed since it was merged; only an undo, or a whole rollback to before that, makes its changes new again")
 	}
 	source, _ := tx.Checkpoint(fork.Source)
-	starts := engine.ForkStarts{Starts: meta.StartAt(ulid.ULID{}), Source: source.ID}
+	starts := engine.ForkStarts{Starts: meta.StartAt(ulid.ULID{}), Fork: fork.ID}
 	maps.Copy(starts.Starts, recorded)
 	discarded := false
 	for path, id := range starts.Starts {
@@ -187,7 +188,7 @@ func (fork *returning) starts(tx *meta.Tx, recorded meta.Starts) (engine.ForkSta
 		starts.Starts[path] = source.ID
 	}
 	if discarded {
-		fork.warnings = append(fork.warnings, fmt.Sprintf("the checkpoint of %s that was merged last has been discarded, so all its changes count as new", name))
+		fork.warnings = append(fork.warnings, fmt.Sprintf("a checkpoint of %s that was merged has been discarded, so what came before it may count as new", name))
 	}
 	return starts, nil
 }

@@ -276,3 +276,29 @@ func TestPulledCheckpointsBringTheirHandlersName(t *testing.T) {
 	require.ErrorContains(t, err, `is saved by the handler "mine"`)
 	require.True(t, other.Exists("data/precious"))
 }
+
+func TestPruneDropsTheRecordOfAMergeWithTheLastCheckpointThatNamesIt(t *testing.T) {
+	f := newFixture(t)
+	ctx := t.Context()
+	f.save(ctx, "start", "")
+	fork := f.Sub("../fork")
+	_, _, err := f.open().Fork(ctx, workspace.Head, fork.Path, fsdir.ForkOptions{})
+	require.NoError(t, err)
+	var results []ulid.ULID
+	for _, content := range []string{"first", "second", "third"} {
+		fork.Write("a", content)
+		res, err := f.open().Merge(ctx, []string{fork.Path}, fsdir.MergeOptions{})
+		require.NoError(t, err)
+		results = append(results, res.Head)
+	}
+	f.save(ctx, "later", "")
+
+	_, err = f.Store.Prune(ctx, store.PruneOptions{Policy: &store.Policy{KeepLast: 1}})
+	require.NoError(t, err)
+	err = engine.Of(f.Store).View(ctx, func(tx *meta.Tx) error {
+		// The safety checkpoint of the third merge names the second.
+		require.Equal(t, results[1:], tx.MergedIDs())
+		return nil
+	})
+	require.NoError(t, err)
+}

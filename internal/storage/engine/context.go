@@ -74,8 +74,7 @@ type Extra struct {
 // ForkStarts are the checkpoints from which a fork's changes are new. All of them exist.
 type ForkStarts struct {
 	meta.Starts
-	// Source is what the fork was made from, or zero if that is discarded.
-	Source ulid.ULID
+	Fork ulid.ULID
 }
 
 // WithExtra returns the context for one call to a handler.

@@ -3,6 +3,7 @@ package meta
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/oklog/ulid/v2"
 
@@ -10,11 +11,50 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 )
 
+// mergedPrefix starts the key of each Merged among the settings. They are kept apart from the
+// checkpoints that share them, since one may name every file that a build has made.
+const mergedPrefix = "merged/"
+
 // Merged says, by the ID of a fork, how far it has come home.
 type Merged map[ulid.ULID]Starts
 
+// Merged returns the record that a checkpoint names, if any.
+func (tx *Tx) Merged(cp *Checkpoint) Merged {
+	merged, _ := getJSON[Merged](tx, settings, []byte(mergedPrefix+cp.Merged.String()))
+	return merged
+}
+
+// PutMerged adds a record for checkpoints to name.
+type PutMerged struct {
+	ID     ulid.ULID
+	Merged Merged
+}
+
+// Apply implements Change.
+func (c PutMerged) Apply(e Editor) {
+	putJSON(e.tx, settings, []byte(mergedPrefix+c.ID.String()), c.Merged)
+}
+
+// DropMerged removes a record that no checkpoint names any more.
+type DropMerged ulid.ULID
+
+// Apply implements Change.
+func (c DropMerged) Apply(e Editor) { e.Delete(settings, []byte(mergedPrefix+ulid.ULID(c).String())) }
+
+// MergedIDs returns those of all records.
+func (tx *Tx) MergedIDs() (ids []ulid.ULID) {
+	for key := range tx.scan(settings, []byte(mergedPrefix)) {
+		id, err := ulid.Parse(strings.TrimPrefix(string(key), mergedPrefix))
+		if err != nil {
+			tx.corrupt(settings)
+		}
+		ids = append(ids, id)
+	}
+	return ids
+}
+
 // Starts has the checkpoints from which a fork's changes are new, each for a path and what lies
-// below it. The root has the one that was merged last, and a path that was left has an earlier one.
+// below it. The root has the one that was merged last, and a path that did not come has an earlier one.
 // Where there is none, the fork's source counts.
 type Starts map[pathKey]ulid.ULID
 
@@ -50,25 +90,30 @@ func (s Starts) Set(path string, id ulid.ULID) {
 // Equal reports whether both have the same starts.
 func (m Merged) Equal(other Merged) bool { return maps.EqualFunc(m, other, maps.Equal) }
 
-// Except returns m, but with some paths, and what lies below them, as they were before.
+// Except is [Starts.Except] for every fork.
 func (m Merged) Except(paths []string, before Merged) Merged {
+	joined := make(Merged)
+	for _, fork := range slices.AppendSeq(slices.Collect(maps.Keys(m)), maps.Keys(before)) {
+		if starts := m[fork].Except(paths, before[fork]); len(starts) > 0 {
+			joined[fork] = starts
+		}
+	}
+	return joined
+}
+
+// Except returns s, but with some paths, and what lies below them, as they were before.
+func (s Starts) Except(paths []string, before Starts) Starts {
 	excepted := make(Starts)
 	for _, path := range paths {
 		excepted[pathKey{Text(path)}] = ulid.ULID{}
 	}
-	joined := make(Merged)
-	for _, fork := range slices.AppendSeq(slices.Collect(maps.Keys(m)), maps.Keys(before)) {
-		starts := make(Starts)
-		for _, path := range pathsOf(m[fork], before[fork], excepted) {
-			from := m
-			if _, is := excepted.nearest(path); is {
-				from = before
-			}
-			starts.Set(path, from[fork].At(path))
+	joined := make(Starts)
+	for _, path := range pathsOf(s, before, excepted) {
+		from := s
+		if _, is := excepted.nearest(path); is {
+			from = before
 		}
-		if len(starts) > 0 {
-			joined[fork] = starts
-		}
+		joined.Set(path, from.At(path))
 	}
 	return joined
 }

@@ -72,8 +72,8 @@ type Checkpoint struct {
 	Purged []Text `json:"purged,omitempty"`
 	// Origin is the tree that it was made with, if a purge or a push has rewritten Root.
 	Origin object.ID `json:"origin,omitzero"`
-	// Merged is handed down from parent to child, so it goes back with a rollback.
-	Merged Merged `json:"merged,omitempty"`
+	// Merged names a record of that type. It is handed down from parent to child, so it goes back with a rollback.
+	Merged ulid.ULID `json:"merged,omitzero"`
 }
 
 // Rewrite gives the checkpoint another top folder.

@@ -32,8 +32,6 @@ type Call struct {
 	Outlived int `json:"outlived,omitempty"`
 	// Prompt is the Place of the one under which it began, or 0. AddStep sets it.
 	Prompt uint64 `json:"prompt,omitempty"`
-	// Ran says that it has ended, with this step or since. StepsOf sets it.
-	Ran bool `json:"-"`
 }
 
 func (p *Prompt) stepPrefix(dir ulid.ULID) []byte {
@@ -46,17 +44,7 @@ func (p *Prompt) stepKey(dir ulid.ULID, n uint32) []byte {
 
 // StepsOf returns the steps in which one of a prompt's calls was running, oldest first.
 func StepsOf(r meta.Records, dir ulid.ULID, p Prompt) []Step {
-	all := slices.Collect(steps.Scan(r, p.stepPrefix(dir)))
-	for _, step := range all {
-		for i, call := range step.Calls {
-			owner := p
-			if call.Prompt != p.Place {
-				owner, _ = table.Get(r, key(dir, call.Prompt))
-			}
-			step.Calls[i].Ran = !slices.Contains(owner.Unended, call.ID)
-		}
-	}
-	return all
+	return slices.Collect(steps.Scan(r, p.stepPrefix(dir)))
 }
 
 func (p *Prompt) dropSteps(e meta.Editor, dir ulid.ULID) {

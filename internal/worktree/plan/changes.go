@@ -20,19 +20,9 @@ type Differ struct {
 }
 
 // Changes returns the steps that lead from one tree to another, in path order. It passes over
-// the paths that either tree left out, or that git ignores, and names them.
+// the paths that either tree left out, or that git ignores, and names them. A note with no reason is
+// of a path that neither tree holds.
 func (d *Differ) Changes(ctx context.Context, from, to *object.Entry) (changes Steps, passed []Note, err error) {
-	changes, passed, err = d.read(ctx, from, to)
-	return changes, slices.DeleteFunc(passed, func(note Note) bool { return note.Reason == "" }), err
-}
-
-// Passed returns all that Changes passes over, even what is not worth naming.
-func (d *Differ) Passed(ctx context.Context, from, to *object.Entry) ([]Note, error) {
-	_, passed, err := d.read(ctx, from, to)
-	return passed, err
-}
-
-func (d *Differ) read(ctx context.Context, from, to *object.Entry) (changes Steps, passed []Note, err error) {
 	pairs, err := d.Forest.Diff(ctx, from, to, nil)
 	if err != nil {
 		return nil, nil, err
@@ -68,6 +58,11 @@ func (d *Differ) read(ctx context.Context, from, to *object.Entry) (changes Step
 	changes, parted, err := d.addDatabases(ctx, from, to, changes)
 	changes.sort()
 	return changes, append(passed, parted...), err
+}
+
+// WithReasons returns the notes that are worth showing.
+func WithReasons(notes []Note) []Note {
+	return slices.DeleteFunc(slices.Clone(notes), func(note Note) bool { return note.Reason == "" })
 }
 
 func (d *Differ) gitignores(ctx context.Context, folder object.Pair, set *rules.Set) (*rules.Set, error) {

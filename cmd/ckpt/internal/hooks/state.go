@@ -42,8 +42,17 @@ type running struct {
 	Began time.Time `json:"began"`
 	// InStep says that the directory has changed meanwhile.
 	InStep bool `json:"in_step,omitempty"`
-	// Relayed marks a sub-agent's, which may go on in the background when its turn is over.
+	// Relayed marks a sub-agent's.
 	Relayed bool `json:"relayed,omitempty"`
+	// Background marks one of those that was open when the agent ended its turn.
+	Background bool `json:"background,omitempty"`
+}
+
+// outlasts reports whether it still counts as running after an event. A prompt with no end of a turn
+// before it means that the user has stopped the agent, often by refusing this very call.
+func (r *running) outlasts(c Call, now time.Time) bool {
+	turnIsOver := r.Conversation == c.Conversation && (c.Moment == Prompt && !c.Relayed || c.Moment == EndOfTurn)
+	return (r.Background || !turnIsOver) && now.Sub(r.Began) <= callLife
 }
 
 // interval is the time from one hook's call in a directory to the next.
@@ -69,8 +78,10 @@ func (s *dirState) advance(c Call, dir string, t turn, now time.Time) *interval 
 		own.InStep = begun.InStep
 	}
 	for _, r := range s.Running {
-		turnIsOver := r.Conversation == c.Conversation && !r.Relayed && (c.Moment == Prompt && !c.Relayed || c.Moment == EndOfTurn)
-		if !turnIsOver && now.Sub(r.Began) <= callLife {
+		if r.Relayed && r.Conversation == c.Conversation && c.Moment == EndOfTurn {
+			r.Background = true
+		}
+		if r.outlasts(c, now) {
 			passed.others = append(passed.others, r)
 		}
 		passed.calls = append(passed.calls, r)
