@@ -208,6 +208,20 @@ func TestUndoAndRevertDoNotPassOverALogThatCameSince(t *testing.T) {
 	require.Equal(t, "1", f.rows())
 }
 
+func TestRevertPassesOverADatabaseWhoseLogWasNotSaved(t *testing.T) {
+	f := withDatabase(t, "wal")
+	first := f.save()
+	f.SQL(db, "insert into t values(2, 0)")
+	require.NoError(t, unix.Mkfifo(f.At(db+"-wal"), 0o600))
+	second := f.save()
+	f.Remove(db + "-wal")
+
+	res, err := f.h.Merge(t.Context(), f.Path, []fsdir.Branch{{From: second.ID, To: first.ID}}, fsdir.MergeOptions{})
+	require.NoError(t, err)
+	require.Equal(t, []fsdir.Note{{Path: db, Reason: "a part of this database was left out"}}, res.Kept)
+	require.Equal(t, "1,2", f.rows())
+}
+
 func TestOpenDatabaseIsLeftWholeAndItsProcessNamed(t *testing.T) {
 	for _, mode := range []string{"wal", "delete"} {
 		t.Run(mode, func(t *testing.T) {

@@ -193,6 +193,34 @@ func TestBrowseNamesAConflictBeforeAndAfterTheConfirmation(t *testing.T) {
 	require.Equal(t, before, h.dir.Tree())
 }
 
+func TestBrowseNamesWhatItLeavesOfATurnAndWhatItChangedInGit(t *testing.T) {
+	h, c, _ := twoAgents(t)
+	c.ask("start")
+	c.shell("git init -q; echo ours >ours")
+	c.begin("Bash", eventFields{"command": "refused"})
+	h.dir.Write("users", "")
+	c.endTurn()
+	b := h.browse()
+	b.sees(`A ours`, `not compared: users`, `git: `)
+	b.press("r", `left users`, `y take it back`)
+	b.press("y", `changed 1 file, and left 1 path`)
+	b.quit(3)
+	require.False(t, h.dir.Exists("ours"))
+	require.True(t, h.dir.Exists("users"))
+}
+
+func TestBrowseSaysWhenAnEntrysChangesAreNotKnown(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	h.create()
+	h.dir.Write("a", "")
+	h.create()
+	h.exits(0, "discard", "1")
+	b := h.browse()
+	b.sees(`the checkpoint before it was`)
+	b.quit(0)
+}
+
 func TestBrowseHoldsNoLockAndShowsWhatComes(t *testing.T) {
 	h, c := twoTurns(t)
 	b := h.browse()

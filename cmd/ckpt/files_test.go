@@ -102,3 +102,35 @@ func TestLongListsOfExcludedPathsAreCutShortAndCounted(t *testing.T) {
 	require.Equal(t, 20, strings.Count(out.stderr, "kept new"))
 	require.Contains(t, out.stderr, fmt.Sprintf("kept %d more; --json lists them\n", len(kept)-20))
 }
+
+func TestAForkWithAnUnreadableFileIsNotMerged(t *testing.T) {
+	t.Parallel()
+	if !testkit.Unprivileged(t) {
+		return
+	}
+	h := newHarness(t)
+	h.create()
+	fork := h.dir.Sub("../fork")
+	h.exits(0, "fork", "@", fork.Path)
+	fork.Write("a", "readable")
+	fork.Write("secret", "unreadable")
+	fork.Chmod("secret", 0)
+
+	require.Regexp(t, "secret in the fork .* could not be saved: .*permission denied", h.exits(1, "merge", fork.Path).stderr)
+	require.False(t, h.dir.Exists("a"))
+	fork.Chmod("secret", 0o600)
+	h.exits(0, "merge", fork.Path)
+	require.Equal(t, fork.Tree(), h.dir.Tree())
+}
+
+func TestAHookNamesAFileThatItCannotRead(t *testing.T) {
+	t.Parallel()
+	if !testkit.Unprivileged(t) {
+		return
+	}
+	h := newHarness(t)
+	c := h.installHooks(claudeContract)
+	h.dir.Write("secret", "unreadable")
+	h.dir.Chmod("secret", 0)
+	require.Regexp(t, "checkpoint 2 lacks 1 path, such as secret: .*permission denied", c.send(c.prompt, eventFields{"prompt": "work"}))
+}

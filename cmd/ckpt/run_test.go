@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ckpt/ckpt/agent"
 	"github.com/ckpt/ckpt/internal/testkit"
 )
 
@@ -139,6 +140,24 @@ func TestARunningStepPinsItsCheckpointAndIsNotRecovered(t *testing.T) {
 	require.Equal(t, "saved", h.dir.Read("a"))
 	h.create()
 	h.exits(0, "discard", "1")
+}
+
+func TestAKilledRunAndAFailedPlanFollowTheirDirectoryWhenItMoves(t *testing.T) {
+	t.Parallel()
+	h := newShellHarness(t)
+	h.dir.Write("plan.yaml", "steps:\n  - {name: one, run: test -e ready}\n")
+	h.exits(1, "plan", "run", "plan.yaml")
+	h.exits(-1, "run", "sh", "-c", `kill -9 $PPID`)
+	former := h.dir.Path
+	h.dir = h.dir.Sub("../moved")
+	require.NoError(t, os.Rename(former, h.dir.Path))
+	h.exits(0, "dirs", "move", former, h.dir.Path)
+
+	require.Regexp(t, `a run was cut off: sh .*\nplan .*: failed`, h.exits(0, "status").stderr)
+	require.Contains(t, h.exits(0, "recover").stderr, "interrupted run in "+h.dir.Path+":")
+	h.dir.Write("ready", "")
+	h.exits(0, "plan", "resume")
+	require.Equal(t, agent.PlanDone, h.plans()[0].State)
 }
 
 func TestRecoverNamesAKilledRunAndItsCheckpointOnce(t *testing.T) {

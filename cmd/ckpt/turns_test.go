@@ -9,6 +9,7 @@ import (
 
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/workspace"
+	"github.com/ckpt/ckpt/store"
 )
 
 // numbered returns 30 lines, of which some are replaced: by "3=three", say.
@@ -159,6 +160,10 @@ $`, h.exits(0, "list", "--turns").stdout)
 	require.Equal(t, []string{"@turn"}, listed("-n", "1"))
 	require.Equal(t, []string{"@turn~2"}, listed("--", "ol*"))
 	require.Empty(t, listed("--", "nothing"))
+
+	theirCheckpoints := decode[[]store.Checkpoint](t, h.exits(0, "list", "--json", "--conversation", "sec"))
+	require.Len(t, theirCheckpoints, 2)
+	require.Equal(t, "Bash: echo theirs >theirs", theirCheckpoints[0].Message)
 
 	h.exits(0, "revert", "@turn", "--conversation", "first")
 	require.Equal(t, numbered("15=theirs"), h.dir.Read("shared"))
@@ -392,6 +397,7 @@ func TestATurnThatCannotBeFoundOrUsedSaysWhy(t *testing.T) {
 		line, want string
 	}{
 		{1, "diff @turn~2", "hooks have marked 2 prompts"},
+		{1, "diff @prompt~2", "see 'ckpt list', or 'ckpt hook --help'"},
 		{1, "diff @turn~1 --conversation fif", "hooks have marked 1 prompt in that conversation"},
 		{1, "show @turn --conversation fi", "it fits the conversations fifth, first"},
 		{1, "show @turn --conversation x", `has no conversation "x"`},
@@ -406,4 +412,16 @@ func TestATurnThatCannotBeFoundOrUsedSaysWhy(t *testing.T) {
 	require.Contains(t, h.exits(1, "revert", "@turn~1").stderr, "some checkpoints of @turn~1 were discarded")
 	require.Regexp(t, `first +- +- +one\n$`, h.exits(0, "list", "--turns").stdout)
 	require.Equal(t, "2\n", h.dir.Read("a"))
+	h.exits(0, "discard", "1")
+	require.Contains(t, h.exits(1, "revert", "@turn~1").stderr, "the checkpoint of that prompt was discarded")
+	require.NotContains(t, h.exits(0, "list", "--turns").stdout, "one")
+}
+
+func TestCompletionOffersATurnOnlyWhereOneIsTaken(t *testing.T) {
+	h, ours, _ := twoAgents(t)
+	ours.ask("work")
+	require.Regexp(t, `^@prompt\t.*\n@turn\t`, h.exits(0, "__complete", "revert", "@").stdout)
+	offered := h.exits(0, "__complete", "rollback", "@").stdout
+	require.Contains(t, offered, "@prompt")
+	require.NotContains(t, offered, "@turn")
 }
