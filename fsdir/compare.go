@@ -65,7 +65,7 @@ type CompareOptions struct {
 	Paths []string
 	// Patch is given the changes in git's patch format, which knows no folders or
 	// owners, and of a mode only whether it is executable. The store is
-	// held meanwhile, so it should not be slow. It may be a [PatchFilter].
+	// held meanwhile, so it should not be slow.
 	Patch io.Writer
 	// LeftOut asks for all that the later state leaves out.
 	LeftOut bool

@@ -15,13 +15,6 @@ import (
 	"github.com/ckpt/ckpt/internal/worktree/plan"
 )
 
-// PatchFilter is a writer for a patch that takes only some paths. The others get no [Lines].
-type PatchFilter interface {
-	io.Writer
-	// Wants is asked before each path's part is made. To read the store, it must pass ctx on.
-	Wants(ctx context.Context, path string) bool
-}
-
 // source returns the content of a file at a path.
 type source func(path string, file *object.Entry) ([]byte, error)
 
@@ -61,7 +54,7 @@ func writePatch(ctx context.Context, w io.Writer, pairs []object.Pair, earlier, 
 		if gitMode(p.Old) == gitMode(p.New) && (same || gitMode(p.New) == 0) {
 			continue
 		}
-		if filter, ok := w.(PatchFilter); ok && !filter.Wants(ctx, p.Path) {
+		if filter, ok := w.(patch.Filter); ok && !filter.Wants(ctx, p.Path) {
 			continue
 		}
 		before, beforeErr := side(p.Path, p.Old, same, earlier)

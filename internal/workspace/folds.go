@@ -11,6 +11,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/exchange/patch"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/worktree/filter/rules"
 	"github.com/ckpt/ckpt/store"
@@ -132,7 +133,7 @@ func (f *Folds) Rows(ctx context.Context, changes []fsdir.Change) (rows []Row) {
 }
 
 // Filter returns a writer for a patch without what is folded.
-func (f *Folds) Filter(w io.Writer) fsdir.PatchFilter { return foldingWriter{w, f} }
+func (f *Folds) Filter(w io.Writer) patch.Filter { return foldingWriter{w, f} }
 
 type foldingWriter struct {
 	io.Writer
