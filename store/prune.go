@@ -26,8 +26,8 @@ const (
 )
 
 // Policy says which checkpoints expire. Tagged checkpoints, heads, and what the
-// next undo, the merge of a fork or an unfinished operation needs never do. A field that is zero
-// sets no rule.
+// next undo or an unfinished operation needs never do. What the next merge of a
+// fork starts from counts as manual. A field that is zero sets no rule.
 type Policy struct {
 	// KeepLast keeps each directory's newest checkpoints, whatever the size.
 	KeepLast int `json:"keep_last,omitempty"`
