@@ -145,10 +145,7 @@ func (c *change) closeIntent(planChanged bool) []meta.Change {
 // be past the limits or the free space, or if only another handler knows what belongs in
 // it.
 func (c *change) checkpointResult(ctx context.Context, closing []meta.Change) error {
-	var leave []string
-	for _, path := range c.intent.Leave {
-		leave = append(leave, string(path))
-	}
+	leave := meta.Strings(c.intent.Leave)
 	err := errs.New(ErrTooLarge, "it was finished by another handler than %s", c.intent.Handler)
 	if c.intent.Handler == c.name {
 		err = c.saveResult(ctx, captureOptions{scope: scope.New(nil, leave), force: c.force}, closing)

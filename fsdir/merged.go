@@ -1,7 +1,6 @@
 package fsdir
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -71,10 +70,7 @@ func (c *change) mergedSoFar(ctx context.Context) (meta.Merged, error) {
 	if c.intent.Merged == nil {
 		return nil, nil
 	}
-	var left []string
-	for _, path := range c.intent.Leave {
-		left = append(left, string(path))
-	}
+	left := meta.Strings(c.intent.Leave)
 	for _, note := range c.left() {
 		left = append(left, note.Path)
 	}
@@ -82,14 +78,24 @@ func (c *change) mergedSoFar(ctx context.Context) (meta.Merged, error) {
 	if err != nil {
 		return nil, err
 	}
-	var before meta.Merged
-	err = c.session.DB.View(ctx, func(tx *meta.Tx) error {
-		before = tx.Merged(cmp.Or(c.head, new(meta.Checkpoint)))
-		return nil
-	})
-	after := c.intent.Merged.Except(left, before)
-	if err != nil || after.Equal(before) {
+	before, err := c.mergedAtHead(ctx)
+	if err != nil {
 		return nil, err
 	}
+	after := c.intent.Merged.Except(left, before)
+	if after.Equal(before) {
+		return nil, nil
+	}
 	return after, nil
+}
+
+func (c *change) mergedAtHead(ctx context.Context) (merged meta.Merged, err error) {
+	if c.head == nil || c.head.Merged.IsZero() {
+		return nil, nil
+	}
+	err = c.session.DB.View(ctx, func(tx *meta.Tx) error {
+		merged = tx.Merged(c.head)
+		return nil
+	})
+	return merged, err
 }

@@ -62,9 +62,7 @@ func (op *operation) pathsToLeave(ctx context.Context, given []string, purged []
 			op.warn("%s is to be left, but is not on the disk", text.Name(path))
 		}
 	}
-	for _, path := range purged {
-		leave = append(leave, string(path))
-	}
+	leave = append(leave, meta.Strings(purged)...)
 	leave, err = op.spellings(ctx, leave, roots...)
 	if err != nil {
 		return nil, err

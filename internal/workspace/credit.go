@@ -187,9 +187,10 @@ func (t Turn) isOthers(call prompts.Call) bool { return call.Prompt != t.Place()
 // subjectOf names a step for the turn's calls in it, or for those of them that are known to have run.
 func (t Turn) subjectOf(step prompts.Step) string {
 	own := slices.DeleteFunc(slices.Clone(step.Calls), t.isOthers)
+	anyHasRun := slices.ContainsFunc(own, t.hasRun)
 	var subjects []string
 	for _, call := range slices.Backward(own) {
-		if t.hasRun(call) || !slices.ContainsFunc(own, t.hasRun) {
+		if t.hasRun(call) || !anyHasRun {
 			subjects = append(subjects, string(call.Subject))
 		}
 	}

@@ -68,9 +68,7 @@ func (w *Workspace) Merge(ctx context.Context, dirs []string, opts fsdir.MergeOp
 		}
 		for _, fork := range forks {
 			warnings = append(warnings, fork.warnings...)
-			for _, path := range fork.Lacks {
-				opts.Select.Leave = append(opts.Select.Leave, string(path))
-			}
+			opts.Select.Leave = append(opts.Select.Leave, meta.Strings(fork.Lacks)...)
 		}
 		res, err := handler.Merge(engine.WithExtra(ctx, extra), w.Dir, branches, opts)
 		res.Warnings = append(warnings, res.Warnings...)

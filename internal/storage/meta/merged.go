@@ -15,12 +15,14 @@ import (
 // checkpoints that share them, since one may name every file that a build has made.
 const mergedPrefix = "merged/"
 
+func mergedKey(id ulid.ULID) []byte { return []byte(mergedPrefix + id.String()) }
+
 // Merged says, by the ID of a fork, how far it has come home.
 type Merged map[ulid.ULID]Starts
 
 // Merged returns the record that a checkpoint names, if any.
 func (tx *Tx) Merged(cp *Checkpoint) Merged {
-	merged, _ := getJSON[Merged](tx, settings, []byte(mergedPrefix+cp.Merged.String()))
+	merged, _ := getJSON[Merged](tx, settings, mergedKey(cp.Merged))
 	return merged
 }
 
@@ -32,14 +34,14 @@ type PutMerged struct {
 
 // Apply implements Change.
 func (c PutMerged) Apply(e Editor) {
-	putJSON(e.tx, settings, []byte(mergedPrefix+c.ID.String()), c.Merged)
+	putJSON(e.tx, settings, mergedKey(c.ID), c.Merged)
 }
 
 // DropMerged removes a record that no checkpoint names any more.
 type DropMerged ulid.ULID
 
 // Apply implements Change.
-func (c DropMerged) Apply(e Editor) { e.Delete(settings, []byte(mergedPrefix+ulid.ULID(c).String())) }
+func (c DropMerged) Apply(e Editor) { e.Delete(settings, mergedKey(ulid.ULID(c))) }
 
 // MergedIDs returns those of all records.
 func (tx *Tx) MergedIDs() (ids []ulid.ULID) {

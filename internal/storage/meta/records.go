@@ -20,6 +20,14 @@ func NewID() ulid.ULID { return ulid.MustNew(ulid.Now(), rand.Reader) }
 // those that are not UTF-8, so it is kept with Go's escapes.
 type Text string
 
+// Strings returns texts as plain strings.
+func Strings(texts []Text) (plain []string) {
+	for _, t := range texts {
+		plain = append(plain, string(t))
+	}
+	return plain
+}
+
 // MarshalText implements encoding.TextMarshaler.
 func (t Text) MarshalText() ([]byte, error) {
 	quoted := strconv.AppendQuote(nil, string(t))
