@@ -1,6 +1,7 @@
 package a2a
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -74,34 +75,87 @@ func (b *builtins) allows(path string) bool {
 	})
 }
 
-// in finds the directory that a call names. The error for one outside the roots is the
-// same whatever is there, so that a caller learns nothing about it.
-func (b *builtins) in(ctx context.Context, dir string) (context.Context, *workspace.Workspace, error) {
+// reach returns the canonical path of a directory that a call names. The error for one outside the
+// roots is the same whatever is there, so that a caller learns nothing about it.
+func (b *builtins) reach(dir string) (string, error) {
 	if !filepath.IsAbs(dir) {
 		if b.dir == "" {
-			return ctx, nil, errs.New(errs.ErrInvalid, "dir must be an absolute path")
+			return "", errs.New(errs.ErrInvalid, "dir must be an absolute path")
 		}
 		dir = b.dir + "/" + dir
 	}
 	path, err := vfs.Canonical(afero.NewOsFs(), dir)
 	if err != nil || !b.allows(path) {
-		return ctx, nil, errs.New(errForbidden, "%s is outside the directories that may be reached", dir)
+		return "", errs.New(errs.ErrForbidden, "%s is outside the directories that may be reached", dir)
 	}
-	ctx = engine.Pin(ctx)
+	return path, nil
+}
+
+// reachAll is reach for the values of a parameter that has no default.
+func (b *builtins) reachAll(param string, dirs ...string) (paths []string, err error) {
+	if len(dirs) == 0 || slices.Contains(dirs, "") {
+		return nil, errs.New(errs.ErrInvalid, "%s must name a directory", param)
+	}
+	for _, dir := range dirs {
+		path, err := b.reach(dir)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
+}
+
+// in finds the directory that a call works on.
+func (b *builtins) in(ctx context.Context, dir string) (context.Context, *workspace.Workspace, error) {
+	path, err := b.reach(dir)
+	if err != nil {
+		return ctx, nil, err
+	}
+	ctx = engine.Pin(ctx, b.allows)
 	w, err := b.workspaces.Exactly(ctx, path)
 	return ctx, w, err
+}
+
+// target is the parameters that say what an operation works on.
+type target interface {
+	directory() string
+	conversation() string
 }
 
 type dirParam struct {
 	Dir string `json:"dir,omitempty" jsonschema:"the directory, as an absolute path; may be left out where there is a default"`
 }
 
-func (p dirParam) directory() string { return p.Dir }
+func (p dirParam) directory() string  { return p.Dir }
+func (dirParam) conversation() string { return "" }
+
+type conversationParam struct {
+	dirParam
+	Conversation string `json:"conversation,omitempty" jsonschema:"count prompts and turns only within the conversation whose id starts so"`
+}
+
+func (p conversationParam) conversation() string { return p.Conversation }
+
+type refParam struct {
+	conversationParam
+	Ref string `json:"ref,omitempty" jsonschema:"a checkpoint's number, id or tag, @ for the head, @~N for an ancestor, or @prompt; @ by default"`
+}
+
+func (p refParam) ref() string { return cmp.Or(p.Ref, workspace.Head) }
 
 // onDir is NewService for an operation on one directory.
-func onDir[P interface{ directory() string }, R any](b *builtins, op Operation, fn func(context.Context, *workspace.Workspace, P) (R, error)) Service {
+func onDir[P target, R any](b *builtins, op Operation, fn func(context.Context, *workspace.Workspace, P) (R, error)) Service {
+	var err error
+	op.Result, err = encodedSchemaOf[R]()
+	if err != nil {
+		return Service{err: err}
+	}
 	return NewService(op, func(ctx context.Context, params P) (result R, err error) {
 		ctx, w, err := b.in(ctx, params.directory())
+		if err == nil && params.conversation() != "" {
+			_, err = w.Follow(ctx, params.conversation())
+		}
 		if err != nil {
 			return result, err
 		}

@@ -1,7 +1,6 @@
 package a2a
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -12,6 +11,16 @@ import (
 	"github.com/ckpt/ckpt/store"
 )
 
+const checkpointPrefix = "checkpoint."
+
+// What a model must know of the REFs that hooks make possible.
+const (
+	promptRefs = "With ckpt's hooks, @prompt is the state when the user sent the latest prompt. " +
+		"While you answer that, the state before your previous turn is @prompt~1."
+	turnRefs = "@turn is what an agent's own tool calls changed for the latest prompt. " +
+		"While you answer a request to undo something, your previous turn is @turn~1."
+)
+
 func (b *builtins) checkpointServices() []Service {
 	return []Service{
 		onDir(b, Operation{
@@ -20,19 +29,35 @@ func (b *builtins) checkpointServices() []Service {
 		}, b.create),
 		onDir(b, Operation{
 			Name: "checkpoint.list", ReadOnly: true,
-			Description: "List the directory's checkpoints, newest first.",
+			Description: "List the directory's checkpoints, or its turns, newest first.",
 		}, b.list),
 		onDir(b, Operation{
 			Name: "checkpoint.diff", ReadOnly: true,
-			Description: "List the paths that differ between a checkpoint and the disk, or between two checkpoints.",
+			Description: "Show what differs between a checkpoint and the disk, or between two checkpoints, or what one turn changed. " + promptRefs + " " + turnRefs,
 		}, b.diff),
 		onDir(b, Operation{
+			Name: "checkpoint.cat", ReadOnly: true,
+			Description: "Read a file as it is in a checkpoint. " + promptRefs,
+		}, b.cat),
+		onDir(b, Operation{
 			Name: "checkpoint.rollback", Destructive: true,
-			Description: "Put the directory, or some paths, back as they were at a checkpoint. What is replaced is saved first, for undo.",
+			Description: "Put the directory, or some paths, back as they were at a checkpoint. What is replaced is saved first, for undo. " + promptRefs,
 		}, b.rollback),
 		onDir(b, Operation{
+			Name: "checkpoint.revert", Destructive: true,
+			Description: "Take back one turn or step, and keep all other work, the user's too. On a conflict, change nothing. " + turnRefs,
+		}, b.revert),
+		onDir(b, Operation{
+			Name:        "checkpoint.fork",
+			Description: "Copy a checkpoint into a new directory. " + promptRefs,
+		}, b.fork),
+		onDir(b, Operation{
+			Name: "checkpoint.merge", Destructive: true,
+			Description: "Bring home what has changed in forks of the directory. On a conflict, change nothing.",
+		}, b.merge),
+		onDir(b, Operation{
 			Name: "checkpoint.undo", Destructive: true,
-			Description: "Take back the latest rollback. A second undo is a redo.",
+			Description: "Take back the latest rollback, revert or merge. A second undo is a redo.",
 		}, b.undo),
 		onDir(b, Operation{
 			Name: "checkpoint.discard", Destructive: true,
@@ -70,45 +95,19 @@ func (b *builtins) create(ctx context.Context, w *workspace.Workspace, p createP
 	return res, nil
 }
 
-type listParams struct {
-	dirParam
-	Limit uint32 `json:"limit,omitempty" jsonschema:"at most this many"`
-}
-
-func (b *builtins) list(ctx context.Context, w *workspace.Workspace, p listParams) ([]store.Checkpoint, error) {
-	return b.store.List(ctx, store.ListOptions{Dir: w.Dir, Limit: int(p.Limit)})
-}
-
-type diffParams struct {
-	dirParam
-	From  string   `json:"from,omitempty" jsonschema:"a checkpoint's number, id or tag, @ for the head, or @~N for an ancestor; @ by default"`
-	To    string   `json:"to,omitempty" jsonschema:"a later checkpoint; the disk by default"`
-	Paths []string `json:"paths,omitempty" jsonschema:"only these, relative to the directory"`
-}
-
-func (b *builtins) diff(ctx context.Context, w *workspace.Workspace, p diffParams) (res fsdir.CompareResult, err error) {
-	from := cmp.Or(p.From, workspace.Head)
-	opts := fsdir.CompareOptions{Paths: p.Paths}
-	if p.To != "" {
-		return w.Compare(ctx, from, p.To, opts)
-	}
-	_, res, err = w.CompareWithDisk(ctx, from, opts)
-	return res, err
-}
-
 type rollbackParams struct {
-	dirParam
-	Ref       string   `json:"ref,omitempty" jsonschema:"a checkpoint's number, id or tag, @ for the head, or @~N for an ancestor; @ by default"`
+	refParam
 	Paths     []string `json:"paths,omitempty" jsonschema:"only these, relative to the directory"`
 	Leave     []string `json:"leave,omitempty" jsonschema:"paths to neither save nor touch"`
 	DryRun    bool     `json:"dry_run,omitempty" jsonschema:"only say what would change"`
 	KeepTimes bool     `json:"keep_times,omitempty" jsonschema:"restore modification times too"`
 	Force     bool     `json:"force,omitempty" jsonschema:"go past the size limits"`
+	Git       bool     `json:"git,omitempty" jsonschema:"put git's state back too: branches, tags, stash, index, config and hooks"`
 }
 
 func (b *builtins) rollback(ctx context.Context, w *workspace.Workspace, p rollbackParams) (res fsdir.RollbackResult, err error) {
-	_, res, err = w.Rollback(ctx, cmp.Or(p.Ref, workspace.Head), fsdir.RollbackOptions{
-		Paths: p.Paths, Leave: p.Leave, DryRun: p.DryRun, KeepTimes: p.KeepTimes, Force: p.Force,
+	_, res, err = w.Rollback(ctx, p.ref(), fsdir.RollbackOptions{
+		Paths: p.Paths, Leave: p.Leave, DryRun: p.DryRun, KeepTimes: p.KeepTimes, Force: p.Force, Git: p.Git,
 	})
 	return b.rolledBack(res, err)
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/ckpt/ckpt/agent"
 	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -37,36 +39,39 @@ type Error struct {
 func (e *Error) Error() string { return fmt.Sprintf("%s: %v", e.Operation, e.Err) }
 func (e *Error) Unwrap() error { return e.Err }
 
-var errForbidden = errors.New("forbidden")
-
 var codes = []struct {
 	kind error
 	code Code
 }{
 	{agent.ErrPanic, Panicked},
 	{agent.ErrNotRolledBack, Failed},
-	{errForbidden, Forbidden},
+	{errs.ErrForbidden, Forbidden},
 	{store.ErrDamaged, Damaged},
 	{context.Canceled, Cancelled},
 	{store.ErrNotFound, NotFound},
 	{fsdir.ErrNothingToUndo, NotFound},
 	{store.ErrInvalid, InvalidParams},
 	{store.ErrAmbiguous, InvalidParams},
+	{workspace.ErrNoState, InvalidParams},
+	{workspace.ErrBackwards, InvalidParams},
 	{store.ErrExists, Conflict},
 	{store.ErrInUse, Conflict},
 	{fsdir.ErrTooLarge, TooLarge},
 }
 
-func classify(operation string, err error) *Error {
-	e := &Error{Operation: operation, Code: Failed, Err: err}
-	if _, ok := errors.AsType[*fsdir.ConflictError](err); ok {
-		e.Code = Conflict
-	}
+// CodeOf returns the code for an error from any of ckpt's packages.
+func CodeOf(err error) Code {
 	for _, known := range codes {
 		if errors.Is(err, known.kind) {
-			e.Code = known.code
-			break
+			return known.code
 		}
 	}
-	return e
+	if _, ok := errors.AsType[*fsdir.ConflictError](err); ok {
+		return Conflict
+	}
+	return Failed
+}
+
+func classify(operation string, err error) *Error {
+	return &Error{Operation: operation, Code: CodeOf(err), Err: err}
 }

@@ -20,7 +20,7 @@ type EventKind string
 // The kinds of a facade's events.
 const (
 	CheckpointMade EventKind = "checkpoint"
-	RollbackDone   EventKind = "rollback" // or an undo
+	RollbackDone   EventKind = "rollback" // or a revert, a merge or an undo
 	PlanProgress   EventKind = "plan"
 	FellBehind     EventKind = "fell_behind"
 )

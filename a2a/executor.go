@@ -99,14 +99,14 @@ func (x *executor) Execute(ctx context.Context, task *a2asrv.ExecutorContext) it
 			return
 		}
 		if yield(proto.NewSubmittedTask(task, forHistory(task.Message, *req)), nil) {
-			carryOut(ctx, task, run, func(e proto.Event) bool { return yield(e, nil) })
+			carryOut(ctx, task, req.Operation, run, func(e proto.Event) bool { return yield(e, nil) })
 		}
 	}
 }
 
 // carryOut runs the call on a goroutine of its own, so that a client that is slow
 // to read holds up only its own events.
-func carryOut(ctx context.Context, task *a2asrv.ExecutorContext, run call, emit func(proto.Event) bool) {
+func carryOut(ctx context.Context, task *a2asrv.ExecutorContext, operation string, run call, emit func(proto.Event) bool) {
 	var result json.RawMessage
 	var err error
 	log := new(eventLog)
@@ -138,6 +138,7 @@ func carryOut(ctx context.Context, task *a2asrv.ExecutorContext, run call, emit 
 		artifact := proto.NewArtifactEvent(task, dataPart(result))
 		artifact.Artifact.Name = "result"
 		artifact.LastChunk = true
+		markIfFleeting(artifact.Artifact, operation)
 		listening = emit(artifact)
 	}
 	if listening {

@@ -35,6 +35,8 @@ type Operation struct {
 	Destructive bool `json:"destructive"`
 	// Params is the JSON Schema of its parameters. [NewService] fills it in.
 	Params json.RawMessage `json:"params"`
+	// Result is the JSON Schema of its result. It may be empty.
+	Result json.RawMessage `json:"result,omitempty"`
 }
 
 // Service is an operation and the function that carries it out.
@@ -119,8 +121,8 @@ type Facade struct {
 }
 
 // New returns a facade with ckpt's own operations: checkpoint.create, .list,
-// .diff, .rollback, .undo and .discard; store.verify; plan.run, .resume and
-// .status. Their results are the JSON that the ckpt command prints.
+// .diff, .cat, .rollback, .revert, .fork, .merge, .undo and .discard; store.verify;
+// plan.run, .resume and .status. Their results are the JSON that the ckpt command prints.
 func New(st *store.Store, handlers *resolver.Resolver, opts Options) (*Facade, error) {
 	f := &Facade{store: st, services: make(map[string]Service)}
 	b, err := newBuiltins(f, handlers, opts)
@@ -157,6 +159,7 @@ func (f *Facade) Operations() []Operation {
 	for _, name := range slices.Sorted(maps.Keys(f.services)) {
 		op := f.services[name].operation
 		op.Params = slices.Clone(op.Params)
+		op.Result = slices.Clone(op.Result)
 		all = append(all, op)
 	}
 	return all

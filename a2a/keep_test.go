@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	proto "github.com/a2aproject/a2a-go/v2/a2a"
@@ -103,5 +104,6 @@ func TestARunningTaskDoesNotHoldItsRequest(t *testing.T) {
 		s.send(req)
 		<-slow.entered
 	}
-	assert.Less(t, liveBytes()-before, int64(tasks*size/4))
+	// The last request is held until its handler has returned, which may be after its answer has come.
+	assert.Eventually(t, func() bool { return liveBytes()-before < tasks*size/4 }, time.Minute, 10*time.Millisecond)
 }

@@ -31,9 +31,10 @@ const (
 
 // taskStore keeps a server's tasks in the store's database.
 type taskStore struct {
-	engine *engine.Engine
-	server ulid.ULID
-	scope  string
+	engine   *engine.Engine
+	server   ulid.ULID
+	scope    string
+	fleeting fleetingResults
 }
 
 // newTaskStore shares tasks between the servers that have the same roots.
@@ -71,7 +72,7 @@ func (s *taskStore) Update(ctx context.Context, req *taskstore.UpdateRequest) (v
 			return nil, taskstore.ErrConcurrentModification
 		}
 		version = taskstore.TaskVersion(rec.Version + 1)
-		return nextVersion(rec, req.Task)
+		return nextVersion(rec, s.fleeting.take(req.Task))
 	})
 	return version, err
 }
@@ -96,6 +97,7 @@ func (s *taskStore) Get(ctx context.Context, id proto.TaskID) (stored *taskstore
 		}
 		stored = &taskstore.StoredTask{Version: taskstore.TaskVersion(rec.Version)}
 		stored.Task, err = decodeTask(records, rec)
+		s.fleeting.giveBack(stored.Task)
 		return err
 	})
 	return stored, err
@@ -121,6 +123,7 @@ func (s *taskStore) List(ctx context.Context, req *proto.ListTasksRequest) (*pro
 			if err != nil {
 				return err
 			}
+			s.fleeting.giveBack(task)
 			if n := req.HistoryLength; n != nil {
 				task.History = slices.Clone(task.History[len(task.History)-min(max(*n, 0), len(task.History)):])
 			}

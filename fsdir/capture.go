@@ -39,6 +39,8 @@ type captureOptions struct {
 	// restored are the repositories that are about to be restored. Their present state is saved
 	// whatever the scope, and even if it is broken.
 	restored []meta.Repository
+	// outside are files beyond the directory to hold too.
+	outside []string
 }
 
 // capture is the directory's present state, written but not yet committed.
@@ -50,6 +52,7 @@ type capture struct {
 	packsWhole bool                        // none has been found missing
 	caches     map[string]*statcache.Cache // by name; that of the files has none
 	git        *repo.Saver
+	outside    []meta.OutsideFile
 	partial    bool
 }
 
@@ -83,6 +86,9 @@ func (c *capture) run(ctx context.Context) (err error) {
 	req := c.request(ctx)
 	c.Snapshot, err = scan.Run(ctx, req)
 	if err != nil {
+		return err
+	}
+	if err := c.saveOutside(ctx, req.NewSink); err != nil {
 		return err
 	}
 	return c.saveRepositories(ctx, req.NewSink)
@@ -182,6 +188,7 @@ func (c *capture) sinceHead(ctx context.Context) (files int, differs bool, err e
 		c.op.warn("checkpoint %d cannot be read: %v", c.op.head.Number, err)
 		return all, true, nil
 	}
+	files, differs = c.outsideSinceHead()
 	for _, p := range pairs {
 		if p.Old.Skipped() != p.New.Skipped() || (p.Old.Held() || p.New.Held()) && !p.Old.Same(p.New) {
 			differs = true
@@ -202,7 +209,7 @@ func (c *capture) describe(u *meta.Update, kind store.Kind, message string, chan
 		ID: meta.NewID(), Dir: u.Dir.ID, Number: u.Dir.Last, Parent: u.Dir.Head, Created: time.Now().UTC(),
 		Kind: string(kind), Handler: c.op.name, Message: meta.Text(message), Root: meta.RootOf(&c.Root), Partial: c.partial,
 		Counts: c.Counts, Branch: meta.Text(head.Branch), Commit: meta.Text(head.Commit),
-		Attributes: c.Attributes, Git: c.git.Saved,
+		Attributes: c.Attributes, Git: c.git.Saved, Outside: c.outside,
 	}
 	rec.Counts.Changed = changed
 	if c.op.head != nil {

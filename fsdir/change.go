@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"path/filepath"
+	"slices"
 
 	"github.com/oklog/ulid/v2"
 	"github.com/spf13/afero"
@@ -30,6 +31,10 @@ type change struct {
 	within  string
 	force   bool
 	patch   io.Writer // is given the plan, unless it is nil
+
+	// outside is what would change beyond the directory, and does if changesOutside is set.
+	outside        outsideChanges
+	changesOutside bool
 
 	present *capture // nil if the directory does not exist
 	current *object.Entry
@@ -75,6 +80,9 @@ func (h *Handler) change(ctx context.Context, dir string, mode access, planner f
 		if err := c.checkWithin(); err != nil {
 			return err
 		}
+		if err := c.checkReach(ctx); err != nil {
+			return err
+		}
 		if err := c.writePlanned(ctx); err != nil {
 			return err
 		}
@@ -94,6 +102,7 @@ func (c *change) capture(ctx context.Context, opts captureOptions) (err error) {
 	if !c.exists(c.path) {
 		return nil
 	}
+	opts.outside = c.outsideToSave()
 	c.present, err = c.operation.capture(ctx, opts)
 	if err != nil {
 		return err
@@ -209,15 +218,14 @@ func (c *change) result() RollbackResult {
 		Dir: c.path, Action: c.intent.Action, Target: c.intent.Target, Safety: c.intent.Safety, Head: c.dir.Head,
 		Changes: []Change{}, Left: c.left(), Kept: notes(c.plan.Kept), Git: c.reportGit(),
 	}
-	for i := range c.plan.Steps {
-		if step := &c.plan.Steps[i]; reported(step) {
-			change := changeOf(step.Path, &step.Old, &step.New)
-			change.Lines = c.lines[step.Path]
-			res.Changes = append(res.Changes, change)
-		}
+	for _, p := range c.plannedPairs() {
+		change := changeOf(p.Path, p.Old, p.New)
+		change.Lines = c.lines[p.Path]
+		res.Changes = append(res.Changes, change)
 	}
 	for _, conflict := range c.intent.Conflicts {
-		if step := c.plan.Steps.Find(string(conflict.Path)); conflict.Marked && step != nil && !step.Idle {
+		changed := func(change Change) bool { return change.Path == string(conflict.Path) }
+		if conflict.Marked && slices.ContainsFunc(res.Changes, changed) {
 			res.Conflicts = append(res.Conflicts, Note{string(conflict.Path), string(conflict.Reason)})
 		}
 	}
@@ -229,6 +237,11 @@ func (c *change) result() RollbackResult {
 		c.warn("gone from the disk, and left out of the checkpoint, so not restored: %s", text.Some(vanished))
 	}
 	return res
+}
+
+// plannedPairs returns the changes that belong in the result.
+func (c *change) plannedPairs() []object.Pair {
+	return append(pairsOf(c.plan.Steps), pairsOf(c.plan.OutsideFiles())...)
 }
 
 // left returns the paths that could not be changed.

@@ -24,7 +24,7 @@ const (
 
 // Change is one path that differs between two states.
 type Change struct {
-	// Path is relative to the directory, which itself is ".".
+	// Path is relative to the directory, which itself is ".". That of a file outside it is absolute.
 	Path   string `json:"path"`
 	Status Status `json:"status"`
 	// Type is the path's new type, or the old one if it was removed.
@@ -71,6 +71,8 @@ type CompareOptions struct {
 	LeftOut bool
 	// Git asks how git's repositories differ.
 	Git bool
+	// Outside has the files beyond the directory that both states hold count among the changes. See [RollbackOptions].
+	Outside bool
 	// Steps, unless it is nil, takes the place of both checkpoints: the result is what they changed as
 	// one [Work]. A file has several patches if the same lines also changed between two of them.
 	Steps []Step
@@ -80,6 +82,8 @@ type CompareOptions struct {
 type CompareResult struct {
 	// Changes are in path order, a folder before what it holds.
 	Changes []Change `json:"changes"`
+	// Outside are the changes beyond the directory, unless the option of that name has put them among Changes.
+	Outside []Change `json:"outside,omitempty"`
 	// Unknown are the paths that may differ, but that one side left out.
 	Unknown  []Note           `json:"unknown,omitempty"`
 	LeftOut  []store.Omission `json:"left_out,omitempty"`
@@ -152,6 +156,13 @@ func (op *operation) compare(ctx context.Context, from ulid.ULID, opts CompareOp
 			res.Unknown = append(res.Unknown, Note{p.Path, "the earlier state left it out: " + p.Old.Detail})
 		}
 	}
+	if in == nil || opts.Outside {
+		back, err := op.outsideBack(ctx, before, after, opts.Outside)
+		if err != nil {
+			return err
+		}
+		changed = append(changed, res.addOutside(back, opts.Outside)...)
+	}
 	if opts.LeftOut {
 		res.LeftOut, err = op.leftOut(ctx, after.root)
 		if err != nil {
@@ -172,6 +183,29 @@ func (op *operation) compare(ctx context.Context, from ulid.ULID, opts CompareOp
 		return res.writePatch(ctx, opts.Patch, changed, saved, saved)
 	}
 	return op.withDisk(func(disk source) error { return res.writePatch(ctx, opts.Patch, changed, saved, disk) })
+}
+
+// outsideBack returns the way back from one state to an earlier one, beyond the directory.
+func (op *operation) outsideBack(ctx context.Context, before, after state, asked bool) (back outsideChanges, err error) {
+	if after.onDisk {
+		back, _, err = op.outsideBackTo(ctx, before.outside, asked)
+		return back, err
+	}
+	back = newOutsideChanges()
+	err = op.outsideBetween(ctx, after.outside, before.outside, everyPath, &back)
+	return back, err
+}
+
+// addOutside takes in what a way back is about, and returns what a patch is to show of that.
+func (res *CompareResult) addOutside(back outsideChanges, asked bool) []object.Pair {
+	changes, pairs := turnedRound(back.edits, nil)
+	res.Unknown = append(res.Unknown, notes(back.unknown)...)
+	if !asked {
+		res.Outside = changes
+		return nil
+	}
+	res.Changes = append(res.Changes, changes...)
+	return pairs
 }
 
 func (res *CompareResult) writePatch(ctx context.Context, w io.Writer, pairs []object.Pair, earlier, later source) error {
@@ -197,6 +231,7 @@ type state struct {
 	root       *object.Entry
 	attributes bool // it knows of them
 	git        []meta.Repository
+	outside    []meta.OutsideFile
 	onDisk     bool
 }
 
@@ -213,7 +248,7 @@ func (op *operation) stateAt(ctx context.Context, id ulid.ULID) (state, error) {
 }
 
 func stateOf(rec *meta.Checkpoint) state {
-	return state{root: rec.Root.Entry(), attributes: rec.Attributes, git: rec.Git}
+	return state{root: rec.Root.Entry(), attributes: rec.Attributes, git: rec.Git, outside: rec.Outside}
 }
 
 func (op *operation) stateOnDisk(ctx context.Context, in *scope.Scope, git bool) (state, error) {

@@ -72,11 +72,15 @@ func (opts *CreateOptions) check() error {
 }
 
 func (op *operation) create(ctx context.Context, opts CreateOptions) (id ulid.ULID, err error) {
-	now, err := op.capture(ctx, captureOptions{force: opts.Force, rehash: opts.Rehash, strict: true, watched: true})
+	extra := engine.ExtraFor(ctx, op.path)
+	now, err := op.capture(ctx, captureOptions{force: opts.Force, rehash: opts.Rehash, strict: true, watched: true, outside: extra.Outside})
 	if err != nil {
 		return id, err
 	}
 	defer now.close()
+	if err := now.warnOfUnsavedOutside(ctx); err != nil {
+		return id, err
+	}
 	changed, differs, err := now.sinceHead(ctx)
 	if err != nil {
 		return id, err
@@ -99,7 +103,6 @@ func (op *operation) create(ctx context.Context, opts CreateOptions) (id ulid.UL
 	if !isNew && len(opts.Tags) == 0 && op.dir.MissingSince.IsZero() {
 		update = nil // the history stays as it is
 	}
-	extra := engine.ExtraFor(ctx, op.path)
 	if err := now.commit(ctx, update, extra.Changes(op.dir.ID, head)...); err != nil {
 		return id, err
 	}

@@ -10,8 +10,10 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/storage/prompts"
 	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
+	"github.com/ckpt/ckpt/internal/worktree/repo"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -135,9 +137,35 @@ func (c *change) closeIntent(planChanged bool) []meta.Change {
 		return append(changes, meta.DropIntent(c.intent))
 	}
 	if planChanged || len(c.intent.Git)+len(c.plan.Made) > 0 {
-		changes = append(changes, meta.PutPlan{Intent: c.intent.ID, Steps: c.plan.Steps.WithoutGit().Encode()})
+		changes = append(changes, meta.PutPlan{Intent: c.intent.ID, Steps: c.plan.ForUndo().Encode()})
+	}
+	if c.intent.Action != mergeAction {
+		changes = append(changes, c.noteRestore())
 	}
 	return append(changes, meta.LogIntent{Dir: c.dir.ID, Intent: c.intent})
+}
+
+// noteRestore returns the record by which an agent learns which files went back.
+func (c *change) noteRestore() meta.Change {
+	note := prompts.NoteRestore{Dir: c.dir.ID, Restore: prompts.Restore{Safety: c.intent.Safety}}
+	if c.intent.Action == undoAction {
+		note.Undoes = c.intent.Target
+	}
+	add := func(path string) {
+		note.Files++
+		if len(note.Paths) < prompts.PathsKept {
+			note.Paths = append(note.Paths, meta.Text(path))
+		}
+	}
+	for _, g := range c.intent.Git {
+		add(repo.DotGit(g.Path))
+	}
+	for _, p := range c.plannedPairs() {
+		if p.Old.Leaf() || p.New.Leaf() {
+			add(p.Path)
+		}
+	}
+	return note
 }
 
 // checkpointResult saves the directory as the change has left it, as an automatic

@@ -158,8 +158,7 @@ func (c *change) include(res *repo.Restoration) {
 		return
 	}
 	if repo.Outside(res.Folder) {
-		c.plan.AddOutside(string(res.Folder), res.Steps)
-		c.plan.Steps = c.plan.Steps.With(plan.Steps{{Path: vfs.Root, Old: *c.current, New: *c.current, Idle: true}})
+		c.addPart(string(res.Folder), res.Steps)
 	} else if !c.addGitSteps(res.Steps.Below(string(res.Folder))) {
 		c.leave(string(res.Folder), "the folder that held it is not there")
 		return

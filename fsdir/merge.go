@@ -41,6 +41,8 @@ type MergeOptions struct {
 	// Git has a revert also take back what changed in git's repositories, as [RollbackOptions]
 	// describes. For any other merge it is [store.ErrInvalid].
 	Git bool
+	// Outside has a revert also take back what changed in files beyond the directory, as [RollbackOptions] describes.
+	Outside bool
 	// Lines merges a text file that has changed on several sides by its lines, and a mode apart from
 	// the content. With Force, it only merges the branches with each other.
 	Lines bool
@@ -78,7 +80,10 @@ func (h *Handler) Merge(ctx context.Context, dir string, branches []Branch, opts
 	})
 }
 
-const revertAction = "revert"
+const (
+	mergeAction  = "merge"
+	revertAction = "revert"
+)
 
 // merging is a merge on the way to its plan.
 type merging struct {
@@ -87,6 +92,8 @@ type merging struct {
 	merger *merge.Merger
 	edits  merge.Edits
 	passed []plan.Note
+	// beyond is what a revert has to take back outside the directory.
+	beyond outsideChanges
 	// roots are the trees that a path may be named by.
 	roots []*object.Entry
 	// back is the way back for git's state, if that is asked for and there is one.
@@ -115,6 +122,9 @@ func (op *operation) planMerge(ctx context.Context, branches []Branch, opts Merg
 	if err != nil {
 		return nil, err
 	}
+	if len(paths.only) == 0 || opts.Outside {
+		m.takeOutside(m.beyond, opts.Outside)
+	}
 	outline := m.edits.Outline()
 	in := outline.Scope()
 	for _, path := range paths.leave {
@@ -124,7 +134,11 @@ func (op *operation) planMerge(ctx context.Context, branches []Branch, opts Merg
 	if err := m.captureFor(ctx, outline, in, requests, opts.DryRun); err != nil {
 		return m.change, err
 	}
-	if err := m.planEdits(ctx, outline, requests); err != nil {
+	err = m.planEdits(ctx, outline, requests)
+	if m.plan == nil {
+		return m.change, err
+	}
+	if err := joinConflicts(err, m.planOutside(ctx, m.opts)); err != nil {
 		return m.change, err
 	}
 	if m.back != nil {
@@ -140,7 +154,7 @@ func (op *operation) planMerge(ctx context.Context, branches []Branch, opts Merg
 }
 
 func (op *operation) newMerging(ctx context.Context, opts MergeOptions) *merging {
-	c := op.newChange("merge", ulid.ULID{}, false)
+	c := op.newChange(mergeAction, ulid.ULID{}, false)
 	c.purpose = cmp.Or(opts.Message, "merge")
 	c.within = opts.Within
 	c.force = opts.Force
@@ -150,8 +164,13 @@ func (op *operation) newMerging(ctx context.Context, opts MergeOptions) *merging
 	c.intent.Merged = maps.Clone(engine.ExtraFor(ctx, op.path).Merged)
 	opts.Lines = opts.Lines || opts.Markers
 	opts.Select = cmp.Or(opts.Select, new(Selection))
+	return c.asMerging(opts)
+}
+
+func (c *change) asMerging(opts MergeOptions) *merging {
 	labels := lines.Labels{Ours: "current", Theirs: text.Line(fmt.Sprintf("%.200s", c.purpose))}
-	return &merging{change: c, opts: opts, edits: make(merge.Edits), merger: &merge.Merger{Loader: op.session, Made: c.merged, Labels: labels}}
+	merger := &merge.Merger{Loader: c.session, Made: c.merged, Labels: labels}
+	return &merging{change: c, opts: opts, edits: make(merge.Edits), beyond: newOutsideChanges(), merger: merger}
 }
 
 // gather reads the edits.
@@ -181,6 +200,8 @@ func (m *merging) gather(ctx context.Context, branches []Branch) error {
 		m.intent.Attributes = m.intent.Attributes && knowAttributes(ends)
 		m.edits.Add(back.edits.Steps()...)
 		m.passed = append(m.passed, back.passed...)
+		m.beyond.edits.Add(back.outside.edits.Steps()...)
+		m.beyond.unknown = append(m.beyond.unknown, back.outside.unknown...)
 		withGit = append(withGit, back.withGit...)
 	}
 	if !m.opts.Git {
@@ -202,6 +223,9 @@ func (m *merging) gatherBranches(ctx context.Context, branches []Branch) error {
 		m.intent.Action = revertAction
 		m.intent.Target = ends[0].to.ID
 		differ.ObeyGit = false
+		if err := m.outsideBetween(ctx, ends[0].from.Outside, ends[0].to.Outside, everyPath, &m.beyond); err != nil {
+			return err
+		}
 	}
 	if m.opts.Git && m.intent.Action != revertAction {
 		return errs.New(errs.ErrInvalid, "git's state can be reverted, but not merged")

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"path/filepath"
 
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/content/object"
@@ -37,12 +38,24 @@ func (op *operation) withDisk(fn func(source) error) error {
 	cursor := vfs.NewCursor(root)
 	defer cursor.Close()
 	return fn(func(path string, _ *object.Entry) ([]byte, error) {
+		if filepath.IsAbs(path) {
+			return op.readOutside(path)
+		}
 		parent, name, err := cursor.Parent(path)
 		if err != nil {
 			return nil, err
 		}
 		return vfs.ReadFile(parent, name, lines.MaxText)
 	})
+}
+
+func (op *operation) readOutside(path string) ([]byte, error) {
+	folder, err := vfs.Open(op.fs, filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	defer folder.Close()
+	return vfs.ReadFile(folder, filepath.Base(path), lines.MaxText)
 }
 
 // writePatch writes pairs to w, and counts the lines of each path.
@@ -79,7 +92,7 @@ func (c *change) writePlanned(ctx context.Context) error {
 		return nil
 	}
 	return c.withDisk(func(disk source) (err error) {
-		c.lines, err = writePatch(ctx, c.patch, pairsOf(c.plan.Steps), disk, stored(ctx, c.merged.Over(c.session)))
+		c.lines, err = writePatch(ctx, c.patch, c.plannedPairs(), disk, stored(ctx, c.merged.Over(c.session)))
 		return err
 	})
 }

@@ -38,6 +38,9 @@ type RollbackOptions struct {
 	// and hooks. Objects are only added, and remote-tracking refs stay. Without it, a repository
 	// is only brought back if it is gone. With Paths, a repository counts if its .git is among them.
 	Git bool
+	// Outside also puts back the files beyond the directory that the checkpoint holds. An agent's hooks
+	// save such a file when a tool names it.
+	Outside bool
 }
 
 // RollbackResult says what a rollback, an undo, a merge or a fork did. A path that could
@@ -54,7 +57,7 @@ type RollbackResult struct {
 	Safety ulid.ULID `json:"safety,omitzero"`
 	// Head is the directory's head afterwards.
 	Head ulid.ULID `json:"head,omitzero"`
-	// Changes are in path order, a folder before what it holds.
+	// Changes are in path order, a folder before what it holds. Those outside the directory come last.
 	Changes []Change `json:"changes"`
 	// Left should have changed, but could not be saved or changed safely.
 	Left []Note `json:"left,omitempty"`
@@ -119,6 +122,14 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 	}
 
 	c := op.newRollback(ctx, &target, &paths, opts)
+	if whole || opts.Outside {
+		outside, sources, err := op.outsideBackTo(ctx, target.Outside, opts.Outside)
+		if err != nil {
+			return nil, err
+		}
+		c.takeOutside(outside, opts.Outside)
+		c.intent.Sources = sources
+	}
 	root := target.Root.Entry()
 	capture := captureOptions{scope: paths.scope, dry: opts.DryRun, force: opts.Force, git: true}
 	capture.need = func(path string) (scan.Need, error) { return op.needAt(ctx, root, path) }
@@ -148,6 +159,9 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 	}
 	differences, err := c.rollBackGit(ctx, wanted, opts.Git)
 	if err != nil {
+		return c, err
+	}
+	if err := c.planOutside(ctx, MergeOptions{Force: true}); err != nil {
 		return c, err
 	}
 	if opts.Git {

@@ -87,7 +87,7 @@ func (op *operation) warnOfUnknownPaths(ctx context.Context, paths []string, roo
 		}
 		spellings, _ := op.spellings(ctx, []string{path}, roots...)
 		if known, _ := op.knows(ctx, spellings, roots...); !known {
-			op.warn("%s matches nothing in what is compared", text.Name(path))
+			op.warn("the path %q matches nothing in what is compared", path)
 		}
 	}
 }

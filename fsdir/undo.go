@@ -79,6 +79,11 @@ func (op *operation) planUndo(ctx context.Context, opts UndoOptions) (*change, e
 	c.intent.Attributes = last.Attributes
 	c.intent.Leave = last.Leave
 	c.intent.Merged = merged
+	outside := newOutsideChanges()
+	for _, step := range made.OutsideFiles() {
+		outside.add(step.Path, &step.New, &step.Old)
+	}
+	c.takeOutside(outside, true)
 	requests, kept, err := op.undoGit(ctx, &last)
 	if err != nil {
 		return nil, err
@@ -90,11 +95,12 @@ func (op *operation) planUndo(ctx context.Context, opts UndoOptions) (*change, e
 	if err != nil {
 		return c, err
 	}
-	if len(conflicts) > 0 && !c.force {
-		return c, &ConflictError{Paths: conflicts}
-	}
 	c.plan.Kept = append(c.plan.Kept, kept...)
-	return c, nil
+	var conflict error
+	if len(conflicts) > 0 && !c.force {
+		conflict = &ConflictError{Paths: conflicts}
+	}
+	return c, joinConflicts(conflict, c.planOutside(ctx, MergeOptions{Force: c.force}))
 }
 
 // undoGit returns the way back for the repositories that an intent has changed. One that it brought

@@ -34,8 +34,9 @@ type Work struct {
 
 // wayBack is what takes some work back.
 type wayBack struct {
-	edits  merge.Edits
-	passed []plan.Note
+	edits   merge.Edits
+	passed  []plan.Note
+	outside outsideChanges
 	// withGit has the steps whose changes to git count too, newest first and leading back.
 	withGit []branchEnds
 }
@@ -59,7 +60,7 @@ func (op *operation) endsOfSteps(ctx context.Context, steps []Step) ([]branchEnd
 
 // wayBackFrom works out the way back from some work, given its endsOfSteps.
 func (op *operation) wayBackFrom(ctx context.Context, work Work, ends []branchEnds, merger *merge.Merger) (wayBack, error) {
-	var back wayBack
+	back := wayBack{outside: newOutsideChanges()}
 	differ := &plan.Differ{Forest: op.forest, Loader: op.session, Attributes: knowAttributes(ends)}
 	edits := make(merge.Edits)
 	for i, e := range ends {
@@ -69,8 +70,13 @@ func (op *operation) wayBackFrom(ctx context.Context, work Work, ends []branchEn
 		}
 		passed = plan.WithReasons(passed)
 		paths := work.Steps[len(ends)-1-i].Paths
+		counts := everyPath
 		if paths != nil {
-			changes, passed = narrow(changes, passed, among(paths))
+			counts = among(paths)
+			changes, passed = narrow(changes, passed, counts)
+		}
+		if err := op.outsideBetween(ctx, e.from.Outside, e.to.Outside, counts, &back.outside); err != nil {
+			return back, err
 		}
 		if work.Files == nil && (paths == nil || slices.ContainsFunc(paths, isDotGit)) {
 			back.withGit = append(back.withGit, e)
@@ -79,6 +85,10 @@ func (op *operation) wayBackFrom(ctx context.Context, work Work, ends []branchEn
 		back.passed = append(back.passed, passed...)
 	}
 	var err error
+	back.outside.edits, err = merger.Net(ctx, back.outside.edits)
+	if err != nil {
+		return back, err
+	}
 	back.edits, err = merger.Net(ctx, edits)
 	if err != nil || work.Files == nil {
 		return back, err
@@ -105,6 +115,7 @@ func (back *wayBack) onlyFiles(ctx context.Context, files map[string][]int, merg
 	})
 	clear(back.edits)
 	back.edits.Add(steps...)
+	back.outside = newOutsideChanges()
 	return nil
 }
 
@@ -125,18 +136,10 @@ func (op *operation) compareSteps(ctx context.Context, paths []string, opts Comp
 	}
 	op.warnOfUnknownPaths(ctx, paths, roots...)
 	in := scope.New(op.withSpellings(paths...), nil)
-	var pairs []object.Pair
-	for _, path := range back.edits.Paths() {
-		steps := back.edits[path]
-		first := &steps[len(steps)-1].New
-		last := &steps[0].Old
-		if steps[0].Idle || !in.At(path).In() || first.Same(last) && (len(steps) == 1 || !first.Held()) {
-			continue
-		}
-		res.Changes = append(res.Changes, changeOf(path, first, last))
-		for _, step := range slices.Backward(steps) {
-			pairs = append(pairs, object.Pair{Path: path, Old: &step.New, New: &step.Old})
-		}
+	changes, pairs := turnedRound(back.edits, in)
+	res.Changes = append(res.Changes, changes...)
+	if in == nil || opts.Outside {
+		pairs = append(pairs, res.addOutside(back.outside, opts.Outside)...)
 	}
 	for _, note := range back.passed {
 		if in.At(note.Path).In() {
@@ -151,6 +154,23 @@ func (op *operation) compareSteps(ctx context.Context, paths []string, opts Comp
 	}
 	saved := stored(ctx, merger.Made.Over(op.session))
 	return res.writePatch(ctx, opts.Patch, pairs, saved, saved)
+}
+
+// turnedRound returns the changes that some edits take back, and their parts for a patch.
+func turnedRound(back merge.Edits, in *scope.Scope) (changes []Change, pairs []object.Pair) {
+	for _, path := range back.Paths() {
+		steps := back[path]
+		first := &steps[len(steps)-1].New
+		last := &steps[0].Old
+		if steps[0].Idle || !in.At(path).In() || first.Same(last) && (len(steps) == 1 || !first.Held()) {
+			continue
+		}
+		changes = append(changes, changeOf(path, first, last))
+		for _, step := range slices.Backward(steps) {
+			pairs = append(pairs, object.Pair{Path: path, Old: &step.New, New: &step.Old})
+		}
+	}
+	return changes, pairs
 }
 
 func narrow(steps plan.Steps, notes []plan.Note, keep func(path string) bool) (plan.Steps, []plan.Note) {

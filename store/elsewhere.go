@@ -68,7 +68,7 @@ func (p *purge) findElsewhere(ctx context.Context, remotes []string) error {
 		if owner, _ := sqlite.Owner(path); slices.Contains(p.all, owner) {
 			path = owner // by whose name alone a rule can exclude it
 		}
-		if onDisk := filepath.Join(p.dir, path); vfs.Exists(disk, onDisk) {
+		if onDisk := filepath.Join(p.dir, path); !filepath.IsAbs(path) && vfs.Exists(disk, onDisk) {
 			p.foundIn("disk", onDisk)
 		}
 	}
@@ -100,7 +100,7 @@ func (p *purge) search(ctx context.Context, h *history, chunks map[object.ID]boo
 	blobs.Dir = dir
 	walker := reach.New(p.trees.Over(p.inv.session), func(path string, id object.ID) error {
 		if chunks[id] {
-			p.foundIn("path", filepath.Join(dir, path))
+			p.foundIn("path", repo.OnDisk(dir, meta.Text(path)))
 		}
 		return nil
 	})

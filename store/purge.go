@@ -58,7 +58,8 @@ const purgedDetail = "it was purged"
 // Purge takes paths, relative to dir, out of every checkpoint of dir, and their bytes out of the
 // store. This cannot be undone. IDs and tags stay. In those checkpoints the paths then count as left
 // out, so no rollback deletes them; a later checkpoint saves them again unless a rule excludes them.
-// The saved state of a git repository goes if its .git is at or below one of them.
+// The saved state of a git repository goes if its .git is at or below one of them. An absolute path
+// is for the files outside dir that its checkpoints hold, which an agent's hooks have saved.
 //
 // It waits until nobody else uses the store. If it is cut off, the store is sound, but may have
 // the bytes until it is run again. A path that no checkpoint has or had gives [ErrNotFound],
@@ -67,7 +68,7 @@ func (s *Store) Purge(ctx context.Context, dir string, paths []string, opts Purg
 	p := &purge{PurgeResult: PurgeResult{DryRun: opts.DryRun, Paths: []PurgedPath{}, Copies: []string{}, Elsewhere: []Elsewhere{}}}
 	for _, given := range paths {
 		path := filepath.Clean(given)
-		if !filepath.IsLocal(given) || path == vfs.Root {
+		if !filepath.IsLocal(given) && !filepath.IsAbs(given) || path == vfs.Root {
 			return p.PurgeResult, errs.New(errs.ErrInvalid, "%q is not a path inside the directory; to forget all of it, discard its checkpoints", given)
 		}
 		p.paths = append(p.paths, path)
@@ -149,7 +150,11 @@ func (p *purge) plan(ctx context.Context, session *engine.Session) (err error) {
 		return err
 	}
 	for _, path := range p.all {
-		if err := p.takeOut(ctx, path); err != nil {
+		takeOut := p.takeOut
+		if filepath.IsAbs(path) {
+			takeOut = p.takeOutOutside
+		}
+		if err := takeOut(ctx, path); err != nil {
 			return err
 		}
 	}
@@ -238,14 +243,50 @@ func (p *purge) takeOutOf(ctx context.Context, cp *meta.Checkpoint, taken *Purge
 	held, err := p.forest.Walk(ctx, e)
 	for _, pair := range held {
 		uncount(&cp.Counts, pair.New)
-		if file := pair.New; file.Type == object.File && files[file.ID] == nil {
-			files[file.ID] = file
-			p.files[file.ID] = file
-			taken.Versions++
-			taken.Bytes += file.Size
-		}
+		p.count(pair.New, taken, files)
 	}
 	return err
+}
+
+// count notes an entry that goes. files has the versions that are counted already.
+func (p *purge) count(e *object.Entry, taken *PurgedPath, files map[object.ID]*object.Entry) {
+	if e.Type == object.File && files[e.ID] == nil {
+		files[e.ID] = e
+		p.files[e.ID] = e
+		taken.Versions++
+		taken.Bytes += e.Size
+	}
+}
+
+// takeOutOutside is takeOut for the files beyond the directory that are at or below a path.
+func (p *purge) takeOutOutside(ctx context.Context, path string) error {
+	taken := PurgedPath{Path: path}
+	files := make(map[object.ID]*object.Entry)
+	for i := range p.history.checkpoints {
+		cp := &p.history.checkpoints[i]
+		var kept []meta.OutsideFile
+		for _, file := range cp.Outside {
+			if _, goes := vfs.Within(path, string(file.Path)); !goes {
+				kept = append(kept, file)
+			} else if file.Folder != (meta.Root{}) {
+				// What cannot be read is only missing from the figures.
+				held, _ := p.forest.Walk(ctx, file.Folder.Entry())
+				for _, pair := range held {
+					p.count(pair.New, &taken, files)
+				}
+			}
+		}
+		if len(kept) < len(cp.Outside) {
+			taken.Checkpoints++
+		}
+		cp.Outside = kept
+	}
+	if taken.Checkpoints > 0 {
+		p.Paths = append(p.Paths, taken)
+	} else if slices.Contains(p.paths, path) {
+		return errs.New(errs.ErrInvalid, "%s is outside the directory %s, and none of its checkpoints has saved it", text.Name(path), p.dir)
+	}
+	return nil
 }
 
 func uncount(n *meta.Counts, e *object.Entry) {
@@ -267,13 +308,21 @@ func (p *purge) trimUndo(tx *meta.Tx) error {
 	if !found {
 		return nil
 	}
-	steps, err := plan.Decode(tx.Plan(logged.ID))
+	undone, err := plan.DecodePlan(tx.Plan(logged.ID))
 	if err != nil {
 		return errs.Damaged("the plan of %s %s: %w", logged.Action, logged.ID, err)
 	}
 	gone := scope.New(p.all, nil)
-	steps = slices.DeleteFunc(steps, func(s plan.Step) bool { return gone.At(s.Path).In() })
-	p.changes = []meta.Change{meta.PutPlan{Intent: logged.ID, Steps: steps.Encode()}}
+	undone.Steps = slices.DeleteFunc(undone.Steps, func(s plan.Step) bool { return gone.At(s.Path).In() })
+	for i, part := range undone.Outside {
+		undone.Outside[i].Steps = slices.DeleteFunc(part.Steps, func(s plan.Step) bool {
+			return s.Path != vfs.Root && slices.ContainsFunc(p.all, func(path string) bool {
+				_, goes := vfs.Within(path, filepath.Join(part.Root, s.Path))
+				return goes
+			})
+		})
+	}
+	p.changes = []meta.Change{meta.PutPlan{Intent: logged.ID, Steps: undone.Encode()}}
 	return nil
 }
 

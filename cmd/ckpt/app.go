@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ckpt/ckpt/agent"
+	"github.com/ckpt/ckpt/cmd/ckpt/internal/hooks"
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
@@ -30,6 +31,7 @@ type app struct {
 
 	ran     bool // the command line was understood
 	exit    int  // of the command that ckpt ran
+	inAgent bool // an agent's tool runs it, and has said so
 	partial bool // a path was unreadable or left
 
 	handOverSignals func()
@@ -82,6 +84,11 @@ func (a *app) storePath() (string, error) {
 	if a.storeFlag != "" {
 		return a.storeFlag, nil
 	}
+	return usualStore()
+}
+
+// usualStore returns the one that is used without --store.
+func usualStore() (string, error) {
 	if path := os.Getenv("CKPT_STORE"); path != "" {
 		return path, nil
 	}
@@ -117,11 +124,14 @@ func (a *app) workspaces() workspace.Finder {
 
 func (a *app) runner() *agent.Runner { return agent.NewRunner(a.store, a.handlers) }
 
-func (a *app) locate(ctx context.Context) (err error) {
+func (a *app) locate(ctx context.Context) error { return a.locateBy(ctx, a.workspaces().Nearest) }
+
+// locateBy asks find for the working folder's directory, unless --dir names one.
+func (a *app) locateBy(ctx context.Context, find func(context.Context, string) (*workspace.Workspace, error)) (err error) {
 	if a.dirFlag != "" {
 		a.workspace, err = a.workspaces().Exactly(ctx, a.dirFlag)
 	} else {
-		a.workspace, err = a.workspaces().Nearest(ctx, ".")
+		a.workspace, err = find(ctx, ".")
 	}
 	if err != nil {
 		return err
@@ -138,6 +148,13 @@ func (a *app) locate(ctx context.Context) (err error) {
 	if a.conversation == "" {
 		return nil
 	}
+	if a.conversation == hooks.This {
+		a.inAgent = true
+		a.conversation, err = hooks.Asker(a.store, a.Dir)
+		if err != nil {
+			return withHint(err, "see 'ckpt hook status'; 'ckpt list --turns' has the ids that --conversation takes")
+		}
+	}
 	a.conversation, err = a.workspace.Follow(ctx, a.conversation)
 	return hintIf(err, store.ErrNotFound, "see 'ckpt list --turns'")
 }
@@ -151,7 +168,7 @@ func (a *app) nameDir() {
 // within returns the folder that a rollback must not reach beyond: a directory
 // that was only guessed may be far larger than the user has in mind.
 func (a *app) within() string {
-	if a.dirFlag != "" || a.Repository {
+	if a.dirFlag != "" || a.Repository || a.inAgent {
 		return ""
 	}
 	return a.working

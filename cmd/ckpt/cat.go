@@ -3,12 +3,13 @@ package main
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"io"
 	"slices"
 
 	"github.com/oklog/ulid/v2"
 	"github.com/spf13/cobra"
+
+	"github.com/ckpt/ckpt/internal/base/errs"
 )
 
 type catJSON struct {
@@ -39,7 +40,7 @@ func (a *app) catCommand() *cobra.Command {
 			}
 			files = slices.DeleteFunc(files, paths.Excludes())
 			if len(files) == 0 {
-				return fmt.Errorf("no file of checkpoint %d is left to print", cp.Number)
+				return errs.New(errs.ErrNotFound, "no file of checkpoint %d is left to print", cp.Number)
 			}
 			for _, path := range files {
 				if err := a.cat(ctx, catJSON{ID: cp.ID, Path: path}); err != nil {

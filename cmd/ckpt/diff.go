@@ -18,7 +18,7 @@ import (
 	"github.com/ckpt/ckpt/store"
 )
 
-type diffFlags struct{ stat, nameStatus, exitCode bool }
+type diffFlags struct{ stat, nameStatus, exitCode, outside bool }
 
 func (a *app) diffCommand() *cobra.Command {
 	var f diffFlags
@@ -47,6 +47,7 @@ agent's own tool calls changed for one prompt. It stores nothing.`,
 	cmd.Flags().BoolVar(&f.stat, "stat", false, "only count each file's changed lines")
 	cmd.Flags().BoolVar(&f.nameStatus, "name-status", false, "only list the paths, each with A, M or D")
 	cmd.Flags().BoolVar(&f.exitCode, "exit-code", false, "exit 1 if anything differs")
+	cmd.Flags().BoolVar(&f.outside, "outside", false, "also show the files outside the directory that the agent's edit tools changed")
 	cmd.MarkFlagsMutuallyExclusive("stat", "name-status")
 	a.addExcludeFlag(cmd)
 	a.addFullFlag(cmd)
@@ -116,7 +117,7 @@ func (a *app) diff(ctx context.Context, refs, paths []string, f diffFlags) error
 	if err != nil {
 		return err
 	}
-	opts := fsdir.CompareOptions{Paths: a.paths(paths)}
+	opts := fsdir.CompareOptions{Paths: a.paths(paths), Outside: f.outside}
 	folds := a.folds(opts.Paths, c.checkpoints...)
 	var spool *os.File // so that a slow reader does not keep the directory locked
 	switch {
@@ -153,7 +154,7 @@ func (a *app) diff(ctx context.Context, refs, paths []string, f diffFlags) error
 		a.reportNotInPatch(rows)
 	}
 	a.reportUnknown(res)
-	if len(res.Changes) == 0 {
+	if len(res.Changes)+len(res.Outside) == 0 {
 		c.explain()
 	}
 	if f.exitCode && len(res.Changes) > 0 {

@@ -3,14 +3,17 @@ package main
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ckpt/ckpt/a2a"
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/workspace"
@@ -54,10 +57,17 @@ func hintIf(err, kind error, hint string) error {
 	return err
 }
 
+// failure is what the user is told of a command that has failed. With --json it also ends standard error.
+type failure struct {
+	Code    a2a.Code `json:"code"`
+	Message string   `json:"message"`
+	Hint    string   `json:"hint"`
+}
+
 // finish tells the user how the command ended, and returns its exit code.
 func (a *app) finish(cmd *cobra.Command, err error) int {
 	if writeErr := a.close(); err == nil && writeErr != nil {
-		a.say("ckpt: the command is done, but its result could not be written: %v", writeErr)
+		a.reportFailure(failure{Code: a2a.Failed, Message: fmt.Sprintf("the command is done, but its result could not be written: %v", writeErr)})
 		return exitFailed
 	}
 	_, usage := errors.AsType[usageError](err)
@@ -68,21 +78,52 @@ func (a *app) finish(cmd *cobra.Command, err error) int {
 		return cmp.Or(a.exit, exitDone)
 	case usage || !a.ran || errors.Is(err, workspace.ErrBackwards):
 		// cobra's suggestions come on lines of their own.
-		a.say("ckpt: %s", strings.Join(strings.Fields(err.Error()), " "))
-		a.say("hint: see '%s --help'", cmd.CommandPath())
+		message := strings.Join(strings.Fields(err.Error()), " ")
+		a.reportFailure(failure{a2a.InvalidParams, message, fmt.Sprintf("see '%s --help'", cmd.CommandPath())})
 		return exitUsage
 	case errors.Is(err, context.Canceled):
-		a.say("ckpt: %s", a.interruption(cmd))
+		a.reportFailure(failure{Code: a2a.Cancelled, Message: a.interruption(cmd)})
 		return exitFailed
 	}
-	a.say("ckpt: %v", err)
-	if hint := a.hintFor(err); hint != "" {
-		a.say("hint: %s", hint)
-	}
+	a.reportFailure(failure{codeOf(err), err.Error(), a.hintFor(err)})
 	if errors.Is(err, store.ErrDamaged) {
 		return exitDamaged
 	}
 	return exitFailed
+}
+
+// errInterrupted matches the error of an interruption that says for itself what was left behind.
+var errInterrupted = errors.New("interrupted")
+
+func codeOf(err error) a2a.Code {
+	if errors.Is(err, errInterrupted) {
+		return a2a.Cancelled
+	}
+	return a2a.CodeOf(err)
+}
+
+func (a *app) reportFailure(f failure) {
+	a.say("ckpt: %s", f.Message)
+	if f.Hint != "" {
+		a.say("hint: %s", f.Hint)
+	}
+	a.endWith(f)
+}
+
+// endWith writes the line that a program reads.
+func (a *app) endWith(f failure) {
+	if a.json {
+		line, _ := json.Marshal(map[string]failure{"error": f})
+		a.say("%s", text.JSON(line))
+	}
+}
+
+// asksForJSON is for a command line that could not be parsed as far as that flag.
+func asksForJSON(args []string) bool {
+	if dash := slices.Index(args, "--"); dash >= 0 {
+		args = args[:dash]
+	}
+	return slices.Contains(args, "--json") || slices.Contains(args, "--json=true")
 }
 
 // interruption says what a command has left behind when a signal stopped it. Only

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ckpt/ckpt/agent"
 	"github.com/ckpt/ckpt/cmd/ckpt/internal/display"
+	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/base/text"
 )
 
@@ -55,7 +56,7 @@ func (a *app) follow(start func() (*agent.Execution, error)) error {
 		a.showLog(e)
 	}
 	if errors.Is(err, context.Canceled) {
-		err = errors.New(strings.Replace(err.Error(), context.Canceled.Error(), "interrupted", 1))
+		err = errs.New(errInterrupted, "%s", strings.Replace(err.Error(), context.Canceled.Error(), "interrupted", 1))
 	}
 	return withHint(fmt.Errorf("plan %s: %w", text.Name(status.Name), err), "to go on from that step: ckpt plan resume"+a.repeatedFlags())
 }

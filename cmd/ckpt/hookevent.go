@@ -3,20 +3,21 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
 
+	"github.com/spf13/afero"
 	"github.com/spf13/cobra"
 
 	"github.com/ckpt/ckpt/cmd/ckpt/internal/hooks"
 	"github.com/ckpt/ckpt/internal/base/panics"
 	"github.com/ckpt/ckpt/internal/base/text"
-	"github.com/ckpt/ckpt/internal/workspace"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/workspace/agents"
 )
 
 // hookEventCommand is what an agent runs. The work is done by a second process,
 // in a session of its own: that can outlast the agent's timeout, and whatever
 // happens to it, this one still answers.
-func (a *app) hookEventCommand(agent hooks.Agent) *cobra.Command {
+func (a *app) hookEventCommand(agent agents.Agent) *cobra.Command {
 	var worker bool
 	cmd := &cobra.Command{
 		Use:                agent.Name,
@@ -26,23 +27,16 @@ func (a *app) hookEventCommand(agent hooks.Agent) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			a.ran = true
 			if worker {
-				hooks.Work(cmd.Context(), func() (workspace.Finder, error) {
-					err := a.open()
-					return a.workspaces(), err
-				})
+				hooks.Work(cmd.Context(), a.recorder)
 				return nil
 			}
-			var messages []string
+			var reply hooks.Reply
 			err := panics.Catch(func() (err error) {
-				messages, err = hooks.HandOff(cmd.Context(), agent, "hook", agent.Name, "--worker", "--store="+a.storeFlag)
+				reply, err = hooks.HandOff(cmd.Context(), agent, "hook", agent.Name, "--worker", "--store="+a.storeFlag)
 				return err
 			})
 			if err != nil {
-				messages = append(messages, hooks.Failure(err))
-			}
-			var reply hooks.Reply
-			if len(messages) > 0 {
-				reply.Message = text.Line("ckpt: " + strings.Join(messages, "; "))
+				reply = hooks.Failure(err).Reply(hooks.Call{})
 			}
 			line, err := json.Marshal(reply)
 			a.write(append(line, '\n'))
@@ -52,4 +46,19 @@ func (a *app) hookEventCommand(agent hooks.Agent) *cobra.Command {
 	cmd.Flags().BoolVar(&worker, "worker", false, "")
 	_ = cmd.Flags().MarkHidden("worker")
 	return cmd
+}
+
+func (a *app) recorder() (*hooks.Recorder, error) {
+	if err := a.open(); err != nil {
+		return nil, err
+	}
+	return &hooks.Recorder{Finder: a.workspaces(), StoreFlag: a.storeFlagUnlessUsual()}, nil
+}
+
+// storeFlagUnlessUsual returns what a command that the user types needs in order to find this store.
+func (a *app) storeFlagUnlessUsual() string {
+	if usual, err := usualStore(); err == nil && vfs.SameFolder(afero.NewOsFs(), usual, a.store.Path()) {
+		return ""
+	}
+	return " --store " + text.ShellWord(a.store.Path())
 }

@@ -28,7 +28,11 @@ input and output. They reach only the working folder, or --dir, and what is belo
 			if err != nil {
 				return err
 			}
-			if err := mcpserver.New(facade, currentVersion().Version).Run(ctx, mcpserver.Lines(os.Stdin, os.Stdout)); !errors.Is(err, context.Canceled) {
+			server, err := mcpserver.New(facade, currentVersion().Version)
+			if err != nil {
+				return err
+			}
+			if err := server.Run(ctx, mcpserver.Lines(os.Stdin, os.Stdout)); !errors.Is(err, context.Canceled) {
 				return err
 			}
 			return nil

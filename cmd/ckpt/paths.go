@@ -1,13 +1,13 @@
 package main
 
 import (
-	"fmt"
 	"path/filepath"
 	"strings"
 
 	"github.com/spf13/afero"
 	"github.com/spf13/cobra"
 
+	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/worktree/filter/glob"
 )
@@ -40,10 +40,21 @@ func (a *app) relative(args ...string) ([]string, error) {
 		// A slash at the end of a glob says that it is for folders.
 		paths[i] = rel + pick(glob.Is(rel) && strings.HasSuffix(args[i], "/"), "/", "")
 		if !inside || args[i] == "" {
-			return nil, fmt.Errorf("%q is outside the directory %s", args[i], a.Dir)
+			return nil, errs.New(errs.ErrInvalid, "%q is outside the directory %s", args[i], a.Dir)
 		}
 	}
 	return paths, nil
+}
+
+// outsidePath returns an argument as checkpoints spell a file beyond the directory.
+func (a *app) outsidePath(arg string) (string, error) {
+	path := a.paths([]string{arg})[0]
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(a.Dir, path)
+	}
+	path = filepath.Clean(path)
+	folder, err := vfs.Canonical(afero.NewOsFs(), filepath.Dir(path))
+	return filepath.Join(folder, filepath.Base(path)), err
 }
 
 func (a *app) addExcludeFlag(cmd *cobra.Command) {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/ckpt/ckpt/agent"
 	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/base/text"
 )
 
@@ -88,7 +88,7 @@ func (a *app) resumePlan(ctx context.Context, args []string) error {
 		return err
 	}
 	if len(plans) == 0 {
-		return withHint(errors.New("no plan has run in this directory"), "start one with: ckpt plan run FILE")
+		return withHint(errs.New(errs.ErrNotFound, "no plan has run in this directory"), "start one with: ckpt plan run FILE")
 	}
 	if len(args) > 0 {
 		plans = slices.DeleteFunc(plans, func(p agent.PlanStatus) bool {
@@ -97,7 +97,7 @@ func (a *app) resumePlan(ctx context.Context, args []string) error {
 	}
 	switch {
 	case len(plans) == 0:
-		return withHint(fmt.Errorf("this directory has no plan with the id %q", args[0]), "see 'ckpt plan list'")
+		return withHint(errs.New(errs.ErrNotFound, "this directory has no plan with the id %q", args[0]), "see 'ckpt plan list'")
 	case plans[0].State == agent.PlanDone || plans[0].State == agent.PlanRunning:
 		return withHint(fmt.Errorf("the plan %s is %s", plans[0].Name, plans[0].State), "see 'ckpt plan list'")
 	case plans[0].File == "":

@@ -51,16 +51,31 @@ and no file on the disk is touched. It names where the same content still is.`,
 
 // pathsToPurge expands globs just once, so that no more goes than the user was shown.
 func (a *app) pathsToPurge(ctx context.Context, args []string) ([]string, error) {
-	given, err := a.relative(args...)
-	if err != nil {
-		return nil, err
+	var given, outside []string
+	for _, arg := range args {
+		inside, err := a.relative(arg)
+		if err == nil {
+			given = append(given, inside...)
+			continue
+		}
+		if arg == "" {
+			return nil, err
+		}
+		path, err := a.outsidePath(arg)
+		if err != nil {
+			return nil, err
+		}
+		outside = append(outside, path)
+	}
+	if len(given) == 0 {
+		return outside, nil
 	}
 	paths, err := a.workspace.PathsInHistory(ctx, given)
 	a.warn(paths.Warnings...)
 	if paths.None {
 		return nil, errors.New("nothing was purged, since all of it is excluded")
 	}
-	return paths.Literal, err
+	return append(paths.Literal, outside...), err
 }
 
 func (a *app) purge(ctx context.Context, paths []string, opts store.PurgeOptions) (store.PurgeResult, error) {

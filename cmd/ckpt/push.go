@@ -2,13 +2,13 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"strings"
 
 	"github.com/spf13/afero"
 	"github.com/spf13/cobra"
 
+	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/workspace"
@@ -70,7 +70,7 @@ func (a *app) push(ctx context.Context, f *remoteFlags, location string, refs []
 		return err
 	}
 	if len(opts.IDs) == 0 {
-		return withHint(fmt.Errorf("%s has no checkpoints", a.Dir), "make one with 'ckpt create'")
+		return withHint(errs.New(errs.ErrNotFound, "%s has no checkpoints", a.Dir), "make one with 'ckpt create'")
 	}
 	res, err := r.Push(ctx, a.store, opts)
 	if err != nil {

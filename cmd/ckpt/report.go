@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/store"
@@ -154,13 +155,13 @@ func (a *app) reportConflict(err error, command, since string) error {
 	}
 	const markers = "add --markers to get git's conflict markers in the text files"
 	if conflict.Branches {
-		return withHint(errors.New("the forks disagree with each other, so nothing was changed"), markers+", or merge one at a time")
+		return withHint(errs.New(conflict, "the forks disagree with each other, so nothing was changed"), markers+", or merge one at a time")
 	}
 	hint := "add --force to go on; those changes are saved first"
 	if conflict.Details != nil {
 		hint = "add --force to save and then overwrite all other changes in its files, even those that would merge; or " + markers
 	}
-	return withHint(fmt.Errorf("%s would overwrite later changes, so nothing was changed", command), hint)
+	return withHint(errs.New(conflict, "%s would overwrite later changes, so nothing was changed", command), hint)
 }
 
 func leftOutLine(o store.Omission) string {

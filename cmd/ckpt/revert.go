@@ -3,11 +3,15 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/storage/layout"
 )
 
 func (a *app) revertCommand() *cobra.Command {
@@ -30,11 +34,12 @@ by its lines. On a conflict, name it and change nothing. 'ckpt undo' takes it ba
 		},
 		ValidArgsFunction: a.completeRefs(firstArg, cobra.ShellCompDirectiveDefault),
 		RunE: a.onDir(func(ctx context.Context, args []string) error {
-			return a.revert(ctx, args[0], args[1:], f)
+			return a.explainSandbox(a.revert(ctx, args[0], args[1:], f), args, f)
 		}),
 	}
 	a.addMergeFlags(cmd, &f, "go on even if the paths have changed again, and overwrite them")
 	cmd.Flags().BoolVar(&f.Git, "git", false, "take back what it did to git's state too")
+	cmd.Flags().BoolVar(&f.Outside, "outside", false, outsideUsage)
 	a.addExcludeFlag(cmd)
 	return cmd
 }
@@ -50,4 +55,20 @@ func (a *app) revert(ctx context.Context, refs string, paths []string, f mergeFl
 		}
 		return merged{RollbackResult: res, command: "revert", name: "revert of " + what.String(), since: since}, err
 	})
+}
+
+const outsideUsage = "also put back the files outside the directory that the agent's edit tools changed"
+
+// explainSandbox says why a revert that an agent runs cannot write the store, and what will work.
+func (a *app) explainSandbox(err error, args []string, f mergeFlags) error {
+	if !a.inAgent || !errors.Is(err, layout.ErrReadOnly) {
+		return err
+	}
+	words := []string{"ckpt revert"}
+	for _, arg := range append(args, "--conversation", a.conversation, "--dir", a.Dir) {
+		words = append(words, text.ShellWord(arg))
+	}
+	command := strings.Join(words, " ") + a.storeFlagUnlessUsual() + pick(f.Outside, " --outside", "") + pick(f.Git, " --git", "")
+	return withHint(fmt.Errorf("nothing was changed: a revert first saves what it replaces, and %w", err),
+		"an agent's sandbox allows no writes there; run this again outside the sandbox, or before the next prompt in a terminal: "+command)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/store"
@@ -61,6 +62,7 @@ A .git that is gone comes back. No branch moves, unless you add --git.`,
 	flags := cmd.Flags()
 	flags.BoolVar(&opts.DryRun, "dry-run", false, "show what would change, and change nothing")
 	flags.BoolVar(&opts.Git, "git", false, "put git's state back too: branches, tags, stash, index, config and hooks")
+	flags.BoolVar(&opts.Outside, "outside", false, outsideUsage)
 	flags.BoolVar(&opts.KeepTimes, "keep-times", false, "give every path its recorded modification time")
 	flags.StringArrayVar(&opts.Leave, "leave", nil, "neither save nor touch `PATH`; may be repeated")
 	flags.BoolVar(&opts.Force, "force", false, "go past the size limits")
@@ -89,7 +91,7 @@ func (a *app) refAndPaths(ctx context.Context, args []string, dash int) (ref str
 		return "", nil, err
 	}
 	word := text.ShellWord(args[0])
-	return "", nil, withHint(fmt.Errorf("%q is ambiguous: it names both a checkpoint and a path", args[0]),
+	return "", nil, withHint(errs.New(errs.ErrAmbiguous, "%q is ambiguous: it names both a checkpoint and a path", args[0]),
 		fmt.Sprintf("write '%s --' for the checkpoint, or '-- %s' for the path", word, word))
 }
 

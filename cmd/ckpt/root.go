@@ -23,6 +23,7 @@ func run(args []string) int {
 	root := a.rootCommand()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
+	a.json = a.json || !a.ran && asksForJSON(args)
 	return a.finish(cmd, err)
 }
 
@@ -59,7 +60,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 done but some paths were left,
 	flags.StringVar(&a.storeFlag, "store", "", "keep checkpoints in `DIR` (default $CKPT_STORE, or ~/.local/state/ckpt)")
 	flags.StringVar(&a.dirFlag, "dir", "", "work on exactly `DIR` (default: the nearest known one, or the repository)")
 	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
-	flags.StringVar(&a.conversation, "conversation", "", "count @prompt and @turn within the conversation whose id starts with `ID`")
+	flags.StringVar(&a.conversation, "conversation", "", "count @prompt and @turn within the conversation whose id starts with `ID`; in an agent's tool call, 'this'")
 	_ = root.MarkPersistentFlagDirname("store")
 	_ = root.MarkPersistentFlagDirname("dir")
 

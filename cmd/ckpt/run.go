@@ -47,11 +47,11 @@ func (a *app) runGuarded(ctx context.Context, argv []string, opts agent.GuardOpt
 	opts.Within = a.within()
 	a.passStoreOn()
 	ran := false
-	res, err := a.runner().Guard(ctx, a.Dir, opts, func(ctx context.Context) (failure error) {
+	res, err := a.runner().Guard(ctx, a.Dir, opts, func(ctx context.Context) (runErr error) {
 		ran = true
 		defer a.takeOver()() // no progress line while the command has the terminal
-		a.exit, failure = proc.Foreground(ctx, argv, agent.Environ(ctx), a.handOverSignals)
-		return failure
+		a.exit, runErr = proc.Foreground(ctx, argv, agent.Environ(ctx), a.handOverSignals)
+		return runErr
 	})
 	a.reportRecovered(res.Before.Recovered)
 	a.warn(res.Before.Warnings...)
@@ -65,7 +65,11 @@ func (a *app) runGuarded(ctx context.Context, argv []string, opts agent.GuardOpt
 	}
 	a.reportRun(res, err)
 	a.partial = false // the exit code is the command's
-	return result(a, runJSON{a.exit, res}, func() {})
+	printErr := result(a, runJSON{a.exit, res}, func() {})
+	if err != nil {
+		a.endWith(failure{Code: codeOf(err), Message: err.Error()})
+	}
+	return printErr
 }
 
 // passStoreOn makes --store hold for any ckpt that a guarded command calls.

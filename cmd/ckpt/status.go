@@ -86,6 +86,15 @@ func (a *app) findUnfinished(ctx context.Context, res *statusJSON) error {
 
 func (a *app) reportUnknown(res fsdir.CompareResult) {
 	a.warn(res.Warnings...)
+	for _, change := range res.Outside[:min(len(res.Outside), listed)] {
+		a.say("%s outside the directory: %s", change.Status, text.Name(change.Path))
+	}
+	if more := len(res.Outside) - listed; more > 0 {
+		a.say("%d more changed outside the directory", more)
+	}
+	if len(res.Outside) > 0 {
+		a.say("hint: add --outside to see those changes; rollback and revert take it too")
+	}
 	for _, note := range res.Unknown[:min(len(res.Unknown), listed)] {
 		a.say("not compared: %s: %s", text.Name(note.Path), note.Reason)
 	}

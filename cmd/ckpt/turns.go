@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -46,7 +45,7 @@ func (a *app) showTurn(ctx context.Context, ref string) error {
 	if err != nil {
 		return err
 	}
-	found, err := a.workspace.CompareTurn(ctx, credit, fsdir.CompareOptions{Git: true})
+	found, err := a.workspace.CompareTurn(ctx, credit, fsdir.CompareOptions{Git: true, Outside: true})
 	if err != nil {
 		return err
 	}
@@ -70,46 +69,20 @@ func (a *app) showTurn(ctx context.Context, ref string) error {
 	return err
 }
 
-type turnRowJSON struct {
-	workspace.Turn
-	// Changed is null if some of its checkpoints were discarded.
-	Changed *workspace.Totals `json:"changed"`
-}
-
-// listTurns lists those that have changed one of the paths, if there are any.
 func (a *app) listTurns(ctx context.Context, opts store.ListOptions) error {
-	paths, err := a.workspace.PathsToList(ctx, opts.Paths)
+	found, warnings, err := a.workspace.ListTurns(ctx, opts)
 	if err != nil {
 		return err
 	}
-	a.warn(paths.Warnings...)
-	narrowed := len(paths.Literal) > 0
-	turns, _, err := a.workspace.Turns(ctx, 0)
-	if err != nil {
-		return err
+	a.warn(warnings...)
+	if len(found) == 0 {
+		latest, _, _ := a.workspace.Turns(ctx, 1) // which has just been read
+		a.say("%s", pick(len(latest) > 0, "no turn matches", "no turn is on record here; see 'ckpt hook --help'"))
 	}
-	rows := []turnRowJSON{}
-	for _, turn := range turns {
-		if paths.None || opts.Limit > 0 && len(rows) == opts.Limit || turn.Sent.Before(opts.Since) {
-			break
-		}
-		totals, err := a.workspace.Totals(ctx, turn, paths.Literal)
-		switch {
-		case errors.Is(err, store.ErrNotFound):
-			rows = append(rows, turnRowJSON{Turn: turn})
-		case err != nil:
-			return err
-		case !narrowed || totals.Files+totals.Unknown > 0:
-			rows = append(rows, turnRowJSON{turn, &totals})
-		}
-	}
-	if len(rows) == 0 {
-		a.say("%s", pick(len(turns) > 0, "no turn matches", "no turn is on record here; see 'ckpt hook --help'"))
-	}
-	return result(a, rows, func() { a.printTurns(rows) })
+	return result(a, found, func() { a.printTurns(found) })
 }
 
-func (a *app) printTurns(turns []turnRowJSON) {
+func (a *app) printTurns(turns []workspace.ListedTurn) {
 	var ids []string
 	for _, turn := range turns {
 		ids = append(ids, turn.Conversation)

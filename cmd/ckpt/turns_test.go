@@ -151,7 +151,7 @@ $`, h.exits(0, "list", "--turns").stdout)
 	require.Contains(t, h.exits(0, "ls", "@prompt~1").stdout, "old")
 
 	listed := func(args ...string) (refs []string) {
-		for _, turn := range decode[[]turnRowJSON](t, h.exits(0, append([]string{"list", "--turns", "--json"}, args...)...)) {
+		for _, turn := range decode[[]workspace.ListedTurn](t, h.exits(0, append([]string{"list", "--turns", "--json"}, args...)...)) {
 			refs = append(refs, turn.Ref)
 		}
 		return refs
@@ -185,7 +185,7 @@ func TestWhereTwoConversationsCallsOverlapTheAuthorIsUnknown(t *testing.T) {
 	endTheirs()
 
 	h.requireUnknown([]string{"certain"}, []string{"either"}, "@turn")
-	totals := decode[[]turnRowJSON](t, h.exits(0, "list", "--turns", "--json"))[0].Changed
+	totals := decode[[]workspace.ListedTurn](t, h.exits(0, "list", "--turns", "--json"))[0].Changed
 	require.Equal(t, &workspace.Totals{Files: 1, Added: 1, Unknown: 1}, totals)
 	require.Contains(t, h.exits(0, "list", "--turns").stdout, " 1 (1?) ")
 	require.Contains(t, h.run("show", "@turn").stderr, "either: its author is unknown")

@@ -18,6 +18,10 @@ func (w *Workspace) CompareWithDisk(ctx context.Context, ref string, opts fsdir.
 		if err != nil {
 			return err
 		}
+		ctx, err = w.withOutsideSince(ctx, ref)
+		if err != nil {
+			return err
+		}
 		res, err = w.compare(ctx, states{checkpoints: []ulid.ULID{from.ID}, disk: handler}, opts, func(opts fsdir.CompareOptions) (fsdir.CompareResult, error) {
 			return handler.Compare(ctx, w.Dir, from.ID, opts)
 		})
@@ -108,7 +112,7 @@ func (w *Workspace) CompareWithParent(ctx context.Context, cp store.Checkpoint) 
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return parent, fsdir.CompareResult{}, err
 	}
-	res, err := w.plain.Compare(ctx, cp.Dir, parent.ID, fsdir.CompareOptions{To: cp.ID, LeftOut: true, Git: true})
+	res, err := w.plain.Compare(ctx, cp.Dir, parent.ID, fsdir.CompareOptions{To: cp.ID, LeftOut: true, Git: true, Outside: true})
 	if err != nil || parent.ID != cp.Parent {
 		res.Changes = nil
 	}

@@ -93,7 +93,7 @@ func (w *Workspace) creditStep(ctx context.Context, turn Turn, step prompts.Step
 		credit.Steps = append(credit.Steps, own)
 		return nil
 	}
-	res, err := w.plain.Compare(ctx, w.Dir, step.From, fsdir.CompareOptions{To: step.To, Git: true})
+	res, err := w.plain.Compare(ctx, w.Dir, step.From, fsdir.CompareOptions{To: step.To, Git: true, Outside: true})
 	if err != nil {
 		return err
 	}

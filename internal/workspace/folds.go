@@ -46,11 +46,18 @@ func (w *Workspace) Folds(asked []string, checkpoints ...ulid.ULID) *Folds {
 
 // Holding returns the topmost ignored folder above a path, or "".
 func (f *Folds) Holding(ctx context.Context, path string) string {
-	if f == nil || path == vfs.Root {
+	if f == nil || path == vfs.Root || filepath.IsAbs(path) {
 		return ""
 	}
 	parent, _ := vfs.Split(path)
 	return f.folder(ctx, parent).fold
+}
+
+// ignoresFile reports whether git ignores a file, or a folder above it.
+func (f *Folds) ignoresFile(ctx context.Context, path string) bool {
+	parent, _ := vfs.Split(path)
+	above := f.folder(ctx, parent)
+	return above.fold != "" || above.rules.Ignores(path, false)
 }
 
 func (f *Folds) folder(ctx context.Context, path string) folder {

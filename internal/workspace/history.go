@@ -78,9 +78,11 @@ func (w *Workspace) neverSeen(ctx context.Context, paths []string) (unknown []st
 
 // Purge takes paths of the directory out of all its checkpoints. They are literal: see PathsInHistory.
 func (w *Workspace) Purge(ctx context.Context, paths []string, opts store.PurgeOptions) (store.PurgeResult, error) {
-	spelled := make([]string, len(paths))
+	spelled := slices.Clone(paths)
 	for i, path := range paths {
-		spelled[i] = vfs.Respell(afero.NewOsFs(), w.Dir, path)
+		if !filepath.IsAbs(path) {
+			spelled[i] = vfs.Respell(afero.NewOsFs(), w.Dir, path)
+		}
 	}
 	return w.finder.Store.Purge(ctx, w.Dir, spelled, opts)
 }

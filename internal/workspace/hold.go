@@ -82,5 +82,6 @@ func (w *Workspace) change(ctx context.Context, dry bool, call func(context.Cont
 		return err
 	})
 	res.Recovered = append(recovered, res.Recovered...)
+	w.warnOfPermissions(ctx, &res)
 	return res, err
 }

@@ -90,6 +90,9 @@ func (w *Workspace) saveFork(ctx context.Context, dir string) (*returning, error
 		return nil, err
 	}
 	hasSource := err == nil
+	if hasSource && source.Dir != w.Dir && w.finder.HideOtherDirs {
+		return nil, errs.New(errs.ErrNotFound, "%s is no fork of this directory", text.Name(at.Dir))
+	}
 	if hasSource && source.Dir != w.Dir {
 		return nil, &OtherHomeError{Fork: at.Dir, Home: source.Dir}
 	}

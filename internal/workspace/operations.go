@@ -26,7 +26,9 @@ func (w *Workspace) Undo(ctx context.Context, opts fsdir.UndoOptions) (fsdir.Rol
 	if err != nil {
 		return fsdir.RollbackResult{}, err
 	}
-	return handler.Undo(ctx, w.Dir, opts)
+	res, err := handler.Undo(ctx, w.Dir, opts)
+	w.warnOfPermissions(ctx, &res)
+	return res, err
 }
 
 // Tag names the checkpoint of a REF, and returns it.

@@ -79,7 +79,7 @@ func (w *Workspace) ResolveAnywhere(ctx context.Context, ref string) (store.Chec
 // has, as after a pull.
 func (w *Workspace) resolveSource(ctx context.Context, ref string) (store.Checkpoint, error) {
 	cp, err := w.ResolveAnywhere(ctx, ref)
-	if !errors.Is(err, store.ErrNotFound) {
+	if !errors.Is(err, store.ErrNotFound) || w.finder.HideOtherDirs {
 		return cp, err
 	}
 	all, _ := w.finder.Store.List(ctx, store.ListOptions{})

@@ -26,6 +26,10 @@ func (w *Workspace) Rollback(ctx context.Context, ref string, opts fsdir.Rollbac
 		if err != nil {
 			return res, err
 		}
+		ctx, err = w.withOutsideSince(ctx, ref)
+		if err != nil {
+			return res, err
+		}
 		res, err = handler.Rollback(ctx, w.Dir, target.ID, opts)
 		res.Warnings = append(warnings, res.Warnings...)
 		if back, isPrompt := countBack(ref, PromptRef); isPrompt && len(res.Changes) > 0 {
@@ -78,7 +82,7 @@ func (w *Workspace) othersEdits(ctx context.Context, handler resolver.Handler, t
 		if to == reached {
 			return nil
 		}
-		res, err := handler.Compare(ctx, w.Dir, reached, fsdir.CompareOptions{To: to})
+		res, err := handler.Compare(ctx, w.Dir, reached, fsdir.CompareOptions{To: to, Outside: true})
 		for _, change := range res.Changes {
 			edited[change.Path] = edited[change.Path] || !slices.Contains(own, change.Path)
 		}

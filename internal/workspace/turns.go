@@ -18,6 +18,7 @@ import (
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/storage/prompts"
+	"github.com/ckpt/ckpt/store"
 )
 
 // The REFs that hooks make possible. With "~N" they count back through the same prompts.
@@ -184,6 +185,23 @@ func (w *Workspace) Turn(ctx context.Context, ref string) (Turn, error) {
 	return Turn{}, &RefError{Ref: ref, Err: err}
 }
 
+// withOutsideSince returns the context for a call about a REF. If that is a prompt, it says which files beyond
+// the directory tools have named since.
+func (w *Workspace) withOutsideSince(ctx context.Context, ref string) (context.Context, error) {
+	back, isPrompt := countBack(ref, PromptRef)
+	if !isPrompt {
+		return ctx, nil
+	}
+	turns, _, err := w.turns(ctx, 0, back+1)
+	extra := &engine.Extra{Dir: w.Dir, FirstSaved: make(map[string]ulid.ULID)}
+	for _, turn := range turns { // the oldest comes last, and stays
+		for path, id := range turn.prompt.Outside {
+			extra.FirstSaved[string(path)] = id
+		}
+	}
+	return engine.WithExtra(ctx, extra), err
+}
+
 // Totals sums up a turn's changes.
 type Totals struct {
 	Files int `json:"files"`
@@ -200,7 +218,7 @@ func (w *Workspace) Totals(ctx context.Context, turn Turn, paths []string) (Tota
 	if err != nil {
 		return Totals{}, err
 	}
-	opts := fsdir.CompareOptions{Steps: credit.Work().Steps, Paths: paths, Patch: io.Discard}
+	opts := fsdir.CompareOptions{Steps: credit.Work().Steps, Paths: paths, Patch: io.Discard, Outside: len(paths) == 0}
 	res, err := w.plain.Compare(ctx, w.Dir, ulid.ULID{}, opts)
 	totals := Totals{Files: CountFiles(res.Changes), Unknown: len(res.Unknown) + len(w.among(credit.Unknown, paths, nil))}
 	for _, change := range res.Changes {
@@ -210,4 +228,39 @@ func (w *Workspace) Totals(ctx context.Context, turn Turn, paths []string) (Tota
 		}
 	}
 	return totals, err
+}
+
+// ListedTurn is a turn with its totals.
+type ListedTurn struct {
+	Turn
+	// Changed is null if some of its checkpoints were discarded.
+	Changed *Totals `json:"changed"`
+}
+
+// ListTurns returns the turns, newest first, or those that have changed one of the options' paths.
+func (w *Workspace) ListTurns(ctx context.Context, opts store.ListOptions) (found []ListedTurn, warnings []string, err error) {
+	found = []ListedTurn{}
+	paths, err := w.PathsToList(ctx, opts.Paths)
+	if err != nil || paths.None {
+		return found, paths.Warnings, err
+	}
+	turns, _, err := w.Turns(ctx, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, turn := range turns {
+		if opts.Limit > 0 && len(found) == opts.Limit || turn.Sent.Before(opts.Since) {
+			break
+		}
+		totals, err := w.Totals(ctx, turn, paths.Literal)
+		switch {
+		case errors.Is(err, store.ErrNotFound):
+			found = append(found, ListedTurn{Turn: turn})
+		case err != nil:
+			return nil, nil, err
+		case len(paths.Literal) == 0 || totals.Files+totals.Unknown > 0:
+			found = append(found, ListedTurn{turn, &totals})
+		}
+	}
+	return found, paths.Warnings, nil
 }

@@ -22,6 +22,7 @@ func (p *push) narrow(ctx context.Context, loader object.Loader) error {
 	var lostGit, lostAttrs, lostHandler int
 	for _, rec := range p.records {
 		cp := &rec.Checkpoint
+		cp.Outside = nil
 		if !p.Git {
 			cp.Git = nil
 		}

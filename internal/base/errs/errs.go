@@ -14,6 +14,7 @@ var (
 	ErrExists    = errors.New("already exists")
 	ErrInvalid   = errors.New("invalid")
 	ErrInUse     = errors.New("in use")
+	ErrForbidden = errors.New("forbidden")
 	ErrClosed    = errors.New("the store is closed")
 	ErrDamaged   = errors.New("the store is damaged")
 )

@@ -47,8 +47,16 @@ func (s *Session) holdsDir(ctx context.Context, path string) bool {
 
 // Pin returns a context under which a directory's path must be free of symlinks.
 // A caller that has checked a path can then be sure that no symlink put in its way
-// since leads the work elsewhere.
-func Pin(ctx context.Context) context.Context { return context.WithValue(ctx, pinnedKey{}, true) }
+// since leads the work elsewhere. reaches says which other folders the work may change.
+func Pin(ctx context.Context, reaches func(folder string) bool) context.Context {
+	return context.WithValue(ctx, pinnedKey{}, reaches)
+}
+
+// Reaches reports whether the caller may have a folder changed.
+func Reaches(ctx context.Context, folder string) bool {
+	reaches, pinned := ctx.Value(pinnedKey{}).(func(string) bool)
+	return !pinned || reaches(folder)
+}
 
 // Pinned reports whether ctx comes from Pin.
 func Pinned(ctx context.Context) bool { return ctx.Value(pinnedKey{}) != nil }
@@ -61,6 +69,11 @@ type Extra struct {
 	// WithCheckpoint returns the changes that go with a Create, given the IDs of the
 	// directory and of the checkpoint. It is asked before the commit, which may yet fail.
 	WithCheckpoint func(dir, checkpoint ulid.ULID) []meta.Change
+	// Outside are files beyond the directory for a Create to save too, by their canonical paths.
+	Outside []string
+	// FirstSaved, unless it is nil, has the files beyond the directory that a Rollback or a Compare with the disk is
+	// about. Each has the checkpoint that holds it as it was.
+	FirstSaved map[string]ulid.ULID
 	// RollsBack is the guarded step that a Rollback closes.
 	RollsBack ulid.ULID
 	// Merged is how far forks are merged once a Merge is done.

@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/ckpt/ckpt/internal/platform/sys"
@@ -23,4 +24,7 @@ func (s Store) Prepare() error {
 	return err
 }
 
-func readOnly(cause error) error { return fmt.Errorf("the store cannot be written: %w", cause) }
+// ErrReadOnly matches the error of a store that cannot be written.
+var ErrReadOnly = errors.New("the store cannot be written")
+
+func readOnly(cause error) error { return fmt.Errorf("%w: %w", ErrReadOnly, cause) }

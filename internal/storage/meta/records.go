@@ -3,6 +3,8 @@ package meta
 import (
 	"cmp"
 	"crypto/rand"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 
@@ -76,6 +78,8 @@ type Checkpoint struct {
 	// Attributes says that an entry without extended attributes had none. If not, nothing is known of them.
 	Attributes bool         `json:"attributes,omitempty"`
 	Git        []Repository `json:"git,omitempty"`
+	// Outside are files beyond the directory that a tool has named. They never go to a remote.
+	Outside []OutsideFile `json:"outside,omitempty"`
 	// Purged are paths that count as left out, whether or not the checkpoint ever had them.
 	Purged []Text `json:"purged,omitempty"`
 	// Origin is the tree that it was made with, if a purge or a push has rewritten Root.
@@ -112,6 +116,11 @@ func (cp *Checkpoint) Trees(yield func(path string, top *object.Entry) bool) {
 			}
 		}
 	}
+	for _, file := range cp.Outside {
+		if file.Folder != (Root{}) && !yield(filepath.Dir(string(file.Path)), file.Folder.Entry()) {
+			return
+		}
+	}
 }
 
 // RepositoryPaths returns the Path of each of Git.
@@ -144,6 +153,24 @@ type Repository struct {
 	Lacks []Text `json:"lacks,omitempty"`
 	// Staged is a hash of what its index holds, apart from the stats of files.
 	Staged object.ID `json:"staged,omitzero"`
+}
+
+// OutsideFile is the state of one file beyond a checkpoint's directory.
+type OutsideFile struct {
+	// Path is absolute, and its folder is free of symlinks.
+	Path Text `json:"path"`
+	// Folder holds that file or nothing. It is zero if the folder was not there, or after a Failure.
+	Folder  Root `json:"folder,omitzero"`
+	Failure Text `json:"failure,omitempty"`
+}
+
+// FindOutside returns the record of a path, or nil.
+func FindOutside(files []OutsideFile, path string) *OutsideFile {
+	i := slices.IndexFunc(files, func(file OutsideFile) bool { return string(file.Path) == path })
+	if i < 0 {
+		return nil
+	}
+	return &files[i]
 }
 
 // Root is a checkpoint's top folder.

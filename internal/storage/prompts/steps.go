@@ -2,6 +2,8 @@ package prompts
 
 import (
 	"encoding/binary"
+	"maps"
+	"path/filepath"
 	"slices"
 
 	"github.com/oklog/ulid/v2"
@@ -23,7 +25,7 @@ type Call struct {
 	ID           string    `json:"id"`
 	Conversation string    `json:"conversation"`
 	Subject      meta.Text `json:"subject"`
-	// Named says that it changes no files of the directory but Files.
+	// Named says that it changes no files but Files. Those outside the directory are absolute.
 	Named bool        `json:"named,omitempty"`
 	Files []meta.Text `json:"files,omitempty"`
 	// Ends says that the step ended with this call, which did run.
@@ -32,6 +34,11 @@ type Call struct {
 	Outlived int `json:"outlived,omitempty"`
 	// Prompt is the Place of the one under which it began, or 0. AddStep sets it.
 	Prompt uint64 `json:"prompt,omitempty"`
+}
+
+// Outside returns those of its Files that lie beyond the directory.
+func (c *Call) Outside() []string {
+	return slices.DeleteFunc(meta.Strings(c.Files), func(path string) bool { return !filepath.IsAbs(path) })
 }
 
 func (p *Prompt) stepPrefix(dir ulid.ULID) []byte {
@@ -105,4 +112,26 @@ func (p *Prompt) follow(call Call) {
 	if !call.Ends {
 		p.Unended = append(p.Unended, call.ID)
 	}
+}
+
+// NoteOutside records that a checkpoint has saved the files beyond the directory that a call is about to change.
+type NoteOutside struct {
+	Dir        ulid.ULID
+	Call       Call
+	Checkpoint ulid.ULID
+}
+
+// Apply implements meta.Change.
+func (c NoteOutside) Apply(e meta.Editor) {
+	p, found := promptOf(e.Records, c.Dir, c.Call)
+	if !found {
+		return
+	}
+	earlier := p.Outside
+	p.Outside = make(map[meta.Text]ulid.ULID)
+	for _, path := range c.Call.Outside() {
+		p.Outside[meta.Text(path)] = c.Checkpoint
+	}
+	maps.Copy(p.Outside, earlier)
+	table.Put(e, key(c.Dir, p.Place), p)
 }

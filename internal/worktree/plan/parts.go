@@ -55,8 +55,27 @@ func (steps Steps) Below(path string) Steps {
 	return moved
 }
 
-// WithoutGit returns the steps that an undo reverses. It takes git's state back in another way.
-func (steps Steps) WithoutGit() Steps {
+// OutsideFiles returns the steps outside the directory that are not git's and not idle, with absolute paths.
+func (p *Plan) OutsideFiles() (files Steps) {
+	for _, part := range p.Outside {
+		files = append(files, slices.DeleteFunc(part.Steps.Below(part.Root), func(s Step) bool { return s.Git || s.Idle })...)
+	}
+	slices.SortFunc(files, func(a, b Step) int { return object.ComparePaths(a.Path, b.Path) })
+	return files
+}
+
+// ForUndo returns the steps that an undo reverses. It takes git's state back in another way.
+func (p *Plan) ForUndo() *Plan {
+	kept := &Plan{Steps: p.Steps.withoutGit()}
+	for _, part := range p.Outside {
+		if steps := part.Steps.withoutGit(); !steps[1:].Idle() {
+			kept.AddOutside(part.Root, steps)
+		}
+	}
+	return kept
+}
+
+func (steps Steps) withoutGit() Steps {
 	return slices.DeleteFunc(slices.Clone(steps), func(s Step) bool { return s.Git && s.Path != vfs.Root })
 }
 

@@ -93,6 +93,11 @@ func (w *walker) examine(d vfs.Dir, folder, name string, e *object.Entry, st *sy
 		omit(e, reason, detail)
 		return nil
 	}
+	if isPlaceholderFile(folder, e) {
+		if dropped, err := w.dropPlaceholder(vfs.Join(folder, name), e, in); dropped || err != nil {
+			return err
+		}
+	}
 	reason, detail := in.rules.Exclude(folder, e.Name, e.Type == object.Folder)
 	if reason == 0 && len(in.ignored) > 0 && in.ignored[vfs.Join(folder, e.Name)] {
 		reason = object.Ignored

@@ -55,6 +55,8 @@ type Request struct {
 	Dir   string       // canonical
 	Store layout.Store // left out if it lies inside Dir
 	Scope *scope.Scope
+	// Only, if set, is taken for the one name in Dir, which is then not listed.
+	Only string
 	// Rules apply as if the top folder's rule file began with them.
 	Rules *rules.Set
 	// Immutable, if set, reports whether a folder's files never change once they have their

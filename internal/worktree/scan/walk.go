@@ -188,6 +188,11 @@ func (v *visitor) enter(f *folder, in *setting) (vfs.Dir, error) {
 		omit(&f.entry, object.Store, storeDetail)
 		return nil, nil
 	}
+	if isPlaceholderFolder(f, v.names) {
+		if dropped, err := v.dropPlaceholder(f.path, &f.entry, in); dropped || err != nil {
+			return nil, err
+		}
+	}
 	if reason, detail := v.marked(d, f.path, v.names, in); reason != 0 {
 		if keep, err := v.exclude(f.path, &f.entry, reason, detail, in); !keep {
 			return nil, err
@@ -208,6 +213,10 @@ func (v *visitor) enter(f *folder, in *setting) (vfs.Dir, error) {
 
 // list takes the names from the folder's record if its own stat is unchanged.
 func (v *visitor) list(d vfs.Dir, f *folder) (err error) {
+	if v.req.Only != "" && f.parent == nil {
+		v.names = append(v.names[:0], v.req.Only)
+		return nil
+	}
 	var sound bool
 	f.cached, f.record = v.req.Cache.Folder(f.path)
 	v.cached, sound = f.record.Entries(v.cached)

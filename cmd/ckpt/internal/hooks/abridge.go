@@ -13,6 +13,7 @@ import (
 // What is kept of an event, in bytes of its JSON.
 const (
 	stringKept = 32 << 10  // enough for the longest path, however it is escaped
+	patchKept  = 4 << 20   // of a string that is a patch, whose files are named all through it
 	fieldKept  = 512 << 10 // of a list or object in the event, such as a tool's input
 	innerKept  = 32 << 10  // of one inside that, such as a command's words
 	maxEvent   = 8 << 20   // after all that has been cut
@@ -101,7 +102,11 @@ func (a *abridger) copyString() error {
 	start := len(a.out)
 	escaped := false // the last byte was a backslash that begins an escape
 	digitsLeft := 0  // of an escape such as \u00e9
-	for len(a.out)-start < stringKept || escaped || digitsLeft > 0 {
+	kept := stringKept
+	if first, _ := a.in.Peek(min(len(patchStart), a.in.Buffered())); string(first) == patchStart {
+		kept = patchKept
+	}
+	for len(a.out)-start < kept || escaped || digitsLeft > 0 {
 		b, err := a.in.ReadByte()
 		if err != nil {
 			return err

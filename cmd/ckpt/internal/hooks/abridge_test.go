@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/ckpt/ckpt/internal/workspace/agents"
 )
 
 const eventEnd = `"hook_event_name": "PostToolUse", "session_id": "s", "cwd": "/project", "tool_name": "Write"}`
@@ -20,9 +22,9 @@ func TestHugeEventIsReadInLittleMemoryWhateverComesFirst(t *testing.T) {
 	const size = 1 << 20
 	many := func(piece string) string { return strings.Repeat(piece, size/len(piece)) }
 	input := `"tool_input": {"file_path": "/project/a"}, `
-	claude, _ := Find("claude")
-	t.Setenv(claude.rootVariable, "")
-	want, err := claude.ReadCall(strings.NewReader("{" + input + eventEnd))
+	claude, _ := agents.Find("claude")
+	t.Setenv(claude.RootVariable, "")
+	want, err := ReadCall(claude, strings.NewReader("{"+input+eventEnd))
 	require.NoError(t, err)
 	require.Equal(t, "Write: a", want.Subject)
 
@@ -37,7 +39,7 @@ func TestHugeEventIsReadInLittleMemoryWhateverComesFirst(t *testing.T) {
 		event := strings.NewReader("{" + start + eventEnd)
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		call, err := claude.ReadCall(event)
+		call, err := ReadCall(claude, event)
 		runtime.ReadMemStats(&after)
 		require.NoError(t, err, name)
 		require.Equal(t, want, call, name)
@@ -63,16 +65,16 @@ func TestEventThatCannotBeMadeSmallIsRefused(t *testing.T) {
 func TestEventThatEndsInAPartThatIsSkippedIsRefused(t *testing.T) {
 	t.Parallel()
 	for _, end := range []string{`"short`, `"` + strings.Repeat("x", 2*stringKept), `[[[[1, `, `[[[["text`} {
-		_, err := Agents[0].ReadCall(strings.NewReader(`{"hook_event_name": "Stop", "more": ` + end))
+		_, err := ReadCall(agents.All[0], strings.NewReader(`{"hook_event_name": "Stop", "more": `+end))
 		require.ErrorIs(t, err, io.ErrUnexpectedEOF)
 	}
 }
 
 func TestNothingIsReadAfterAnEvent(t *testing.T) {
 	t.Parallel()
-	call, err := Agents[0].ReadCall(io.MultiReader(strings.NewReader("{"+eventEnd), iotest.ErrReader(io.ErrNoProgress)))
+	call, err := ReadCall(agents.All[0], io.MultiReader(strings.NewReader("{"+eventEnd), iotest.ErrReader(io.ErrNoProgress)))
 	require.NoError(t, err)
-	require.Equal(t, AfterTool, call.Moment)
+	require.Equal(t, agents.AfterTool, call.Moment)
 }
 
 func TestLongStringKeepsItsStartWhereverTheCutFalls(t *testing.T) {

@@ -6,11 +6,13 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/ckpt/ckpt/internal/workspace/agents"
 )
 
 func TestCallIsNamedForWhatItsToolIsGiven(t *testing.T) {
 	t.Parallel()
-	codex, _ := Find("codex")
+	codex, _ := agents.Find("codex")
 	for input, want := range map[string]string{
 		`{"command": ["bash", "-c", "ls\n-l"]}`:             "mcp__x: bash -c ls -l",
 		`{"file_path": "/project/src/a"}`:                   "mcp__x: src/a",
@@ -20,9 +22,9 @@ func TestCallIsNamedForWhatItsToolIsGiven(t *testing.T) {
 		`{"command": "` + strings.Repeat("é", 1<<20) + `"}`: "mcp__x: " + strings.Repeat("é", 112) + "...",
 	} {
 		event := bom + `{"hook_event_name": "PostToolUse", "cwd": "/project", "tool_name": "mcp__x", "tool_input": ` + input + "}\r\n\r\n"
-		call, err := codex.ReadCall(strings.NewReader(event))
+		call, err := ReadCall(codex, strings.NewReader(event))
 		require.NoError(t, err)
-		require.Equal(t, AfterTool, call.Moment)
+		require.Equal(t, agents.AfterTool, call.Moment)
 		require.Equal(t, want, call.Subject)
 	}
 }
@@ -31,8 +33,8 @@ func TestCallThatNeverEndsStopsOverlappingInTime(t *testing.T) {
 	t.Parallel()
 	var state dirState
 	began := time.Now()
-	state.advance(Call{Moment: BeforeTool, Conversation: "abandoned", ID: "1"}, "/project", turn{}, began)
-	later := Call{Moment: AfterTool, Conversation: "other", ID: "2"}
+	state.advance(Call{Moment: agents.BeforeTool, Conversation: "abandoned", ID: "1"}, "/project", turn{}, began)
+	later := Call{Moment: agents.AfterTool, Conversation: "other", ID: "2"}
 	require.Equal(t, "overlapping", state.advance(later, "/project", turn{}, began.Add(callLife)).describe().Labels["changes"])
 	require.NotContains(t, state.advance(later, "/project", turn{}, began.Add(callLife+1)).describe().Labels, "changes")
 }

@@ -58,6 +58,9 @@ func (d *document) bytes() []byte { return append([]byte(d.bom), d.root.Pack()..
 
 // member returns an object's value for a name, or nil. Of two, the last counts.
 func member(v *hujson.Value, name string) *hujson.Value {
+	if v == nil {
+		return nil
+	}
 	object, ok := v.Value.(*hujson.Object)
 	if !ok {
 		return nil
@@ -102,10 +105,10 @@ func (d *document) ours() map[string][]string {
 		if !ok {
 			continue
 		}
-		groups, _ := items(event.last)
-		for _, group := range groups {
-			hooks, _ := items(member(group.last, "hooks"))
-			for _, hook := range hooks {
+		entries, _ := items(event.last)
+		for _, entry := range entries {
+			grouped, _ := items(member(entry.last, "hooks"))
+			for _, hook := range append(grouped, entry) {
 				if command, ok := commandOf(hook.last); ok {
 					commands[name.String()] = append(commands[name.String()], command)
 				}
@@ -117,14 +120,13 @@ func (d *document) ours() map[string][]string {
 
 // removeOurs also removes each group and list that held nothing else.
 func (d *document) removeOurs() {
+	isOurs := func(hook *hujson.Value) bool {
+		_, ours := commandOf(hook)
+		return ours
+	}
 	hooks := member(&d.root, "hooks")
 	emptied := removeFrom(hooks, func(event *hujson.Value) bool {
-		return removeFrom(event, func(group *hujson.Value) bool {
-			return removeFrom(member(group, "hooks"), func(hook *hujson.Value) bool {
-				_, ours := commandOf(hook)
-				return ours
-			})
-		})
+		return removeFrom(event, func(entry *hujson.Value) bool { return isOurs(entry) || removeFrom(member(entry, "hooks"), isOurs) })
 	})
 	removeFrom(&d.root, func(v *hujson.Value) bool { return emptied && v == hooks })
 }
@@ -168,7 +170,7 @@ func removeFrom(v *hujson.Value, doomed func(*hujson.Value) bool) (emptied bool)
 	return emptied
 }
 
-func (d *document) addGroup(event string, group groupJSON) error {
+func (d *document) addEntry(event string, entry entryJSON) error {
 	hooks := member(&d.root, "hooks")
 	if hooks == nil {
 		hooks = d.add(&d.root, 1, "hooks", &hujson.Object{})
@@ -187,7 +189,7 @@ func (d *document) addGroup(event string, group groupJSON) error {
 	enc := json.NewEncoder(&encoded)
 	enc.SetEscapeHTML(false)
 	enc.SetIndent(strings.Repeat(d.indent, 3), d.indent)
-	if err := enc.Encode(group); err != nil {
+	if err := enc.Encode(entry); err != nil {
 		return err
 	}
 	value, err := hujson.Parse(bytes.ReplaceAll(encoded.Bytes(), []byte("\n"), []byte(d.newline)))

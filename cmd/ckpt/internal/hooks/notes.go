@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/layout"
 	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/workspace/agents"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -53,16 +55,34 @@ type turn struct {
 // turnOf returns the turn of a call. Its ID is zero if that is not known.
 func (n notes) turnOf(c Call) turn {
 	path := n.path(c.Conversation, "turn")
-	if c.Moment == Prompt && !c.Relayed {
+	if c.beginsTurn() {
 		begun := turn{ID: meta.NewID(), Sent: time.Now().UTC(), Text: c.Subject}
 		write(path, begun)
 		return begun
 	}
 	current := read[turn](path)
-	if c.Moment == EndOfTurn {
+	if c.endsTurn() {
 		_ = os.Remove(path)
 	}
 	return current
+}
+
+// conversationOf returns the user's conversation that a call belongs to. Where a sub-agent has one of its
+// own, that is the one at the top of those that started it.
+func (n notes) conversationOf(c Call) string {
+	if c.Parent == "" {
+		return c.Conversation
+	}
+	path := n.path(c.Conversation, "top")
+	top := cmp.Or(read[string](path), read[string](n.path(c.Parent, "top")), c.Parent)
+	switch c.Moment {
+	case agents.Prompt:
+		write(path, top)
+	case agents.EndOfTurn:
+		_ = os.Remove(path)
+	case agents.BeforeTool, agents.AfterTool:
+	}
+	return top
 }
 
 // Activity is when an agent's hook last ran, and when it last failed.

@@ -1,7 +1,6 @@
 package hooks
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,36 +12,35 @@ import (
 	"github.com/oklog/ulid/v2"
 	"github.com/spf13/afero"
 
-	"github.com/ckpt/ckpt/fsdir"
-	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/lock"
 	"github.com/ckpt/ckpt/internal/workspace"
+	"github.com/ckpt/ckpt/internal/workspace/agents"
 	"github.com/ckpt/ckpt/internal/worktree/git"
-	"github.com/ckpt/ckpt/store"
+	"github.com/ckpt/ckpt/internal/worktree/scan"
 )
 
-const (
-	pruneInterval = time.Hour
-	maxUntold     = 5
-)
+const maxUntold = 5
 
 // Recorder turns calls into checkpoints.
 type Recorder struct {
 	workspace.Finder
+	// StoreFlag is what a command needs to find the store, if anything.
+	StoreFlag string
 	// Patience is how long the agent waits for a call. Slow is called if a call
 	// has to wait for an earlier one that has outlasted that.
 	Patience time.Duration
 	Slow     func()
-	// Tell gives the user a call's warnings, or its error, and reports whether
-	// anyone was still listening. If not, they go with the next call's.
-	Tell func(messages []string) bool
+	// Tell answers a call, and reports whether anyone was still listening. If not,
+	// what was for the user goes with the next call's.
+	Tell func(Notices) bool
 }
 
 // Record makes an automatic checkpoint for a call, if anything has changed.
 func (r *Recorder) Record(ctx context.Context, c Call) {
 	notes := notebook(r.Store)
+	c.Conversation = notes.conversationOf(c)
 	at, err := r.locate(ctx, c)
 	var release lock.Release
 	if err == nil {
@@ -50,70 +48,108 @@ func (r *Recorder) Record(ctx context.Context, c Call) {
 	}
 	if err != nil {
 		notes.fired(c.Agent, "", err)
-		r.Tell([]string{Failure(err)})
+		r.Tell(failureOnce(c, err))
 		return
 	}
 	defer release()
 
 	state := read[dirState](notes.path(at.Dir, "state"))
-	if c.Moment == AfterTool && state.Head.IsZero() {
+	if state.hasSeen(c) {
+		r.Tell(Notices{})
+		return
+	}
+	said, err := r.checkpoint(ctx, at, c, &state)
+	notes.fired(c.Agent, at.Dir, err)
+	// Written before the agent goes on, since its next call reads it.
+	untold := state.Untold
+	state.Untold = nil
+	write(notes.path(at.Dir, "state"), state)
+	if r.Tell(Notices{User: slices.Concat(untold, said.User), Model: said.Model}) || len(untold)+len(said.User) == 0 {
+		return
+	}
+	for _, message := range said.User {
+		untold = append(untold, "earlier, in the background: "+message)
+	}
+	state.Untold = untold[max(len(untold)-maxUntold, 0):]
+	write(notes.path(at.Dir, "state"), state)
+}
+
+// failureOnce is Failure. Of an agent that works in the home directory, which is not saved, only its prompts tell.
+func failureOnce(c Call, err error) Notices {
+	if errors.Is(err, scan.ErrTooLarge) && !c.beginsTurn() {
+		return Notices{}
+	}
+	return Failure(err)
+}
+
+// checkpoint saves the directory at the end of the interval that a call ends, and brings state up to date.
+func (r *Recorder) checkpoint(ctx context.Context, at *workspace.Workspace, c Call, state *dirState) (said Notices, err error) {
+	if c.Moment == agents.AfterTool && state.Head.IsZero() {
 		head, _ := at.Resolve(ctx, workspace.Head)
 		state.Head = head.ID
 	}
-	passed := state.advance(c, at.Dir, notes.turnOf(c), time.Now())
-	extra := &engine.Extra{Dir: at.Dir, WithCheckpoint: passed.changes}
-	messages, err := checkpoint(engine.WithExtra(ctx, extra), at, passed.describe())
+	if c.beginsTurn() {
+		restores, _ := at.RestoresSince(ctx, c.Conversation) // the checkpoint reports a store that cannot be read
+		said = ofRestores(restores)
+	}
+	passed := state.advance(c, at.Dir, notebook(r.Store).turnOf(c), time.Now())
+	extra := &engine.Extra{Dir: at.Dir, WithCheckpoint: passed.changes, Outside: passed.outside(r.Store.Path())}
+	res, err := at.Create(engine.WithExtra(ctx, extra), passed.describe())
 	if head, done := extra.Checkpoint(); done {
 		state.commit(passed, head)
 	} else {
 		state.Head = ulid.ULID{} // lest the next step be credited with all since this one's start
 	}
-	notes.fired(c.Agent, at.Dir, err)
+	said.add(ofCheckpoint(&res))
 	if err != nil {
-		messages = append(messages, Failure(err))
-	}
-	// Written before the agent goes on, since its next call reads it.
-	untold := state.Untold
-	state.Untold = nil
-	write(notes.path(at.Dir, "state"), state)
-	if !r.Tell(slices.Concat(untold, messages)) && len(untold)+len(messages) > 0 {
-		for _, message := range messages {
-			untold = append(untold, "earlier, in the background: "+message)
+		said.add(Failure(err))
+		if c.Moment == agents.AfterTool && !passed.from.IsZero() && !vfs.Exists(afero.NewOsFs(), at.Dir) {
+			said.add(r.ofLostDir(at.Dir))
 		}
-		state.Untold = untold[max(len(untold)-maxUntold, 0):]
-		write(notes.path(at.Dir, "state"), state)
+		return said, err
 	}
+	if c.Moment == agents.AfterTool && !c.AsksWho {
+		said.add(r.ofRemovals(ctx, at, passed, &res, state.Repositories))
+	}
+	state.Repositories = res.Repositories
+	if lost := state.ofLostHooks(at.Dir); c.Moment == agents.AfterTool {
+		said.add(lost)
+	}
+	said.add(state.ofSurprises(res.LeftOut))
+	return said, nil
 }
 
-// Failure tells the user of an error that has cost a checkpoint.
-func Failure(err error) string {
-	if errors.Is(err, context.Canceled) {
-		return "no checkpoint was made: interrupted"
-	}
-	return fmt.Sprintf("no checkpoint was made: %v", err)
-}
-
-// locate finds the project's root, or the linked worktree that the agent is in;
-// never a subfolder that it has changed into.
+// locate finds the project that the agent was started in, or the linked worktree that it
+// is in now; never a subfolder that it has changed into.
 func (r *Recorder) locate(ctx context.Context, c Call) (*workspace.Workspace, error) {
 	if c.Fault != "" {
 		return nil, errors.New(c.Fault)
 	}
 	disk := afero.NewOsFs()
-	cwd, err := vfs.Canonical(disk, c.Cwd)
+	start, err := vfs.Canonical(disk, c.Cwd)
 	if err != nil {
 		return nil, err
 	}
-	root, _ := vfs.Canonical(disk, cmp.Or(c.Root, "/"))
-	for folder := cwd; folder != root && folder != "/"; folder = filepath.Dir(folder) {
-		if git.IsLinkedWorktree(disk, folder) {
-			return r.Exactly(ctx, folder)
+	if c.Root != "" {
+		root, err := vfs.Canonical(disk, c.Root)
+		if err != nil {
+			return nil, err
+		}
+		for start != root && start != "/" && !git.IsLinkedWorktree(disk, start) {
+			start = filepath.Dir(start)
+		}
+		if start == "/" {
+			start = root
 		}
 	}
-	if c.Root != "" {
-		return r.Exactly(ctx, c.Root)
+	at, err := r.Project(ctx, start)
+	if err != nil {
+		return nil, err
 	}
-	return r.Nearest(ctx, cwd)
+	if err := scan.RefuseVast(disk, at.Dir); err != nil {
+		return nil, fmt.Errorf("%s is not saved, since %w; start the agent in a project's folder", at.Dir, err)
+	}
+	return at, nil
 }
 
 // lockCalls puts one directory's calls in a row, so that each knows the others.
@@ -131,49 +167,4 @@ func (r *Recorder) lockCalls(ctx context.Context, notes notes, dir string) (lock
 		_ = os.Chtimes(path, now, now)
 	}
 	return release, err
-}
-
-func checkpoint(ctx context.Context, at *workspace.Workspace, opts fsdir.CreateOptions) (messages []string, err error) {
-	res, err := at.Create(ctx, opts)
-	for _, done := range res.Recovered {
-		messages = append(messages, fmt.Sprintf("settled an interrupted %s of %s, and left %s", done.Action, done.Dir, text.Count(len(done.Left), "path")))
-	}
-	if res.Unchanged {
-		return messages, err
-	}
-	if i := slices.IndexFunc(res.LeftOut, func(o store.Omission) bool { return o.Skipped }); i >= 0 {
-		messages = append(messages, fmt.Sprintf("checkpoint %d lacks %s, such as %s: %s",
-			res.Number, text.Count(res.Counts.Skipped, "path"), text.Name(res.LeftOut[i].Path), res.LeftOut[i].Detail))
-	}
-	return append(messages, res.Warnings...), err
-}
-
-// Tidy is PruneIfDue for a hook, which has nobody to tell of a failure.
-func (r *Recorder) Tidy(ctx context.Context, c Call) {
-	if err := PruneIfDue(ctx, r.Store); err != nil {
-		notebook(r.Store).fired(c.Agent, "", err)
-	}
-}
-
-// PruneIfDue applies the retention policy once in a while. It gives way to any
-// other work on the store, and is then due again.
-func PruneIfDue(ctx context.Context, st *store.Store) error {
-	stamp := filepath.Join(string(notebook(st)), "pruned")
-	info, err := os.Stat(stamp)
-	if err != nil {
-		write(stamp, time.Now())
-		return nil
-	}
-	if time.Since(info.ModTime()).Abs() < pruneInterval {
-		return nil
-	}
-	_, err = st.Prune(ctx, store.PruneOptions{Automatic: true})
-	if errors.Is(err, store.ErrInUse) {
-		return nil
-	}
-	write(stamp, time.Now())
-	if err != nil {
-		return fmt.Errorf("prune: %w", err)
-	}
-	return nil
 }

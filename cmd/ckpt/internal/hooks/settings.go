@@ -2,13 +2,16 @@ package hooks
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,53 +22,80 @@ import (
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/platform/sys"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/workspace/agents"
 )
 
 // mark begins each command that ckpt installs. To a shell it is a no-op.
 const mark = ": ckpt-hook; "
 
+// Program is the ckpt that hooks run, and its store. Both paths are absolute.
+type Program struct{ Binary, Store string }
+
 // command is the shell line for an agent to run. Whatever becomes of the binary,
 // it exits 0 and prints JSON, since any other code can block the agent.
-func (a Agent) command(binary, store string) string {
+func (p Program) command(a agents.Agent) string {
 	warning, _ := json.Marshal(Reply{Message: fmt.Sprintf(
-		"ckpt: no checkpoint was made: %s could not run. Run 'ckpt hook install %s' again, or uninstall.", text.Line(binary), a.Name)})
+		"ckpt: no checkpoint was made: %s could not run. Run 'ckpt hook install %s' again, or uninstall.", text.Line(p.Binary), a.Name)})
 	return fmt.Sprintf(`%s%s hook %s --store %s 2>/dev/null || { cat >/dev/null; printf '%%s\n' %s; }`,
-		mark, text.ShellWord(binary), a.Name, text.ShellWord(store), text.ShellWord(string(warning)))
+		mark, text.ShellWord(p.Binary), a.Name, text.ShellWord(p.Store), text.ShellWord(string(warning)))
 }
 
-// Reply is all that a hook ever prints.
-type Reply struct {
-	Message string `json:"systemMessage,omitempty"`
+// programOf is the inverse of Program.command.
+func programOf(command string) Program {
+	const word = `((?:'[^']*'|\\'|[^ '])+)`
+	found := regexp.MustCompile("^" + mark + word + ` hook \w+ --store ` + word).FindStringSubmatch(command)
+	if found == nil {
+		return Program{}
+	}
+	unquote := strings.NewReplacer(`'\''`, "'", "'", "").Replace
+	return Program{Binary: unquote(found[1]), Store: unquote(found[2])}
 }
 
-type hookJSON struct {
-	Type    string `json:"type"`
-	Command string `json:"command"`
-	Timeout int    `json:"timeout"`
+// entryJSON is one entry in an event's list: a hook, or a group of them. Each layout has some of the fields.
+type entryJSON struct {
+	Matcher    string      `json:"matcher,omitempty"`
+	Hooks      []entryJSON `json:"hooks,omitempty"`
+	Type       string      `json:"type,omitempty"`
+	Command    string      `json:"command,omitempty"`
+	Timeout    int         `json:"timeout,omitempty"`
+	Bash       string      `json:"bash,omitempty"`
+	TimeoutSec int         `json:"timeoutSec,omitempty"`
 }
 
-type groupJSON struct {
-	Matcher string     `json:"matcher,omitempty"`
-	Hooks   []hookJSON `json:"hooks"`
+func entryFor(a agents.Agent, e agents.Event, command string) entryJSON {
+	var matcher string
+	if e.Moment == agents.BeforeTool || e.Moment == agents.AfterTool {
+		matcher = a.Tools
+	}
+	switch a.Layout {
+	case agents.Flat:
+		return entryJSON{Matcher: matcher, Command: command, Timeout: a.Timeout}
+	case agents.FlatBash:
+		return entryJSON{Matcher: matcher, Type: "command", Bash: command, TimeoutSec: a.Timeout}
+	default:
+		return entryJSON{Matcher: matcher, Hooks: []entryJSON{{Type: "command", Command: command, Timeout: a.Timeout}}}
+	}
 }
 
 // Install adds ckpt's hooks to the settings at path, in place of any that it has
 // put there before. It reports whether the file has changed.
-func (a Agent) Install(path, binary, store string) (bool, error) {
+func Install(a agents.Agent, path string, p Program) (bool, error) {
+	command := p.command(a)
+	if a.Layout == agents.Plugin {
+		return putOwned(path, plugin(a, command))
+	}
 	return edit(path, func(d *document) error {
-		wanted := hookJSON{Type: "command", Command: a.command(binary, store), Timeout: a.timeout}
 		found := d.ours()
-		differs := func(e event) bool { return !slices.Equal(found[e.name], []string{wanted.Command}) }
-		if len(found) == len(a.events) && !slices.ContainsFunc(a.events, differs) {
+		differs := func(e agents.Event) bool { return !slices.Equal(found[e.Name], []string{command}) }
+		if len(found) == len(a.Events) && !slices.ContainsFunc(a.Events, differs) {
 			return nil
 		}
 		d.removeOurs()
-		for _, e := range a.events {
-			group := groupJSON{Hooks: []hookJSON{wanted}}
-			if e.moment == BeforeTool || e.moment == AfterTool {
-				group.Matcher = a.tools
-			}
-			if err := d.addGroup(e.name, group); err != nil {
+		if a.Layout != agents.Grouped && member(&d.root, "version") == nil {
+			d.add(&d.root, 1, "version", hujson.Int(1))
+		}
+		for _, e := range a.Events {
+			if err := d.addEntry(e.Name, entryFor(a, e, command)); err != nil {
 				return err
 			}
 		}
@@ -73,29 +103,47 @@ func (a Agent) Install(path, binary, store string) (bool, error) {
 	})
 }
 
-// Uninstall removes ckpt's hooks from the settings at path, and nothing else.
-func Uninstall(path string) (bool, error) {
-	return edit(path, func(d *document) error {
+// Uninstall removes ckpt's hooks from the settings at path, and nothing else. A file that has
+// only its version left goes, since an agent may refuse it without any hooks.
+func Uninstall(a agents.Agent, path string) (bool, error) {
+	if a.Layout == agents.Plugin {
+		return removeOwned(path)
+	}
+	bare := false
+	changed, err := edit(path, func(d *document) error {
 		d.removeOurs()
+		bare = strings.Join(strings.Fields(string(d.bytes())), "") == `{"version":1}`
 		return nil
 	})
+	if err == nil && changed && bare {
+		err = os.Remove(path)
+	}
+	return changed, err
 }
 
 // Installed reports whether the settings at path have ckpt's hooks.
-func Installed(path string) (bool, error) {
-	d, err := load(path)
-	return err == nil && len(d.ours()) > 0, err
+func Installed(a agents.Agent, path string) (bool, error) {
+	commands, err := commandsIn(a, path)
+	return len(commands) > 0, err
 }
 
-func load(path string) (d *document, err error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, errs.New(errs.ErrInvalid, "%s is not a file", path)
+func commandsIn(a agents.Agent, path string) ([]string, error) {
+	if a.Layout == agents.Plugin {
+		return commandsInPlugin(path)
 	}
-	content, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	d, err := load(path)
+	if err != nil {
 		return nil, err
 	}
-	d, err = parse(content)
+	return slices.Concat(slices.Collect(maps.Values(d.ours()))...), nil
+}
+
+func load(path string) (*document, error) {
+	content, err := readSettings(path)
+	if err != nil {
+		return nil, err
+	}
+	d, err := parse(content)
 	if err != nil {
 		return nil, errs.New(errs.ErrInvalid, "%s cannot be read as settings, and was left alone: %w", path, err)
 	}
@@ -162,7 +210,7 @@ func writeSuccessor(path, old string, content []byte) error {
 
 // commandOf returns a hook's command if it is one of ckpt's.
 func commandOf(hook *hujson.Value) (string, bool) {
-	if value := member(hook, "command"); value != nil {
+	if value := cmp.Or(member(hook, "command"), member(hook, "bash")); value != nil {
 		if literal, ok := value.Value.(hujson.Literal); ok && strings.HasPrefix(literal.String(), mark) {
 			return literal.String(), true
 		}

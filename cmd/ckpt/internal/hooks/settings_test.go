@@ -10,9 +10,12 @@ import (
 
 	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/testkit"
+	"github.com/ckpt/ckpt/internal/workspace/agents"
 )
 
 const settingsName = "settings.json"
+
+var claude, _ = agents.Find("claude")
 
 func settingsWith(t *testing.T, content string) testkit.Dir {
 	dir := testkit.TempDir(t)
@@ -21,13 +24,13 @@ func settingsWith(t *testing.T, content string) testkit.Dir {
 }
 
 func install(t *testing.T, dir testkit.Dir, binary string) (changed bool) {
-	changed, err := Agents[0].Install(dir.At(settingsName), binary, "/store")
+	changed, err := Install(claude, dir.At(settingsName), Program{binary, "/store"})
 	require.NoError(t, err)
 	return changed
 }
 
 func uninstall(t *testing.T, dir testkit.Dir) string {
-	changed, err := Uninstall(dir.At(settingsName))
+	changed, err := Uninstall(claude, dir.At(settingsName))
 	require.NoError(t, err)
 	require.True(t, changed)
 	return dir.Read(settingsName)
@@ -63,7 +66,7 @@ func TestUninstallRestoresSettingsHoweverTheyWereSaved(t *testing.T) {
 
 				installed := dir.Read(settingsName)
 				require.NotContains(t, installed, "/old/")
-				require.Equal(t, len(Agents[0].events), strings.Count(installed, mark))
+				require.Equal(t, len(claude.Events), strings.Count(installed, mark))
 				_, err := hujson.Parse([]byte(strings.TrimPrefix(installed, bom)))
 				require.NoError(t, err)
 				require.Equal(t, json.Valid([]byte(original)), json.Valid([]byte(installed)), "strict JSON stays strict")
@@ -109,11 +112,11 @@ func TestInstallLeavesSettingsOfAnotherShapeAlone(t *testing.T) {
 		"\xff\xfe{\x00}\x00":      "cannot be read as settings",
 	} {
 		dir := settingsWith(t, content)
-		_, err := Agents[0].Install(dir.At(settingsName), "/ckpt", "/store")
+		_, err := Install(claude, dir.At(settingsName), Program{"/ckpt", "/store"})
 		require.ErrorIs(t, err, errs.ErrInvalid)
 		require.ErrorContains(t, err, want)
 		require.Equal(t, content, dir.Read(settingsName))
 	}
-	_, err := Installed(testkit.TempDir(t).Path)
+	_, err := Installed(claude, testkit.TempDir(t).Path)
 	require.ErrorContains(t, err, "is not a file")
 }

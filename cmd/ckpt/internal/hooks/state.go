@@ -1,9 +1,7 @@
 package hooks
 
 import (
-	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -11,10 +9,13 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/storage/prompts"
 	"github.com/ckpt/ckpt/internal/workspace"
+	"github.com/ckpt/ckpt/internal/workspace/agents"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -24,6 +25,8 @@ const (
 	callLife = 30 * time.Minute
 	// maxMarked is how many turns can be under way in one directory.
 	maxMarked = 32
+	// maxSeen is how many events may come between the two deliveries of one.
+	maxSeen = 32
 )
 
 // dirState is what one directory's hooks remember between calls.
@@ -34,6 +37,24 @@ type dirState struct {
 	Head ulid.ULID `json:"head,omitzero"`
 	// Marked are the latest turns whose prompts are on record here.
 	Marked []ulid.ULID `json:"turns,omitempty"`
+	// Seen has the keys of the latest events.
+	Seen []string `json:"seen,omitempty"`
+	// Repositories are those of Head, and Hooked the agents that had hooks in the project then.
+	Repositories []string `json:"repositories,omitempty"`
+	Hooked       []string `json:"hooked,omitempty"`
+	// Mentioned has a digest of each path that the user has been told is not saved.
+	Mentioned []string `json:"mentioned,omitempty"`
+}
+
+// hasSeen notes an event, and reports whether another hook has had it before: the user's
+// and the project's both fire, and one agent may run another's.
+func (s *dirState) hasSeen(c Call) bool {
+	if c.Key == "" {
+		return false
+	}
+	seen := slices.Contains(s.Seen, c.Key)
+	s.Seen = append(s.Seen[max(len(s.Seen)-maxSeen, 0):], c.Key)
+	return seen
 }
 
 // running is a tool call that has begun and not ended.
@@ -42,17 +63,30 @@ type running struct {
 	Began time.Time `json:"began"`
 	// InStep says that the directory has changed meanwhile.
 	InStep bool `json:"in_step,omitempty"`
-	// Relayed marks a sub-agent's.
-	Relayed bool `json:"relayed,omitempty"`
-	// Background marks one of those that was open when the agent ended its turn.
+	// Helper and AsksWho are as in Call.
+	Helper  string `json:"helper,omitempty"`
+	AsksWho bool   `json:"asks_who,omitempty"`
+	// Background marks a sub-agent's that was open when the agent ended its turn.
 	Background bool `json:"background,omitempty"`
 }
 
 // outlasts reports whether it still counts as running after an event. A prompt with no end of a turn
 // before it means that the user has stopped the agent, often by refusing this very call.
 func (r *running) outlasts(c Call, now time.Time) bool {
-	turnIsOver := r.Conversation == c.Conversation && (c.Moment == Prompt && !c.Relayed || c.Moment == EndOfTurn)
-	return (r.Background || !turnIsOver) && now.Sub(r.Began) <= callLife
+	if now.Sub(r.Began) > callLife {
+		return false
+	}
+	if r.Conversation != c.Conversation {
+		return true
+	}
+	if r.Helper == c.Helper {
+		agent, _ := agents.Find(c.Agent)
+		hasFailed := agent.SerialEdits && r.Named && c.Moment == agents.BeforeTool
+		if hasFailed || c.Moment == agents.EndOfTurn {
+			return false
+		}
+	}
+	return r.Background || !c.beginsTurn()
 }
 
 // interval is the time from one hook's call in a directory to the next.
@@ -61,6 +95,8 @@ type interval struct {
 	from ulid.ULID // the head at its start
 	// calls were running in it. Of those, others go on.
 	calls, others []running
+	// begun is the call that its end begins, if any.
+	begun prompts.Call
 	// turn is to be marked at its end, unless it is zero. The agent may come to a directory in mid-turn.
 	turn turn
 }
@@ -71,14 +107,14 @@ func (s *dirState) advance(c Call, dir string, t turn, now time.Time) *interval 
 	if !slices.Contains(s.Marked, t.ID) {
 		passed.turn = t
 	}
-	own := running{Call: c.record(dir), Began: now, Relayed: c.Relayed}
+	own := running{Call: c.record(dir), Began: now, Helper: c.Helper, AsksWho: c.AsksWho}
 	if begun, found := s.take(c); found {
 		own.ID = begun.ID
 		own.Outlived = begun.Outlived
 		own.InStep = begun.InStep
 	}
 	for _, r := range s.Running {
-		if r.Relayed && r.Conversation == c.Conversation && c.Moment == EndOfTurn {
+		if r.Helper != "" && r.Conversation == c.Conversation && c.endsTurn() {
 			r.Background = true
 		}
 		if r.outlasts(c, now) {
@@ -88,13 +124,14 @@ func (s *dirState) advance(c Call, dir string, t turn, now time.Time) *interval 
 	}
 	s.Running = slices.Clone(passed.others)
 	switch c.Moment {
-	case BeforeTool:
+	case agents.BeforeTool:
 		s.Running = append(s.Running, own)
-	case AfterTool:
+		passed.begun = own.Call
+	case agents.AfterTool:
 		// An edit mostly fails because somebody else has changed its file.
 		own.Ends = !c.Failed || !own.Named
 		passed.calls = append(passed.calls, own)
-	case Prompt, EndOfTurn:
+	case agents.Prompt, agents.EndOfTurn:
 	}
 	return passed
 }
@@ -104,7 +141,7 @@ func (s *dirState) advance(c Call, dir string, t turn, now time.Time) *interval 
 func (s *dirState) take(c Call) (running, bool) {
 	for i, r := range slices.Backward(s.Running) {
 		alike := r.Conversation == c.Conversation && string(r.Subject) == c.Subject
-		if r.ID == c.ID || c.ID == "" && c.Moment == AfterTool && alike {
+		if r.ID == c.ID || c.ID == "" && c.Moment == agents.AfterTool && alike {
 			s.Running = slices.Delete(s.Running, i, i+1)
 			return r, true
 		}
@@ -147,7 +184,23 @@ func (i *interval) changes(dir, head ulid.ULID) (changes []meta.Change) {
 		prompt := prompts.Prompt{Checkpoint: head, Conversation: i.end.Conversation, Agent: i.end.Agent, Sent: i.turn.Sent, Text: meta.Text(i.turn.Text)}
 		changes = append(changes, prompts.Mark{Dir: dir, Prompt: prompt})
 	}
+	if len(i.begun.Outside()) > 0 {
+		changes = append(changes, prompts.NoteOutside{Dir: dir, Call: i.begun, Checkpoint: head})
+	}
 	return changes
+}
+
+// outside returns the files beyond the directory that its calls, and the next, have named. None lies in the store.
+func (i *interval) outside(store string) []string {
+	paths := i.begun.Outside()
+	for _, r := range i.calls {
+		paths = append(paths, r.Outside()...)
+	}
+	slices.Sort(paths)
+	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool {
+		_, inStore := vfs.Inside(afero.NewOsFs(), store, path)
+		return inStore
+	})
 }
 
 // describe names the checkpoint of what has changed in the interval.
@@ -157,45 +210,25 @@ func (i *interval) describe() fsdir.CreateOptions {
 		"agent": c.Agent, "conversation": c.Conversation, "event": string(c.Moment),
 	}}
 	switch c.Moment {
-	case Prompt:
+	case agents.Prompt:
 		opts.Message = "before the prompt: " + c.Subject
-	case BeforeTool:
+	case agents.BeforeTool:
 		opts.Message = "before " + c.Subject
-	case AfterTool:
+	case agents.AfterTool:
 		opts.Message = c.Subject
 		opts.Labels["tool"] = c.Tool
-	case EndOfTurn:
+	case agents.EndOfTurn:
 		opts.Message = "at the end of the turn"
 	}
 	switch {
 	case len(i.others) > 0:
 		opts.Labels["changes"] = "overlapping"
 		opts.Message += fmt.Sprintf(" (overlapping with %s)", i.others[len(i.others)-1].Subject)
-	case c.Moment != AfterTool:
+	case c.Moment != agents.AfterTool:
 		opts.Labels["changes"] = "between"
 		opts.Message = "between calls, " + opts.Message
 	}
 	return opts
-}
-
-// record returns a tool's call as a directory's steps have it. A file that is a symlink counts
-// with the one that it leads to.
-func (c Call) record(dir string) prompts.Call {
-	disk := afero.NewOsFs()
-	rec := prompts.Call{ID: cmp.Or(c.ID, meta.NewID().String()), Conversation: c.Conversation, Subject: meta.Text(c.Subject), Named: len(c.Files) > 0}
-	for _, file := range c.Files {
-		if !filepath.IsAbs(file) {
-			file = filepath.Join(c.Cwd, file)
-		}
-		folder, _ := vfs.Canonical(disk, filepath.Dir(file))
-		target, _ := vfs.Canonical(disk, file)
-		for _, path := range slices.Compact([]string{filepath.Join(folder, filepath.Base(file)), target}) {
-			if rel, inside := vfs.Inside(disk, dir, path); inside {
-				rec.Files = append(rec.Files, meta.Text(vfs.Respell(disk, dir, rel)))
-			}
-		}
-	}
-	return rec
 }
 
 // Unended returns the subjects of a turn's calls in a directory that have begun and not ended.
@@ -206,4 +239,21 @@ func Unended(st *store.Store, dir string, of workspace.Turn) (subjects []string)
 		}
 	}
 	return subjects
+}
+
+// Asker returns the conversation whose tool call is running a command with This in it.
+func Asker(st *store.Store, dir string) (string, error) {
+	var asking []string
+	for _, r := range read[dirState](notebook(st).path(dir, "state")).Running {
+		if r.AsksWho && !slices.Contains(asking, r.Conversation) {
+			asking = append(asking, r.Conversation)
+		}
+	}
+	switch len(asking) {
+	case 0:
+		return "", errs.New(errs.ErrNotFound, "no hook has seen an agent run this command in %s, so its conversation is not known", text.Name(dir))
+	case 1:
+		return asking[0], nil
+	}
+	return "", errs.New(errs.ErrInUse, "several conversations are running such a command at once: %s", text.Some(asking))
 }

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/ckpt/ckpt/internal/platform/proc"
-	"github.com/ckpt/ckpt/internal/workspace"
+	"github.com/ckpt/ckpt/internal/workspace/agents"
 )
 
 const (
@@ -37,13 +37,13 @@ func patience() time.Duration {
 	return usualPatience
 }
 
-// readEvent reads an event, and then the rest of the input, so that the agent's
+// readAndDrain reads an event, and then the rest of the input, so that the agent's
 // write does not fail. It does not depend on the agent closing the input.
-func readEvent(ctx context.Context, agent Agent, input io.Reader) (Call, error) {
+func readAndDrain(ctx context.Context, agent agents.Agent, input io.Reader) (Call, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	input = proc.UntilDone(ctx, input)
-	call, err := agent.ReadCall(input)
+	call, err := ReadCall(agent, input)
 	drain := drainAfterEvent
 	if err != nil {
 		drain = drainAfterFault
@@ -55,80 +55,84 @@ func readEvent(ctx context.Context, agent Agent, input io.Reader) (Call, error) 
 }
 
 // HandOff reads an event from standard input, and passes it to a worker: this program
-// again, whose arguments make it call Work. It waits for the worker's messages as
+// again, whose arguments make it call Work. It waits for the worker's notices as
 // long as the agent will.
-func HandOff(ctx context.Context, agent Agent, workerArgs ...string) (messages []string, err error) {
-	call, err := readEvent(ctx, agent, os.Stdin)
+func HandOff(ctx context.Context, agent agents.Agent, workerArgs ...string) (Reply, error) {
+	call, err := readAndDrain(ctx, agent, os.Stdin)
 	if errors.Is(err, context.Canceled) {
-		return nil, errors.New("the hook was interrupted before it had read the event")
+		return Reply{}, errors.New("the hook was interrupted before it had read the event")
 	}
 	if err != nil {
 		call = Call{Agent: agent.Name, Fault: err.Error()} // for 'hook status' to show too
 	} else if call.Moment == "" {
-		return nil, nil
+		return Reply{}, nil
 	}
+	said, err := askWorker(ctx, call, workerArgs)
+	return said.Reply(call), err
+}
+
+func askWorker(ctx context.Context, call Call, workerArgs []string) (said Notices, err error) {
 	binary, err := os.Executable()
 	if err != nil {
-		return nil, err
+		return said, err
 	}
 	cmd := exec.Command(binary, workerArgs...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	in, err := cmd.StdinPipe()
 	if err != nil {
-		return nil, err
+		return said, err
 	}
 	out, err := cmd.StdoutPipe()
 	if err != nil {
-		return nil, err
+		return said, err
 	}
 	if err := cmd.Start(); err != nil {
-		return nil, err
+		return said, err
 	}
 	// Not left to a goroutine, which this process might not wait for.
 	err = errors.Join(json.NewEncoder(in).Encode(call), in.Close())
 	if err != nil {
-		return nil, err
+		return said, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience())
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = out.Close() })
-	switch err := json.NewDecoder(out).Decode(&messages); {
+	switch err := json.NewDecoder(out).Decode(&said); {
 	case err != nil && ctx.Err() != nil:
-		return []string{InBackground}, nil
+		return forUser(InBackground), nil
 	case errors.Is(err, io.EOF):
-		return nil, fmt.Errorf("its worker died: %w", cmd.Wait())
+		return said, fmt.Errorf("its worker died: %w", cmd.Wait())
 	default:
-		return messages, err
+		return said, err
 	}
 }
 
 // Work makes the checkpoint. It has a session of its own, so a signal that
 // ends ctx was meant for this very process, and not for the hook or the agent.
-func Work(ctx context.Context, openStore func() (workspace.Finder, error)) {
+func Work(ctx context.Context, open func() (*Recorder, error)) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the hook may have stopped waiting
 	told := false
-	tell := func(messages []string) bool {
-		heard := !told && json.NewEncoder(os.Stdout).Encode(messages) == nil
+	tell := func(said Notices) bool {
+		heard := !told && json.NewEncoder(os.Stdout).Encode(said) == nil
 		told = true
 		return heard
 	}
 	var call Call
 	err := json.NewDecoder(proc.UntilDone(ctx, os.Stdin)).Decode(&call)
 	if err != nil {
-		tell([]string{Failure(err)})
+		tell(Failure(err))
 		return
 	}
-	finder, err := openStore()
+	recorder, err := open()
 	if err != nil {
-		tell([]string{Failure(err)})
+		tell(Failure(err))
 		return
 	}
-	recorder := &Recorder{
-		Finder: finder, Patience: patience(),
-		Tell: tell, Slow: func() { tell([]string{InBackground}) },
-	}
+	recorder.Patience = patience()
+	recorder.Tell = tell
+	recorder.Slow = func() { tell(forUser(InBackground)) }
 	recorder.Record(ctx, call)
-	if call.Moment == EndOfTurn && ctx.Err() == nil {
+	if call.endsTurn() && ctx.Err() == nil {
 		recorder.Tidy(ctx, call)
 	}
 }

@@ -15,19 +15,28 @@ const (
 	maxText   = 2000
 )
 
+// contentFields have the content of files, which gets all the room that there is.
+var contentFields = []string{"content", exactContent, "patch", "patch_base64"}
+
+// exactContent is left out where "content" has the same as text.
+const exactContent = "content_base64"
+
 // bound returns a result as an object of at most maxResult bytes. A list at the
-// top becomes "checkpoints". If lists or labels had to be cut, "truncated" gives
-// their true lengths; a text that was cut ends in "...".
-func bound(result json.RawMessage) (json.RawMessage, error) {
+// top goes under listName. If lists, labels or content had to be cut, "truncated" gives
+// their true lengths; another text that was cut ends in "...".
+func bound(result json.RawMessage, listName string) (json.RawMessage, error) {
 	var value any
 	if err := json.Unmarshal(result, &value); err != nil {
 		return nil, err
 	}
 	object, ok := value.(map[string]any)
 	if !ok {
-		object = map[string]any{"checkpoints": value}
+		object = map[string]any{listName: value}
 	}
-	for c := (cutter{items: maxItems, text: maxText}); ; c.items, c.text = c.items/2, c.text*3/4 {
+	if object["content"] != nil {
+		delete(object, exactContent)
+	}
+	for c := (cutter{items: maxItems, text: maxText, content: maxResult}); ; c = c.tighter() {
 		c.lengths = make(map[string]int)
 		cut := c.object("", object)
 		if len(c.lengths) > 0 {
@@ -40,8 +49,13 @@ func bound(result json.RawMessage) (json.RawMessage, error) {
 }
 
 type cutter struct {
-	items, text int
-	lengths     map[string]int // of the lists that were cut, by their paths
+	items, text, content int
+	lengths              map[string]int // of what was cut, by its path
+}
+
+func (c cutter) tighter() cutter {
+	const base64Unit = 4
+	return cutter{items: c.items / 2, text: c.text * 3 / 4, content: c.content * 3 / 4 / base64Unit * base64Unit}
 }
 
 func (c cutter) object(path string, object map[string]any) map[string]any {
@@ -73,9 +87,21 @@ func (c cutter) value(path string, value any) any {
 		}
 		return cut
 	case string:
+		if slices.Contains(contentFields, path) {
+			return c.start(path, v)
+		}
 		if short := fmt.Sprintf("%.*s", c.text, v); short != v {
 			return short + "..."
 		}
 	}
 	return value
+}
+
+// start returns what there is room for of some content.
+func (c cutter) start(path, content string) string {
+	if len(content) <= c.content {
+		return content
+	}
+	c.lengths[path] = len(content)
+	return strings.ToValidUTF8(content[:c.content], "")
 }

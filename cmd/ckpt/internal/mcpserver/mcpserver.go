@@ -16,42 +16,67 @@ import (
 
 const instructions = `ckpt saves the working directory and puts it back exactly, git-ignored files included.
 Call checkpoint_create before a risky change, checkpoint_diff to see what has changed since, and
-checkpoint_rollback to go back. checkpoint_undo takes a rollback back. It never changes git's history.`
+checkpoint_rollback to go back. With ckpt's hooks, all of that is saved by itself, and checkpoint_revert with
+the ref @turn~1 takes back your previous turn and nobody else's work. checkpoint_undo takes a rollback or
+a revert back. Git's branches and history change only if you pass git.`
 
 // maxArguments is what a request to the A2A server may have. Arguments take many
 // times their size in memory once they are decoded.
 const maxArguments = 1 << 20
 
 // New returns a server with a tool for each checkpoint operation.
-func New(facade *a2a.Facade, version string) *mcp.Server {
+func New(facade *a2a.Facade, version string) (*mcp.Server, error) {
 	server := mcp.NewServer(&mcp.Implementation{Name: "ckpt", Version: version}, &mcp.ServerOptions{Instructions: instructions})
 	for _, op := range facade.Operations() {
 		if !strings.HasPrefix(op.Name, "checkpoint.") {
 			continue
 		}
-		server.AddTool(&mcp.Tool{
-			Name:        strings.ReplaceAll(op.Name, ".", "_"), // many models take no dot in a tool's name
-			Description: op.Description,
-			InputSchema: op.Params,
-			Annotations: &mcp.ToolAnnotations{
-				ReadOnlyHint: op.ReadOnly, IdempotentHint: op.ReadOnly, DestructiveHint: new(op.Destructive), OpenWorldHint: new(false),
-			},
-		}, func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-			if len(req.Params.Arguments) > maxArguments {
-				return answer(nil, errors.New("a call's arguments have at most 1 MiB"))
-			}
-			return answer(facade.Dispatch(ctx, op.Name, req.Params.Arguments))
+		tool, err := toolFor(op)
+		if err != nil {
+			return nil, err
+		}
+		server.AddTool(tool, func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			return answer(call(ctx, facade, op.Name, req.Params.Arguments)), nil
 		})
 	}
-	return server
+	return server, nil
+}
+
+func toolFor(op a2a.Operation) (*mcp.Tool, error) {
+	input, inputErr := inputSchema(op.Params)
+	output, outputErr := outputSchema(op.Result)
+	return &mcp.Tool{
+		Name:         strings.ReplaceAll(op.Name, ".", "_"), // many models take no dot in a tool's name
+		Description:  op.Description,
+		InputSchema:  input,
+		OutputSchema: output,
+		Annotations: &mcp.ToolAnnotations{
+			ReadOnlyHint: op.ReadOnly, IdempotentHint: op.ReadOnly, DestructiveHint: new(op.Destructive), OpenWorldHint: new(false),
+		},
+	}, errors.Join(inputErr, outputErr)
+}
+
+func call(ctx context.Context, facade *a2a.Facade, operation string, params json.RawMessage) (json.RawMessage, error) {
+	if len(params) > maxArguments {
+		return nil, errors.New("a call's arguments have at most 1 MiB")
+	}
+	var args arguments
+	if json.Unmarshal(params, &args) == nil { // or else the facade says what is wrong
+		args.quoteRefs()
+		params, _ = json.Marshal(args)
+	}
+	result, err := facade.Dispatch(ctx, operation, params)
+	if err != nil {
+		return nil, err
+	}
+	return bound(result, args.listName())
 }
 
 // answer gives an error to the model, which can act on it, not to the protocol.
-func answer(result json.RawMessage, err error) (*mcp.CallToolResult, error) {
+func answer(result json.RawMessage, err error) *mcp.CallToolResult {
 	if err != nil {
 		text := fmt.Sprintf("%.*s", maxText, err)
-		return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil
+		return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: text}}}
 	}
-	bounded, err := bound(result)
-	return &mcp.CallToolResult{StructuredContent: bounded, Content: []mcp.Content{&mcp.TextContent{Text: string(bounded)}}}, err
+	return &mcp.CallToolResult{StructuredContent: result, Content: []mcp.Content{&mcp.TextContent{Text: string(result)}}}
 }

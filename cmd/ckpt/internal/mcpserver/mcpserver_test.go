@@ -1,11 +1,14 @@
 package mcpserver_test
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -38,7 +41,9 @@ func connect(t *testing.T) client {
 	facade, err := a2a.New(st, resolver.New(st), a2a.Options{Roots: []string{top.At("work")}, Dir: top.At("work")})
 	require.NoError(t, err)
 	near, far := mcp.NewInMemoryTransports()
-	server, err := mcpserver.New(facade, "1.2.3").Connect(t.Context(), far, nil)
+	tools, err := mcpserver.New(facade, "1.2.3")
+	require.NoError(t, err)
+	server, err := tools.Connect(t.Context(), far, nil)
 	require.NoError(t, err)
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), near, nil)
 	require.NoError(t, err)
@@ -60,6 +65,7 @@ func (c client) try(tool string, args obj) (*mcp.CallToolResult, string) {
 	return res, text
 }
 
+// call also requires the arguments and the result to fit the tool's schemas.
 func (c client) call(tool string, args obj) (result obj) {
 	c.t.Helper()
 	res, text := c.try(tool, args)
@@ -68,7 +74,28 @@ func (c client) call(tool string, args obj) (result obj) {
 	structured, err := json.Marshal(res.StructuredContent)
 	require.NoError(c.t, err)
 	require.JSONEq(c.t, text, string(structured))
+
+	list, err := c.ListTools(c.t.Context(), nil)
+	require.NoError(c.t, err)
+	described := list.Tools[slices.IndexFunc(list.Tools, func(t *mcp.Tool) bool { return t.Name == "checkpoint_"+tool })]
+	c.fits(described.OutputSchema, result)
+	if args != nil {
+		c.fits(described.InputSchema, args)
+	}
 	return result
+}
+
+func (c client) fits(listed any, value obj) {
+	c.t.Helper()
+	encoded, err := json.Marshal(listed)
+	require.NoError(c.t, err)
+	var schema jsonschema.Schema
+	require.NoError(c.t, json.Unmarshal(encoded, &schema))
+	require.Equal(c.t, "object", schema.Type)
+	resolved, err := schema.Resolve(nil)
+	require.NoError(c.t, err)
+	require.NoError(c.t, resolved.Validate(value))
+	require.Error(c.t, resolved.Validate(obj{"truncated": "no", "dir": 1}))
 }
 
 func TestTheToolsAreTheCheckpointOperationsWithSchemasAndHints(t *testing.T) {
@@ -77,21 +104,30 @@ func TestTheToolsAreTheCheckpointOperationsWithSchemasAndHints(t *testing.T) {
 	require.NoError(t, err)
 	type hints struct{ readOnly, destructive bool }
 	got := make(map[string]hints)
+	required := make(map[string]string)
 	for _, tool := range list.Tools {
 		got[tool.Name] = hints{tool.Annotations.ReadOnlyHint, *tool.Annotations.DestructiveHint}
 		assert.False(t, *tool.Annotations.OpenWorldHint)
 		assert.NotEmpty(t, tool.Description)
 		schema := tool.InputSchema.(obj)
 		assert.Contains(t, schema["properties"], "dir")
-		if tool.Name == "checkpoint_discard" {
-			assert.Equal(t, []any{"refs"}, schema["required"])
-		} else {
-			assert.Empty(t, schema["required"])
+		if schema["required"] != nil {
+			required[tool.Name] = fmt.Sprint(schema["required"])
+		}
+		if strings.Contains(fmt.Sprint(schema), "@prompt") {
+			assert.Contains(t, tool.Description, "@prompt~1")
+		}
+		if strings.Contains(fmt.Sprint(schema), "@turn") {
+			assert.Contains(t, tool.Description, "@turn~1")
 		}
 	}
+	assert.Equal(t, map[string]string{
+		"checkpoint_discard": "[refs]", "checkpoint_cat": "[path]", "checkpoint_revert": "[ref]", "checkpoint_fork": "[new_dir]", "checkpoint_merge": "[forks]",
+	}, required)
 	assert.Equal(t, map[string]hints{
 		"checkpoint_create": {}, "checkpoint_list": {readOnly: true}, "checkpoint_diff": {readOnly: true},
 		"checkpoint_rollback": {destructive: true}, "checkpoint_undo": {destructive: true}, "checkpoint_discard": {destructive: true},
+		"checkpoint_cat": {readOnly: true}, "checkpoint_revert": {destructive: true}, "checkpoint_fork": {}, "checkpoint_merge": {destructive: true},
 	}, got)
 }
 
@@ -153,4 +189,48 @@ func TestLabelsAreCutLikeAList(t *testing.T) {
 	assert.Len(t, made["id"], 26)
 	assert.NotEmpty(t, made["labels"])
 	assert.Equal(t, obj{"labels": 64.0}, made["truncated"])
+}
+
+func TestANumberIsTakenForARef(t *testing.T) {
+	c := connect(t)
+	c.call("create", nil)
+	c.work.Write("file", "two")
+	c.call("create", nil)
+	assert.Contains(t, c.call("diff", obj{"from": 1, "to": 2, "patch": true})["patch"], "+two")
+	assert.Equal(t, "one", c.call("cat", obj{"ref": 1, "path": "file"})["content"])
+	c.call("fork", obj{"ref": 2, "new_dir": "copy"})
+	c.call("revert", obj{"ref": 2})
+	assert.Equal(t, "one", c.work.Read("file"))
+	c.work.Write("copy/new", "made there")
+	c.call("merge", obj{"forks": []any{"copy"}})
+	assert.Equal(t, "made there", c.work.Read("new"))
+	assert.Len(t, c.call("discard", obj{"refs": []any{1, "2"}})["checkpoints"], 2)
+	assert.Equal(t, obj{"turns": []any{}}, c.call("list", obj{"turns": true}))
+
+	for _, args := range []obj{{"ref": 1.5}, {"ref": -1}, {"ref": true}, {"paths": []any{1}}} {
+		res, text := c.try("rollback", args)
+		assert.True(t, res.IsError)
+		assert.Contains(t, text, "bad parameters")
+	}
+}
+
+func TestContentGetsTheRoomThatThereIs(t *testing.T) {
+	c := connect(t)
+	c.call("create", nil)
+	fits, long := strings.Repeat("a line\n", 2000), strings.Repeat("é", 50_000)
+	c.work.Write("fits", fits)
+	c.work.Write("long", long)
+	c.work.Write("binary", strings.Repeat("\x00", 30_000))
+	id := c.call("create", nil)["id"]
+	assert.Equal(t, obj{"id": id, "path": "fits", "content": fits}, c.call("cat", obj{"path": "fits"}))
+
+	cut := c.call("cat", obj{"path": "long"})
+	assert.Equal(t, obj{"content": 100_000.0}, cut["truncated"])
+	assert.Greater(t, len(cut["content"].(string)), 16<<10)
+	assert.True(t, strings.HasPrefix(long, cut["content"].(string)))
+
+	start, err := base64.StdEncoding.DecodeString(c.call("cat", obj{"path": "binary"})["content_base64"].(string))
+	require.NoError(t, err)
+	assert.Equal(t, make([]byte, 13_824), start)
+	assert.Contains(t, c.call("diff", obj{"from": 1, "patch": true})["truncated"], "patch")
 }

@@ -1,0 +1,97 @@
+package a2a
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"time"
+
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/workspace"
+	"github.com/ckpt/ckpt/store"
+)
+
+type listParams struct {
+	conversationParam
+	Limit  uint32            `json:"limit,omitempty" jsonschema:"at most this many"`
+	Turns  bool              `json:"turns,omitempty" jsonschema:"list the user's prompts instead, each with what the agent changed for it"`
+	Since  string            `json:"since,omitempty" jsonschema:"only those since an age such as 2h, or a date or time such as 2026-12-24"`
+	Labels map[string]string `json:"labels,omitempty" jsonschema:"only checkpoints with all these labels"`
+	Paths  []string          `json:"paths,omitempty" jsonschema:"only those that changed one of these, relative to the directory"`
+}
+
+// listing is one of two lists.
+type listing struct {
+	checkpoints []store.Checkpoint
+	turns       []workspace.ListedTurn
+}
+
+func (l listing) MarshalJSON() ([]byte, error) {
+	if l.turns != nil {
+		return json.Marshal(l.turns)
+	}
+	return json.Marshal(l.checkpoints)
+}
+
+func (b *builtins) list(ctx context.Context, w *workspace.Workspace, p listParams) (res listing, err error) {
+	opts := store.ListOptions{Limit: int(p.Limit), Labels: p.Labels, Paths: p.Paths}
+	if p.Since != "" {
+		opts.Since, err = text.ParseTime(p.Since, time.Now())
+		if err != nil {
+			return res, errs.New(errs.ErrInvalid, "since: %w", err)
+		}
+	}
+	switch {
+	case !p.Turns:
+		res.checkpoints, _, err = w.List(ctx, opts)
+	case len(p.Labels) > 0:
+		err = errs.New(errs.ErrInvalid, "turns have no labels")
+	default:
+		res.turns, _, err = w.ListTurns(ctx, opts)
+	}
+	return res, err
+}
+
+type diffParams struct {
+	conversationParam
+	From  string   `json:"from,omitempty" jsonschema:"a checkpoint's number, id or tag, @ for the head, @~N for an ancestor, @prompt, or @turn; @ by default"`
+	To    string   `json:"to,omitempty" jsonschema:"a later checkpoint; the disk by default"`
+	Paths []string `json:"paths,omitempty" jsonschema:"only these, relative to the directory"`
+	Patch bool     `json:"patch,omitempty" jsonschema:"also return the changes as a patch in git's format"`
+	Git   bool     `json:"git,omitempty" jsonschema:"also say how git's state differs"`
+}
+
+type diffResult struct {
+	fsdir.CompareResult
+	patch
+}
+
+func (b *builtins) diff(ctx context.Context, w *workspace.Workspace, p diffParams) (res diffResult, err error) {
+	res.patch, err = withPatch(p.Patch, func(patch io.Writer) (err error) {
+		res.CompareResult, err = compare(ctx, w, cmp.Or(p.From, workspace.Head), p.To, fsdir.CompareOptions{Paths: p.Paths, Git: p.Git, Patch: patch})
+		return err
+	})
+	return res, err
+}
+
+func compare(ctx context.Context, w *workspace.Workspace, from, to string, opts fsdir.CompareOptions) (res fsdir.CompareResult, err error) {
+	if to != "" {
+		return w.Compare(ctx, from, to, opts)
+	}
+	if !workspace.IsTurn(from) {
+		_, res, err = w.CompareWithDisk(ctx, from, opts)
+		return res, err
+	}
+	turn, err := w.Turn(ctx, from)
+	if err != nil {
+		return res, err
+	}
+	credit, err := w.Credit(ctx, turn)
+	if err != nil {
+		return res, err
+	}
+	return w.CompareTurn(ctx, credit, opts)
+}

@@ -1,0 +1,83 @@
+package a2a
+
+import (
+	"context"
+	"io"
+
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/workspace"
+)
+
+// mergeOptions are the parameters that a merge and a revert share.
+type mergeOptions struct {
+	Leave   []string `json:"leave,omitempty" jsonschema:"paths to neither save nor touch"`
+	DryRun  bool     `json:"dry_run,omitempty" jsonschema:"only say what would change"`
+	Patch   bool     `json:"patch,omitempty" jsonschema:"with dry_run, return that as a patch too"`
+	Markers bool     `json:"markers,omitempty" jsonschema:"go on in spite of conflicts, and write git's markers"`
+	Force   bool     `json:"force,omitempty" jsonschema:"go on in spite of conflicts, and overwrite those files; they are saved first"`
+}
+
+type mergeResult struct {
+	fsdir.RollbackResult
+	patch
+}
+
+// merging gives run the options, for these paths.
+func (b *builtins) merging(p mergeOptions, paths []string, run func(fsdir.MergeOptions) (fsdir.RollbackResult, error)) (res mergeResult, err error) {
+	if p.Patch && !p.DryRun || p.Markers && p.Force {
+		return res, errs.New(errs.ErrInvalid, "patch goes only with dry_run, and markers not with force")
+	}
+	res.patch, err = withPatch(p.Patch, func(patch io.Writer) (err error) {
+		res.RollbackResult, err = b.rolledBack(run(fsdir.MergeOptions{
+			Select: &fsdir.Selection{Paths: paths, Leave: p.Leave}, Lines: true, DryRun: p.DryRun, Markers: p.Markers, Force: p.Force, Patch: patch,
+		}))
+		return err
+	})
+	return res, err
+}
+
+type revertParams struct {
+	conversationParam
+	Ref   string   `json:"ref" jsonschema:"@turn, @turn~N, one checkpoint's step by its number, id or tag, or a range A..B"`
+	Paths []string `json:"paths,omitempty" jsonschema:"only these, relative to the directory"`
+	Git   bool     `json:"git,omitempty" jsonschema:"take back what it did to git's state too"`
+	mergeOptions
+}
+
+func (b *builtins) revert(ctx context.Context, w *workspace.Workspace, p revertParams) (mergeResult, error) {
+	return b.merging(p.mergeOptions, p.Paths, func(opts fsdir.MergeOptions) (res fsdir.RollbackResult, err error) {
+		opts.Git = p.Git
+		_, res, err = w.Revert(ctx, p.Ref, opts)
+		return res, err
+	})
+}
+
+type forkParams struct {
+	refParam
+	NewDir string `json:"new_dir" jsonschema:"where the copy goes: a new or empty directory"`
+	Git    bool   `json:"git,omitempty" jsonschema:"make it a git repository of its own"`
+}
+
+func (b *builtins) fork(ctx context.Context, w *workspace.Workspace, p forkParams) (res fsdir.RollbackResult, err error) {
+	paths, err := b.reachAll("new_dir", p.NewDir)
+	if err != nil {
+		return res, err
+	}
+	_, res, err = w.Fork(ctx, p.ref(), paths[0], fsdir.ForkOptions{Git: p.Git})
+	return res, err
+}
+
+type mergeParams struct {
+	dirParam
+	Forks []string `json:"forks" jsonschema:"the directories that forks were made in"`
+	mergeOptions
+}
+
+func (b *builtins) merge(ctx context.Context, w *workspace.Workspace, p mergeParams) (res mergeResult, err error) {
+	forks, err := b.reachAll("forks", p.Forks...)
+	if err != nil {
+		return res, err
+	}
+	return b.merging(p.mergeOptions, nil, func(opts fsdir.MergeOptions) (fsdir.RollbackResult, error) { return w.Merge(ctx, forks, opts) })
+}

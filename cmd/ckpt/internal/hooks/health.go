@@ -1,0 +1,106 @@
+package hooks
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+
+	"github.com/tailscale/hujson"
+
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/workspace/agents"
+	"github.com/ckpt/ckpt/store"
+)
+
+// Found reports whether an agent seems to be on this machine: its program, or the user's settings for it.
+func Found(a agents.Agent, home string) bool {
+	if info, err := os.Stat(a.Folder.Path(home)); err == nil && info.IsDir() {
+		return true
+	}
+	return slices.ContainsFunc(a.Programs, func(name string) bool {
+		_, err := exec.LookPath(name)
+		return err == nil
+	})
+}
+
+// UserFile returns where an agent has the hooks for all of a user's projects.
+func UserFile(a agents.Agent, home string) string {
+	return filepath.Join(a.Folder.Path(home), a.UserFile)
+}
+
+// Checkup is one agent's hooks, as they serve one directory.
+type Checkup struct {
+	Agent agents.Agent
+	Store *store.Store
+	// Dir is empty for all directories.
+	Dir, Home string
+	// Settings has the hooks, if any file does.
+	Settings string
+}
+
+// Trouble returns why the hooks make no checkpoints here, or the likely reason if they have made none yet. It is empty if all seems well.
+func (c Checkup) Trouble() string {
+	name := c.Agent.Name
+	forUser := c.Settings == UserFile(c.Agent, c.Home)
+	again := "ckpt hook install " + name
+	if forUser {
+		again += " --user"
+	}
+	commands, _ := commandsIn(c.Agent, c.Settings) // the caller has reported a file that cannot be read
+	if len(commands) == 0 {
+		return fmt.Sprintf("its hooks are not installed; run: ckpt hook install %s --user", name)
+	}
+	runs := programOf(commands[0])
+	if _, err := exec.LookPath(runs.Binary); err != nil {
+		return fmt.Sprintf("its hooks run %s, which is gone; run: %s", text.Name(runs.Binary), again)
+	}
+	if off := c.switchedOff(); off != "" {
+		return off
+	}
+	switch {
+	case runs.Store != c.Store.Path():
+		return fmt.Sprintf("its hooks use another store; add: --store %s", text.ShellWord(runs.Store))
+	case !ActivityOf(c.Store, name, c.Dir).LastFired.IsZero():
+		return ""
+	case forUser && !ActivityOf(c.Store, name, "").LastFired.IsZero():
+		return "its hooks have fired elsewhere, so it has probably not been used here yet"
+	}
+	likely := cmp.Or(c.Agent.Trust, "it has not been started since the hooks were installed")
+	if forUser {
+		return likely
+	}
+	return fmt.Sprintf("%s; or it runs %s, where a project's hooks do not fire; for that, run: %s --user", likely, c.Agent.ProjectLimits, again)
+}
+
+// switchedOff names a setting that turns all of the agent's hooks off, if there is one.
+func (c Checkup) switchedOff() string {
+	paths := []string{UserFile(c.Agent, c.Home)}
+	if c.Dir != "" {
+		project := filepath.Join(c.Dir, c.Agent.ProjectFile)
+		paths = append(paths, project, filepath.Join(filepath.Dir(project), "settings.json"))
+	}
+	for _, path := range paths {
+		d, err := load(path)
+		if err != nil {
+			continue
+		}
+		if is(member(&d.root, "disableAllHooks"), "true") {
+			return fmt.Sprintf("disableAllHooks is set in %s", text.Name(path))
+		}
+		if is(member(member(&d.root, "hooksConfig"), "enabled"), "false") {
+			return fmt.Sprintf("hooksConfig.enabled is false in %s", text.Name(path))
+		}
+	}
+	return ""
+}
+
+func is(v *hujson.Value, literal string) bool {
+	if v == nil {
+		return false
+	}
+	found, ok := v.Value.(hujson.Literal)
+	return ok && string(found) == literal
+}

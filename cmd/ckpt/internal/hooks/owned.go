@@ -1,0 +1,108 @@
+package hooks
+
+import (
+	"bytes"
+	"embed"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+
+	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/workspace/agents"
+)
+
+// Plugins and the skill are files that ckpt writes whole. Each says so, and one that does not is never touched.
+const ownedMark = "ckpt-hook: this file belongs to"
+
+//go:embed files
+var files embed.FS
+
+func embedded(name string) string {
+	content, _ := files.ReadFile("files/" + name)
+	return string(content)
+}
+
+func plugin(a agents.Agent, command string) string {
+	encoded, _ := json.Marshal(command)
+	return strings.Replace(embedded("run.js"), "{{command}}", string(encoded), 1) + embedded(a.Name+".js")
+}
+
+var pluginsCommand = regexp.MustCompile(`(?m)^const command = (".*");\r?$`)
+
+// commandsInPlugin returns the one that a plugin runs, or none if it is not ckpt's.
+func commandsInPlugin(path string) ([]string, error) {
+	content, owned, err := readOwned(path)
+	found := pluginsCommand.FindSubmatch(content)
+	var command string
+	if !owned || found == nil || json.Unmarshal(found[1], &command) != nil {
+		return nil, err
+	}
+	return []string{command}, nil
+}
+
+// SkillFile returns where an agent finds the skill that takes a turn back. Most share one.
+func SkillFile(a agents.Agent, home string) string {
+	folder := filepath.Join(home, ".agents")
+	if a.OwnSkills {
+		folder = a.Folder.Path(home)
+	}
+	return filepath.Join(folder, "skills", "ckpt-undo", "SKILL.md")
+}
+
+// InstallSkill reports whether it has changed the file.
+func InstallSkill(path string, p Program) (bool, error) {
+	ckpt := text.ShellWord(p.Binary) + " --store " + text.ShellWord(p.Store)
+	return putOwned(path, strings.ReplaceAll(embedded("SKILL.md"), "{{ckpt}}", ckpt))
+}
+
+// UninstallSkill also removes the skill's folder, unless that has more in it.
+func UninstallSkill(path string) (bool, error) {
+	removed, err := removeOwned(path)
+	if removed {
+		_ = os.Remove(filepath.Dir(path))
+	}
+	return removed, err
+}
+
+func readOwned(path string) (content []byte, owned bool, err error) {
+	content, err = readSettings(path)
+	return content, bytes.Contains(content, []byte(ownedMark)), err
+}
+
+func putOwned(path, content string) (changed bool, err error) {
+	old, owned, err := readOwned(path)
+	switch {
+	case err != nil || string(old) == content:
+		return false, err
+	case len(old) > 0 && !owned:
+		return false, errs.New(errs.ErrExists, "%s is not ckpt's, and was left alone", path)
+	}
+	return true, replace(path, []byte(content))
+}
+
+func removeOwned(path string) (removed bool, err error) {
+	_, owned, err := readOwned(path)
+	if !owned {
+		return false, err
+	}
+	err = os.Remove(path)
+	return err == nil, err
+}
+
+// readSettings returns nothing for a file that does not exist.
+func readSettings(path string) ([]byte, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, errs.New(errs.ErrInvalid, "%s is not a file", path)
+	}
+	content, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil, nil
+	}
+	return content, err
+}

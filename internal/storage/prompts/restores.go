@@ -1,0 +1,70 @@
+package prompts
+
+import (
+	"slices"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/ckpt/ckpt/internal/storage/meta"
+)
+
+const (
+	// restoresKept bounds those of one prompt, and PathsKept the paths of each.
+	restoresKept = 8
+	PathsKept    = 10
+	// restoresReach is how many prompts back a conversation is told of them.
+	restoresReach = 64
+)
+
+// Restore is a rollback, a revert or an undo, for the next prompt to tell its model of.
+type Restore struct {
+	// Safety is its safety checkpoint, by which an undo names it.
+	Safety ulid.ULID `json:"safety"`
+	// Paths are the first of its Files.
+	Paths []meta.Text `json:"paths"`
+	Files int         `json:"files"`
+}
+
+// NoteRestore adds one to the directory's latest prompt, if it has any.
+type NoteRestore struct {
+	Dir ulid.ULID
+	Restore
+	// Undoes is the Safety of one that this takes back. If no prompt has come since, neither is told of.
+	Undoes ulid.ULID
+}
+
+// Apply implements meta.Change.
+func (c NoteRestore) Apply(e meta.Editor) {
+	p, _ := Latest(e.Records, c.Dir)
+	if p.Place == 0 {
+		return
+	}
+	if last := len(p.Restores) - 1; last >= 0 && !c.Undoes.IsZero() && p.Restores[last].Safety == c.Undoes {
+		p.Restores = p.Restores[:last]
+	} else {
+		p.Restores = append(p.Restores[max(len(p.Restores)+1-restoresKept, 0):], c.Restore)
+	}
+	table.Put(e, key(c.Dir, p.Place), p)
+}
+
+// RestoresSince returns those since a conversation's last prompt, the latest first. For a new
+// conversation they are those since anyone's.
+func RestoresSince(r meta.Records, dir ulid.ULID, conversation string) []Restore {
+	var all, latest []Restore
+	seen := 0
+	for p := range table.Scan(r, prefix(dir)) {
+		slices.Reverse(p.Restores)
+		all = append(all, p.Restores...)
+		if seen == 0 {
+			latest = p.Restores
+		}
+		seen++
+		if p.Conversation == conversation {
+			return all
+		}
+		if seen == restoresReach {
+			break
+		}
+	}
+	return latest
+}
