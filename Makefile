@@ -2,7 +2,7 @@ GO ?= go
 GOLANGCI_LINT ?= golangci-lint
 MIN_COVERAGE = 97
 
-.PHONY: build install demo test test-quick test-s3 apidiff interop torture lint dist bench
+.PHONY: build install demo test test-quick test-s3 test-agents apidiff interop torture lint dist bench
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/ckpt ./cmd/ckpt
@@ -29,6 +29,10 @@ apidiff:
 test-s3:
 	GORACE=atexit_sleep_ms=0 .ci/seaweedfs $(GO) test -race -count=1 -timeout 20m ./store/remote
 	GORACE=atexit_sleep_ms=0 .ci/seaweedfs $(GO) test -race -count=1 -timeout 20m ./cmd/ckpt -run '^TestRemote'
+
+# The real coding agents, at pinned versions, against a stand-in model. Needs Linux, Node.js 22, npm, bubblewrap, socat and ripgrep.
+test-agents: build
+	GO=$(GO) .ci/agents $(AGENTFLAGS)
 
 # The built server, driven by the official JavaScript clients. Needs Node.js 20 and npm.
 interop: build

@@ -209,22 +209,24 @@ func (c *capture) describe(u *meta.Update, kind store.Kind, message string, chan
 		ID: meta.NewID(), Dir: u.Dir.ID, Number: u.Dir.Last, Parent: u.Dir.Head, Created: time.Now().UTC(),
 		Kind: string(kind), Handler: c.op.name, Message: meta.Text(message), Root: meta.RootOf(&c.Root), Partial: c.partial,
 		Counts: c.Counts, Branch: meta.Text(head.Branch), Commit: meta.Text(head.Commit),
-		Attributes: c.Attributes, Git: c.git.Saved, Outside: c.outside,
+		Attributes: c.Attributes, Git: c.git.Saved, Outside: c.outside, LeftOut: c.omissions(),
 	}
 	rec.Counts.Changed = changed
 	if c.op.head != nil {
 		rec.Merged = c.op.head.Merged
-	}
-	for _, o := range c.LeftOut {
-		rec.LeftOut = append(rec.LeftOut, meta.Omission{
-			Path: meta.Text(o.Path), Reason: o.Reason.String(), Detail: meta.Text(o.Detail), Skipped: o.Skipped(),
-		})
 	}
 	if kind != store.Safety {
 		u.Dir.Head = rec.ID
 	}
 	u.Add = append(u.Add, rec)
 	return &u.Add[len(u.Add)-1]
+}
+
+func (c *capture) omissions() (all []meta.Omission) {
+	for _, o := range c.LeftOut {
+		all = append(all, meta.Omission{Path: meta.Text(o.Path), Reason: o.Reason.String(), Detail: meta.Text(o.Detail), Skipped: o.Skipped()})
+	}
+	return all
 }
 
 // commit makes the capture's objects durable, with an update if there is one.

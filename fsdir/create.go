@@ -106,6 +106,7 @@ func (op *operation) create(ctx context.Context, opts CreateOptions) (id ulid.UL
 	if err := now.commit(ctx, update, extra.Changes(op.dir.ID, head)...); err != nil {
 		return id, err
 	}
+	extra.LeftOut = now.omissions()
 	extra.MarkApplied(head)
 	return head, nil
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
 	"github.com/ckpt/ckpt/internal/worktree/scan"
+	"github.com/ckpt/ckpt/internal/worktree/statcache"
 )
 
 // A checkpoint may hold single files from outside its directory: those that an agent's tool has named.
@@ -30,30 +31,37 @@ import (
 func (op *operation) scanOutside(ctx context.Context, path string, newSink func() scan.Sink) (meta.OutsideFile, error) {
 	folder, name := filepath.Dir(path), filepath.Base(path)
 	rec := meta.OutsideFile{Path: meta.Text(path)}
-	if !op.exists(folder) {
+	switch _, err := vfs.Lstat(op.fs, folder); {
+	case vfs.Gone(err):
 		return rec, nil
-	}
-	if !vfs.FreeOfSymlinks(op.fs, folder) {
+	case err != nil:
+		rec.Failure = unreadableFolder(err)
+		return rec, nil
+	case !vfs.FreeOfSymlinks(op.fs, folder):
 		rec.Failure = "a symlink has taken the place of its folder"
 		return rec, nil
 	}
 	in := scope.Empty()
 	in.Visit(name)
 	found, err := scan.Run(ctx, &scan.Request{
-		Fs: op.fs, Dir: folder, Store: op.session.Layout, Only: name, Scope: in, Forest: op.forest, NewSink: newSink,
+		Fs: op.fs, Dir: folder, Store: op.session.Layout, Only: name, Scope: in, Forest: op.forest, NewSink: newSink, Cache: new(statcache.Cache),
 		Limits: scan.Limits{Bytes: maxOutsideFile}, Need: func(string) (scan.Need, error) { return scan.NeedEntry, nil },
 	})
 	switch {
 	case errors.Is(err, ErrTooLarge):
 		rec.Failure = meta.Text(err.Error())
 	case vfs.Gone(err), errors.Is(err, fs.ErrPermission):
-		rec.Failure = meta.Text("its folder cannot be read: " + vfs.Cause(err).Error())
+		rec.Failure = unreadableFolder(err)
 	case err != nil:
 		return rec, fmt.Errorf("save %s: %w", text.Name(path), err)
 	default:
 		rec.Folder = meta.RootOf(&found.Root)
 	}
 	return rec, nil
+}
+
+func unreadableFolder(err error) meta.Text {
+	return meta.Text("its folder cannot be read: " + vfs.Cause(err).Error())
 }
 
 // maxOutsideFile keeps a hook quick, since no stat cache knows such a file.
@@ -109,11 +117,12 @@ func (c *capture) warnOfUnsavedOutside(ctx context.Context) error {
 	return nil
 }
 
-// outsideSinceHead is sinceHead for those files. One that only the head has is no difference.
+// outsideSinceHead is sinceHead for those files. One that only the head has is no difference, and one that
+// could not be saved may be one.
 func (c *capture) outsideSinceHead() (files int, differs bool) {
 	for _, now := range c.outside {
 		was := meta.FindOutside(c.op.head.Outside, string(now.Path))
-		if was != nil && was.Folder.Tree == now.Folder.Tree && was.Failure == now.Failure {
+		if was != nil && was.Folder.Tree == now.Folder.Tree && was.Failure+now.Failure == "" {
 			continue
 		}
 		differs = true

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"io"
 	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -58,6 +60,8 @@ type conversation struct {
 	settings     string
 	variables    []string
 	stillWorking []*os.File
+	// told is what the last hook had for the model.
+	told string
 }
 
 // installHooks installs an agent's hooks in the project, and starts a conversation there.
@@ -124,14 +128,22 @@ func (c *conversation) pipe(command, input string) string {
 	c.stillWorking = append(c.stillWorking, ended)
 	var stderr strings.Builder
 	cmd := exec.CommandContext(c.h.ctx, "sh", "-c", command)
-	cmd.Dir, cmd.Env, cmd.ExtraFiles = c.h.dir.Path, c.variables, []*os.File{alive}
+	cmd.Dir, cmd.Env, cmd.ExtraFiles = filepath.Dir(c.h.dir.Path), c.variables, []*os.File{alive}
 	cmd.Stdin, cmd.Stderr = strings.NewReader(input), &stderr
 	stdout, err := cmd.Output()
 	require.NoError(t, alive.Close())
 	require.NoError(t, err)
 	require.Empty(t, stderr.String())
-	require.Regexp(t, `^\{("systemMessage":"ckpt: .+")?\}\n$`, string(stdout))
-	return decode[hooks.Reply](t, outcome{stdout: string(stdout)}).Message
+	require.Regexp(t, `^\{.*\}\n$`, string(stdout))
+	var reply hooks.Reply
+	strict := json.NewDecoder(bytes.NewReader(stdout))
+	strict.DisallowUnknownFields() // such as a decision on permissions
+	require.NoError(t, strict.Decode(&reply))
+	c.told = reply.Context + reply.CursorContext
+	if reply.Specific != nil {
+		c.told = reply.Specific.Context
+	}
+	return reply.Message
 }
 
 // settle waits for the work that hooks have left in the background.
@@ -185,10 +197,37 @@ func (c *conversation) edit(path, content string) string {
 func (c *conversation) shell(command string) string {
 	c.h.t.Helper()
 	defer c.begin(c.shellTool, eventFields{"command": command})()
+	c.execute(command)
+	return c.shellTool + ": " + command
+}
+
+func (c *conversation) execute(command string) {
 	cmd := exec.CommandContext(c.h.ctx, "sh", "-c", command)
 	cmd.Dir = c.cwd
 	require.NoError(c.h.t, cmd.Run())
-	return c.shellTool + ": " + command
+}
+
+// warnedOf runs a command, and returns the warning that its end gets.
+func (c *conversation) warnedOf(command string) string {
+	c.h.t.Helper()
+	fields := eventFields{"tool_name": c.shellTool, "tool_input": eventFields{"command": command}}
+	require.Empty(c.h.t, c.send(c.before, fields))
+	c.execute(command)
+	return c.send(c.after, fields)
+}
+
+// installForUser installs an agent's hooks for the user, and starts a conversation in the project.
+func (h *harness) installForUser(contract hookContract) *conversation {
+	h.exits(0, "hook", "install", contract.name, "--user")
+	return h.converse(contract, "first", h.homeDir().Read(contract.userFile))
+}
+
+// startedIn returns another conversation, of an agent that was started in a folder.
+func (c *conversation) startedIn(folder string) *conversation {
+	other := c.h.converse(c.hookContract, folder, c.settings)
+	other.cwd = folder
+	other.variables = append(other.variables, c.rootVariable+"="+folder)
+	return other
 }
 
 func (c *conversation) endTurn() {

@@ -112,7 +112,7 @@ func TestHookStatusSaysWhenItLastFiredAndFailed(t *testing.T) {
 	home.cwd, home.variables = h.homeDir().Path, append(home.variables, "CLAUDE_PROJECT_DIR="+h.homeDir().Path)
 	require.Contains(t, home.send(home.prompt, nil), "no checkpoint was made")
 	require.Regexp(t, `\nlast error: \d.* ago: .*home`, h.exits(0, "hook", "status", "claude", "--user").stdout)
-	require.Contains(t, status(), "last error: none")
+	require.Contains(t, h.exits(0, "hook", "status", "--user").stdout, "its last hook failed")
 }
 
 func TestHookSettingsThatARollbackRemovesAreNamed(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -115,6 +116,11 @@ func (t Turn) share(calls []prompts.Call, step fsdir.CompareResult) (own []strin
 	changes := slices.Clone(step.Changes)
 	for _, git := range step.Git {
 		changes = append(changes, fsdir.Change{Path: repo.DotGit(meta.Text(git.Path)), Status: fsdir.Modified})
+	}
+	for _, note := range step.Unknown {
+		if filepath.IsAbs(note.Path) { // a file outside that could not be saved, which a revert must name
+			changes = append(changes, fsdir.Change{Path: note.Path, Status: fsdir.Modified})
+		}
 	}
 	holders := make(map[string]bool) // the folders with changes in them, and whether one is the turn's
 	for _, change := range slices.Backward(changes) {

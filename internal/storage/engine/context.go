@@ -71,6 +71,8 @@ type Extra struct {
 	WithCheckpoint func(dir, checkpoint ulid.ULID) []meta.Change
 	// Outside are files beyond the directory for a Create to save too, by their canonical paths.
 	Outside []string
+	// LeftOut is set by a Create to what it has found, even if that was no reason for a checkpoint.
+	LeftOut []meta.Omission
 	// FirstSaved, unless it is nil, has the files beyond the directory that a Rollback or a Compare with the disk is
 	// about. Each has the checkpoint that holds it as it was.
 	FirstSaved map[string]ulid.ULID

@@ -22,8 +22,8 @@ type agent struct {
 	// delegate returns the calls that have a sub-agent carry out an errand, with a command in the background
 	// if it can run one. It is nil if there are no sub-agents.
 	delegate func(errand, command string) []reply
-	// skill is what a user types to load one.
-	skill string
+	// skill is the call that loads ckpt's. It is zero if the model reads the file itself.
+	skill reply
 }
 
 const dummyKey = "dummy-key"
@@ -49,8 +49,8 @@ var claude = agent{
 	setUp: func(s *session) {
 		s.setenv("ANTHROPIC_BASE_URL="+s.model.url, "ANTHROPIC_API_KEY="+dummyKey, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
 	},
-	first: []string{"--allowedTools=Bash,Edit,Write,Read,Agent", "-p"},
-	next:  []string{"--allowedTools=Bash,Edit,Write,Read,Agent", "--continue", "-p"},
+	first: []string{"--allowedTools=Bash,Edit,Write,Read,Agent,Skill", "-p"},
+	next:  []string{"--allowedTools=Bash,Edit,Write,Read,Agent,Skill", "--continue", "-p"},
 	shell: shellTool("Bash"),
 	write: writeTool("Write", "file_path", "content"),
 	read:  readTool("Read", "file_path"),
@@ -60,7 +60,7 @@ var claude = agent{
 			{tool: "Bash", args: object{"command": command, "run_in_background": true}},
 		}
 	},
-	skill: "/ckpt-undo",
+	skill: reply{tool: "Skill", args: object{"skill": "ckpt-undo"}},
 }
 
 var gemini = agent{
@@ -80,7 +80,7 @@ var gemini = agent{
 	delegate: func(errand, _ string) []reply {
 		return []reply{{tool: "invoke_agent", args: object{"agent_name": "generalist", "prompt": errand}}}
 	},
-	skill: "/ckpt-undo",
+	skill: reply{tool: "activate_skill", args: object{"name": "ckpt-undo"}},
 }
 
 var codex = agent{
@@ -98,7 +98,6 @@ var codex = agent{
 	delegate: func(errand, _ string) []reply {
 		return []reply{{tool: "spawn_agent", ns: "multi_agent_v1", args: object{"message": errand}}}
 	},
-	skill: "$ckpt-undo",
 }
 
 func patch(body string) reply {
@@ -140,7 +139,7 @@ var qwen = agent{
 			{tool: "run_shell_command", args: object{"command": command, "is_background": true}},
 		}
 	},
-	skill: "/ckpt-undo",
+	skill: reply{tool: "skill", args: object{"skill": "ckpt-undo"}},
 }
 
 var copilot = agent{
@@ -161,7 +160,7 @@ var copilot = agent{
 			{tool: "bash", args: object{"command": command, "description": "a command", "mode": "async"}},
 		}
 	},
-	skill: "/ckpt-undo",
+	skill: reply{tool: "skill", args: object{"skill": "ckpt-undo"}},
 }
 
 var opencode = agent{
@@ -186,7 +185,7 @@ var opencode = agent{
 	delegate: func(errand, _ string) []reply {
 		return []reply{{tool: "task", args: object{"description": "help", "prompt": errand, "subagent_type": "general"}}}
 	},
-	skill: "/ckpt-undo",
+	skill: reply{tool: "skill", args: object{"name": "ckpt-undo"}},
 }
 
 var pi = agent{
@@ -201,7 +200,6 @@ var pi = agent{
 	next:  []string{"--model", "stand-in/model", "--continue", "-p"},
 	shell: func(command string) reply { return reply{tool: "bash", args: object{"command": command}} },
 	write: writeTool("write", "path", "content"),
-	skill: "/skill:ckpt-undo",
 }
 
 var all = []agent{claude, gemini, codex, qwen, copilot, opencode, pi}

@@ -21,14 +21,15 @@ func (s *session) follow(pattern string) move {
 
 const skillsCommand = `/[\w/.-]+ --store [\w/.-]+ revert @turn~1[\w -]*`
 
-// undoInChat loads the skill as a user does, and has the model follow it.
+// undoInChat says "undo that", and has the model load the skill and follow it.
 func (s *session) undoInChat() exchange {
 	s.t.Helper()
-	var moves []move
-	if s.name == "gemini" { // whose command only has the model ask for the skill
-		moves = append(moves, always(reply{tool: "activate_skill", args: object{"name": "ckpt-undo"}}))
+	load := s.skill
+	if load.tool == "" {
+		load = s.shell("cat ~/.agents/skills/ckpt-undo/SKILL.md")
 	}
-	return s.play(s.skill, s.model.expect("first wish", append(moves, s.follow(skillsCommand))...))
+	const prompt = "please undo that"
+	return s.play(prompt, s.model.expect(prompt, always(load), s.follow(skillsCommand)))
 }
 
 func TestTheSkillTakesBackTheTurnBeforeTheRequestAndNobodyElsesWork(t *testing.T) {
@@ -78,7 +79,11 @@ func TestASandboxsPlaceholdersAreNeitherSavedNorBroughtBack(t *testing.T) {
 		s.sandbox()
 		s.ckpt("hook", "install")
 		running := s.shell("touch begun; " + s.await("seen"))
-		running.args[map[string]string{"claude": "run_in_background", "codex": "yield_time_ms"}[s.name]] = map[string]any{"claude": true, "codex": 300}[s.name]
+		if s.name == "claude" {
+			running.args["run_in_background"] = true
+		} else {
+			running.args["yield_time_ms"] = 300
+		}
 		var placeholders []string
 		look := func(string) reply {
 			placeholders = strings.Fields(s.run(s.project.Path, "find", ".", "-path", "./.git", "-prune", "-o", "-name", ".?*", "-empty", "-print").stdout)
@@ -90,7 +95,7 @@ func TestASandboxsPlaceholdersAreNeitherSavedNorBroughtBack(t *testing.T) {
 		for number := range strings.Count(s.ckpt("list").stdout, "\n") - 1 {
 			assert.NotRegexp(s.t, `(?m)\s\.(\w+rc|mcp.json|agents|aws|codex)|settings`, s.ckpt("ls", fmt.Sprint(number+1)).stdout)
 		}
-		assert.Equal(s.t, "A\tbegun\nA\tlast\nA\tseen\n", s.ckpt("diff", "@turn", "--name-status").stdout)
+		assert.Equal(s.t, "A\tbegun\nA\tlast\nA\tseen\n", s.ckpt("diff", "@prompt", "--name-status", "--exclude", ".claude/.cc-writes").stdout)
 	})
 }
 
@@ -99,14 +104,19 @@ func TestAGreatRemovalIsToldWithTheCommandThatTakesItBack(t *testing.T) {
 		for i := range 50 {
 			s.project.Write(fmt.Sprintf("many/%d", i), "x")
 		}
+		// Of a nested repository, since opencode dies without the project's; by a script, since Claude Code guards a .git.
+		nested := s.project.Sub("nested")
+		nested.Write("clean.sh", "rm -r many nested/.git")
+		nested.Git("init")
+		nested.Git("commit", "--allow-empty", "-m", "first")
 		s.ckpt("hook", "install")
 		before := s.work()
-		told := s.play("first wish", s.model.expect("first wish", always(s.shell("rm -r many .git")), s.follow(`ckpt revert [\d.]+ --dir [\w/.-]+`)))
-		assert.Contains(s.t, told.last(), `that call removed \".git\", 50 files that git does not ignore`)
+		told := s.play("first wish", s.model.expect("first wish", always(s.shell("sh nested/clean.sh")), s.follow(`ckpt revert [\d.]+ --git --dir [\w/.-]+`)))
+		assert.Contains(s.t, told.last(), `that call removed \"nested/.git\", 50 files that git does not ignore`)
 		if s.name == "gemini" { // Headless, the others show a user no warning in plain text.
 			assert.Contains(s.t, told.shown, "ckpt: that call removed")
 		}
 		assert.Equal(s.t, before, s.work())
-		assert.Contains(s.t, s.project.Git("log"), "first")
+		assert.Contains(s.t, nested.Git("log"), "first")
 	})
 }

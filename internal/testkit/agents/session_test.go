@@ -52,8 +52,12 @@ func newSession(t *testing.T, a agent) *session {
 	top := testkit.TempDir(t)
 	s := &session{agent: a, t: t, model: newModel(t), home: top.Sub("home"), project: top.Sub("home/project")}
 	s.cwd = s.project.Path
-	top.Mkdir("tmp")
-	s.setenv("PATH="+*programs+":/usr/bin:/bin", "HOME="+s.home.Path, "TMPDIR="+top.At("tmp"), "SHELL=/bin/bash", "LANG=C.UTF-8")
+	// Short, since agents make sockets in it.
+	temp, err := os.MkdirTemp("", "") //nolint:usetesting // that path is too long
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(temp) })
+	s.setenv("PATH="+*programs+":/usr/bin:/bin", "HOME="+s.home.Path, "TMPDIR="+temp, "SHELL=/bin/bash", "LANG=C.UTF-8")
+	s.home.Write(".profile", "PATH="+*programs+":$PATH\n") // Codex runs login shells
 	s.project.Write("src/main.go", "package main\n")
 	s.project.Write("data/rows.csv", "1,2\n")
 	s.project.Git("init")
@@ -179,7 +183,7 @@ func (s *session) turns() (texts []string) {
 func (s *session) work() map[string]string {
 	files := make(map[string]string)
 	for path := range s.project.Tree() {
-		own := slices.ContainsFunc([]string{".git", ".qwen", ".opencode"}, func(name string) bool { return strings.HasPrefix(path+"/", name+"/") })
+		own := slices.ContainsFunc([]string{".git", ".qwen", ".opencode"}, func(name string) bool { return strings.Contains("/"+path+"/", "/"+name+"/") })
 		if !own && s.project.Stat(path).Mode().IsRegular() {
 			files[path] = s.project.Read(path)
 		}

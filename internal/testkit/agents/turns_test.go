@@ -92,6 +92,9 @@ func TestAFileOutsideIsSavedFirstAndTakenBackOnRequest(t *testing.T) {
 		s.home.Write("notes/plan.txt", "mine\n")
 		s.home.Write("notes/linked.txt", "mine too\n")
 		s.project.Symlink("../notes", "link")
+		if s.name == "claude" {
+			s.first = append([]string{"--add-dir=" + s.home.At("notes")}, s.first...)
+		}
 		before := s.home.Sub("notes").Tree()
 		s.ask("first wish", slices.Concat(
 			s.overwrite(s.home.At("notes/plan.txt"), "mine\n", "lost\n"),
@@ -114,8 +117,8 @@ func TestAFileOutsideIsSavedFirstAndTakenBackOnRequest(t *testing.T) {
 		s.ckpt("undo")
 		assert.Equal(s.t, damaged, s.home.Sub("notes").Tree())
 
-		var dirs []struct{ Path string }
+		var dirs []struct{ Dir string }
 		require.NoError(s.t, json.Unmarshal([]byte(s.ckpt("dirs", "--json").stdout), &dirs))
-		assert.Equal(s.t, []struct{ Path string }{{s.project.Path}}, dirs)
+		assert.Equal(s.t, []struct{ Dir string }{{s.project.Path}}, dirs)
 	})
 }

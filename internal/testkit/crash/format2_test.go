@@ -9,8 +9,10 @@ import (
 
 	"github.com/oklog/ulid/v2"
 	"github.com/spf13/afero"
+	"github.com/stretchr/testify/require"
 
 	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/testkit"
 	"github.com/ckpt/ckpt/internal/testkit/crash"
 	"github.com/ckpt/ckpt/store"
@@ -54,6 +56,33 @@ func TestRollbackWithGitSurvivesAFaultAtEveryStep(t *testing.T) {
 		},
 		// The tree has git's folder too, so no lock may be left in it.
 		Act: func(w *crash.World) error { return w.RollbackTo(target, id, fsdir.RollbackOptions{Git: true}) },
+	})
+}
+
+func TestRollbackOfFilesOutsideSurvivesAFaultAtEveryStep(t *testing.T) {
+	t.Parallel()
+	var saved fsdir.CreateResult
+	var target testkit.Tree
+	crash.Sweep(t, crash.Scenario{
+		Prepare: func(w *crash.World) {
+			w.Changed = "project"
+			w.Write("project/a", "good")
+			w.Write("notes/edited", "good")
+			require.NoError(t, w.With(func(ctx context.Context, _ *store.Store, h *fsdir.Handler) (err error) {
+				ctx = engine.WithExtra(ctx, &engine.Extra{Dir: w.At("project"), Outside: []string{w.At("notes/edited"), w.At("notes/made")}})
+				saved, err = h.Create(ctx, w.At("project"), fsdir.CreateOptions{})
+				return err
+			}))
+			target = w.Tree()
+			for _, path := range []string{"project/a", "notes/edited", "notes/made"} {
+				w.Write(path, "bad")
+			}
+		},
+		Act: func(w *crash.World) error {
+			return w.Change(target, func(ctx context.Context, h *fsdir.Handler) (fsdir.RollbackResult, error) {
+				return h.Rollback(ctx, w.At("project"), saved.ID, fsdir.RollbackOptions{Outside: true})
+			})
+		},
 	})
 }
 

@@ -28,6 +28,8 @@ type World struct {
 	testkit.Dir
 	Disk  *faultfs.Fs
 	Store layout.Store // its database is real, and its packs lie on Disk
+	// Changed is the folder whose rollback an undo takes back, if that is not the whole.
+	Changed string
 
 	t *testing.T
 	// acknowledged are the checkpoints that must restore, and to what.
@@ -169,7 +171,7 @@ func (w *World) Recover() error {
 
 func (w *World) note(res fsdir.RollbackResult) {
 	for _, left := range res.Left {
-		w.named = append(w.named, left.Path)
+		w.named = append(w.named, strings.TrimPrefix(left.Path, w.Path+"/"))
 	}
 }
 
@@ -205,7 +207,7 @@ func (w *World) check(ctx context.Context, st *store.Store, h *fsdir.Handler) er
 		return fmt.Errorf("collect: %w", err)
 	}
 	if arrived && !is(w.replaced) {
-		if _, err := h.Undo(ctx, w.Path, fsdir.UndoOptions{}); err != nil || !is(w.replaced) {
+		if _, err := h.Undo(ctx, w.At(w.Changed), fsdir.UndoOptions{}); err != nil || !is(w.replaced) {
 			return errors.Join(err, fmt.Errorf("undo gives %q", w.Tree()))
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/storage/prompts"
 	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/internal/workspace/agents"
@@ -50,20 +51,21 @@ func ofCheckpoint(res *fsdir.CreateResult) (n Notices) {
 }
 
 // ofSurprises names, once each, what is left out though no rule of the user's says so.
-func (s *dirState) ofSurprises(leftOut []store.Omission) (n Notices) {
+func (s *dirState) ofSurprises(leftOut []meta.Omission) (n Notices) {
 	for _, o := range leftOut {
+		path := string(o.Path)
 		remedy, surprises := remedyFor(o)
-		if !surprises || slices.Contains(s.Mentioned, digest(o.Path)) || len(s.Mentioned) == maxMentioned {
+		if !surprises || slices.Contains(s.Mentioned, digest(path)) || len(s.Mentioned) == maxMentioned {
 			continue
 		}
-		s.Mentioned = append(s.Mentioned, digest(o.Path))
-		n.User = append(n.User, fmt.Sprintf("%s is not saved (%s), so no rollback brings it back%s", text.Name(o.Path), o.Detail, remedy))
+		s.Mentioned = append(s.Mentioned, digest(path))
+		n.User = append(n.User, fmt.Sprintf("%s is not saved (%s), so no rollback brings it back%s", text.Name(path), o.Detail, remedy))
 	}
 	return n
 }
 
-func remedyFor(o store.Omission) (remedy string, surprises bool) {
-	name := filepath.Base(o.Path)
+func remedyFor(o meta.Omission) (remedy string, surprises bool) {
+	name := filepath.Base(string(o.Path))
 	switch o.Reason {
 	case object.Cache.String():
 		return fmt.Sprintf("; to save it, put %q in .ckptignore", "!"+name), !strings.Contains(strings.ToLower(name), "cache")
@@ -137,13 +139,17 @@ func (r *Recorder) ofRemovals(ctx context.Context, at *workspace.Workspace, pass
 	if err != nil {
 		return forUser(fmt.Sprintf("it is not known what that call removed: %v", err))
 	}
+	command := "ckpt revert " + step.String()
+	if len(lost) > 0 {
+		command += " --git"
+	}
 	if files >= manyRemoved {
 		lost = append(lost, text.Count(files, "file")+" that git does not ignore")
 	}
 	if len(lost) == 0 {
 		return Notices{}
 	}
-	said := fmt.Sprintf("that call removed %s; to take it back: ckpt revert %s%s", text.SomeOf(lost, func(s string) string { return s }), step, r.flagsFor(at.Dir))
+	said := fmt.Sprintf("that call removed %s; to take it back: %s%s", text.SomeOf(lost, func(s string) string { return s }), command, r.flagsFor(at.Dir))
 	return Notices{User: []string{said}, Model: []string{said + " . If the user did not ask for that removal, tell them."}}
 }
 

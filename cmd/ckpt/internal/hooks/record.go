@@ -115,7 +115,7 @@ func (r *Recorder) checkpoint(ctx context.Context, at *workspace.Workspace, c Ca
 	if lost := state.ofLostHooks(at.Dir); c.Moment == agents.AfterTool {
 		said.add(lost)
 	}
-	said.add(state.ofSurprises(res.LeftOut))
+	said.add(state.ofSurprises(extra.LeftOut))
 	return said, nil
 }
 
