@@ -134,7 +134,7 @@ func TestASandboxsPlaceholdersAreNotSavedAndStandInNoRollbacksWay(t *testing.T) 
 	h.dir.Write("empty", "")
 	h.dir.Chmod("empty", 0o444)
 	h.dir.Mkdir(".claude")
-	real := h.dir.Tree()
+	own := h.dir.Tree()
 	first := h.create()
 
 	h.dir.Remove(".bashrc")
@@ -148,7 +148,7 @@ func TestASandboxsPlaceholdersAreNotSavedAndStandInNoRollbacksWay(t *testing.T) 
 	require.ElementsMatch(t, []string{".", ".claude", "empty"}, slices.Collect(maps.Keys(h.forked(h.create()))))
 
 	h.exits(0, "rollback", first)
-	for path, want := range real {
+	for path, want := range own {
 		require.Equal(t, want, h.dir.Tree()[path])
 	}
 	require.True(t, h.dir.Exists(".mcp.json"), "the sandbox may still need it")

@@ -23,7 +23,7 @@ func (h *harness) prompts() (all []string) {
 }
 
 // as sends an event to an agent's hook, with no regard to its settings.
-func (c *conversation) as(agent, event string, more eventFields) string {
+func (c *conversation) as(agent, event string, more eventFields) {
 	c.h.t.Helper()
 	fields := eventFields{"session_id": c.id, "cwd": c.cwd, "hook_event_name": event}
 	maps.Copy(fields, more)
@@ -31,7 +31,7 @@ func (c *conversation) as(agent, event string, more eventFields) string {
 	require.NoError(c.h.t, err)
 	binary, err := exec.LookPath("ckpt")
 	require.NoError(c.h.t, err)
-	return c.pipe(binary+" hook "+agent+" --store "+c.h.store.Path, string(input))
+	require.Empty(c.h.t, c.pipe(binary+" hook "+agent+" --store "+c.h.store.Path, string(input)))
 }
 
 func TestOnlyTheUsersOwnPromptsBeginATurn(t *testing.T) {

@@ -13,27 +13,27 @@ import (
 )
 
 // strayTurn has an agent edit a file in the project, and then notes/plan and notes/new beside it.
-func strayTurn(t *testing.T) (h *harness, c *conversation, notes testkit.Dir) {
+func strayTurn(t *testing.T) (h *harness, notes testkit.Dir) {
 	t.Parallel()
 	h = newHarness(t)
 	notes = h.dir.Sub("../notes")
 	notes.Write("plan", numbered())
 	notes.Write("untouched", "mine")
 	h.dir.Write("a", "original")
-	c = h.installForUser(claudeContract)
+	c := h.installForUser(claudeContract)
 	c.ask("go")
 	c.edit("a", "edited")
 	c.edit("../notes/plan", numbered("3=once"))
 	c.edit("../notes/plan", numbered("3=twice"))
 	c.edit("../notes/new", "made")
 	c.endTurn()
-	return h, c, notes
+	return h, notes
 }
 
 func TestFilesOutsideAreNamedAndTakenBackOnlyOnRequest(t *testing.T) {
 	for _, command := range [][]string{{"rollback", "@prompt"}, {"revert", "@turn"}} {
 		t.Run(command[0], func(t *testing.T) {
-			h, _, notes := strayTurn(t)
+			h, notes := strayTurn(t)
 			damaged := notes.Tree()
 			out := h.exits(0, command...)
 			require.Contains(t, out.stderr, "kept "+notes.At("plan")+": it was changed too, but lies outside the directory; add --outside")
@@ -61,7 +61,7 @@ func TestFilesOutsideAreNamedAndTakenBackOnlyOnRequest(t *testing.T) {
 }
 
 func TestDiffNamesFilesOutsideAndShowsThemOnRequest(t *testing.T) {
-	h, _, notes := strayTurn(t)
+	h, notes := strayTurn(t)
 	for _, ref := range []string{"@turn", "@prompt"} {
 		out := h.exits(0, "diff", ref)
 		require.Contains(t, out.stderr, "added outside the directory: "+notes.At("new"))
@@ -77,7 +77,7 @@ func TestDiffNamesFilesOutsideAndShowsThemOnRequest(t *testing.T) {
 }
 
 func TestARevertOutsideMergesWithAPersonsEditsOrRefuses(t *testing.T) {
-	h, _, notes := strayTurn(t)
+	h, notes := strayTurn(t)
 	notes.Write("plan", numbered("3=mine"))
 	h.dir.Write("a", "mine")
 	out := h.exits(1, "revert", "@turn", "--outside")
@@ -99,7 +99,7 @@ func TestARevertOutsideMergesWithAPersonsEditsOrRefuses(t *testing.T) {
 }
 
 func TestOneStepOutsideIsRevertedByItsNumber(t *testing.T) {
-	h, _, notes := strayTurn(t)
+	h, notes := strayTurn(t)
 	h.exits(0, "revert", "@", "--outside")
 	require.False(t, notes.Exists("new"))
 	require.Equal(t, numbered("3=twice"), notes.Read("plan"))
@@ -140,7 +140,7 @@ func TestWhatCannotGoBackOutsideIsLeftAndNamed(t *testing.T) {
 		},
 	} {
 		t.Run(reason, func(t *testing.T) {
-			h, _, notes := strayTurn(t)
+			h, notes := strayTurn(t)
 			spoil(notes)
 			for _, command := range [][]string{{"rollback", "@prompt"}, {"revert", "@turn"}} {
 				require.Regexp(t, "left "+notes.At("plan")+": .*"+reason, h.exits(3, append(command, "--outside")...).stderr)
@@ -166,7 +166,7 @@ func TestAFileOutsideThatIsTooLargeIsNamedAndCostsNoCheckpoint(t *testing.T) {
 }
 
 func TestFilesOutsideCanBePurgedAndAreNeverPushed(t *testing.T) {
-	h, _, notes := strayTurn(t)
+	h, notes := strayTurn(t)
 	h.exits(0, "push", h.dir.At("../remote"))
 	other := h.beside("other")
 	other.before = []string{"--store", h.dir.At("../other-store")}
@@ -184,7 +184,7 @@ func TestFilesOutsideCanBePurgedAndAreNeverPushed(t *testing.T) {
 }
 
 func TestAFileOutsideWhoseCheckpointIsGoneIsNamed(t *testing.T) {
-	h, _, notes := strayTurn(t)
+	h, notes := strayTurn(t)
 	for _, cp := range h.list() {
 		if strings.Contains(cp.Message, "plan") {
 			h.exits(0, "discard", cp.ID.String())
@@ -195,7 +195,7 @@ func TestAFileOutsideWhoseCheckpointIsGoneIsNamed(t *testing.T) {
 }
 
 func TestAServerReadsAndChangesNothingOutsideItsRoot(t *testing.T) {
-	h, _, notes := strayTurn(t)
+	h, notes := strayTurn(t)
 	u := h.startMCP()
 	require.Contains(t, u.use("list", callParams{"turns": true}), `"text":"go"`)
 	patch := u.use("diff", callParams{"from": "@turn", "patch": true, "conversation": "fir"})

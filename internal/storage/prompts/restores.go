@@ -9,9 +9,10 @@ import (
 )
 
 const (
-	// restoresKept bounds those of one prompt, and PathsKept the paths of each.
+	// restoresKept bounds those of one prompt.
 	restoresKept = 8
-	PathsKept    = 10
+	// PathsKept bounds the paths of each.
+	PathsKept = 10
 	// restoresReach is how many prompts back a conversation is told of them.
 	restoresReach = 64
 )

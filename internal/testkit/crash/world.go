@@ -17,8 +17,10 @@ import (
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/layout"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/testkit"
 	"github.com/ckpt/ckpt/internal/testkit/faultfs"
+	"github.com/ckpt/ckpt/internal/worktree/repo"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -171,7 +173,8 @@ func (w *World) Recover() error {
 
 func (w *World) note(res fsdir.RollbackResult) {
 	for _, left := range res.Left {
-		w.named = append(w.named, strings.TrimPrefix(left.Path, w.Path+"/"))
+		path, _ := vfs.Within(w.Path, repo.OnDisk(res.Dir, meta.Text(left.Path)))
+		w.named = append(w.named, path)
 	}
 }
 
