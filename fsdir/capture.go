@@ -15,6 +15,7 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/storage/prompts"
 	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
 	"github.com/ckpt/ckpt/internal/worktree/git"
 	"github.com/ckpt/ckpt/internal/worktree/repo"
@@ -99,6 +100,7 @@ func (c *capture) request(ctx context.Context) *scan.Request {
 	opts := c.opts
 	req := &scan.Request{Fs: op.fs, Dir: op.path, Store: op.session.Layout, Scope: opts.scope, Need: opts.need, Forest: op.forest}
 	req.Cache, req.Confirm = c.cache(ctx, "")
+	req.Sandboxed = func(folder, path string) bool { return op.sandboxed(ctx, folder, path) }
 	// What a filter excludes can change with no event in the directory.
 	if opts.watched && !op.filtered() {
 		var since string
@@ -165,6 +167,23 @@ func (op *operation) seen(ctx context.Context, path string, file *object.Entry) 
 	}
 	held, err := op.forest.Find(ctx, op.head.Root.Entry(), path)
 	return err == nil && held.Type == object.File && held.Size == file.Size && held.Mtime == file.Mtime
+}
+
+// sandboxed reports whether an agent's command may have made a path, since the head, from a folder that was there by then.
+func (op *operation) sandboxed(ctx context.Context, folder, path string) bool {
+	holds := func(path string) bool {
+		e, err := op.forest.Find(ctx, op.head.Root.Entry(), path)
+		return err == nil && e.Held()
+	}
+	if op.head == nil || !holds(folder) || holds(path) {
+		return false
+	}
+	prompted := false
+	_ = op.session.DB.View(ctx, func(tx *meta.Tx) error { // in doubt, the path is saved
+		_, prompted = prompts.Latest(tx.Records(), op.dir.ID)
+		return nil
+	})
+	return prompted
 }
 
 func (c *capture) close() {

@@ -109,12 +109,13 @@ func (h *Handler) Compare(ctx context.Context, dir string, from ulid.ULID, opts 
 }
 
 func (op *operation) compare(ctx context.Context, from ulid.ULID, opts CompareOptions, res *CompareResult) error {
-	paths, err := op.inside(opts.Paths...)
+	paths, outside := op.splitPaths(opts.Paths, opts.Outside)
+	paths, err := op.inside(paths...)
 	if err != nil {
 		return err
 	}
 	if opts.Steps != nil {
-		return op.compareSteps(ctx, paths, opts, res)
+		return op.compareSteps(ctx, paths, outside, opts, res)
 	}
 	before, err := op.stateAt(ctx, from)
 	if err != nil {
@@ -129,7 +130,7 @@ func (op *operation) compare(ctx context.Context, from ulid.ULID, opts CompareOp
 	if err != nil {
 		return err
 	}
-	in := scope.New(paths, nil)
+	in := scopeOf(len(opts.Paths) == 0, paths, nil)
 	if after.root == nil {
 		after, err = op.stateOnDisk(ctx, in, opts.Git)
 		if err != nil {
@@ -161,6 +162,7 @@ func (op *operation) compare(ctx context.Context, from ulid.ULID, opts CompareOp
 		if err != nil {
 			return err
 		}
+		back = op.narrowOutside(back, in.In(), outside, outsidePaths{})
 		changed = append(changed, res.addOutside(back, opts.Outside)...)
 	}
 	if opts.LeftOut {

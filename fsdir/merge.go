@@ -122,8 +122,8 @@ func (op *operation) planMerge(ctx context.Context, branches []Branch, opts Merg
 	if err != nil {
 		return nil, err
 	}
-	if len(paths.only) == 0 || opts.Outside {
-		m.takeOutside(m.beyond, opts.Outside)
+	if whole := len(paths.only) == 0; whole || opts.Outside {
+		m.takeOutside(op.narrowOutside(m.beyond, whole, paths.onlyOutside, paths.leaveOutside), opts.Outside)
 	}
 	outline := m.edits.Outline()
 	in := outline.Scope()
@@ -249,7 +249,7 @@ func (m *merging) draw(e *branchEnds) {
 
 // selectEdits drops the edits of the paths that were not asked for.
 func (m *merging) selectEdits(ctx context.Context) (selection, error) {
-	paths, err := m.selectPaths(ctx, m.opts.Select.Paths, m.opts.Select.Leave, nil, m.roots...)
+	paths, err := m.selectPaths(ctx, m.opts.Select.Paths, m.opts.Select.Leave, m.opts.Outside, nil, m.roots...)
 	if err != nil || paths.scope == nil {
 		return paths, err
 	}

@@ -36,7 +36,7 @@ func (c *change) outsideToSave() []string {
 func (c *change) planOutside(ctx context.Context, opts MergeOptions) error {
 	if !c.changesOutside {
 		for _, path := range c.outside.edits.Paths() {
-			c.plan.Kept = append(c.plan.Kept, plan.Note{Path: path, Reason: "it was changed too, but lies outside the directory; add --outside to take that back"})
+			c.plan.Kept = append(c.plan.Kept, plan.Note{Path: path, Reason: "it was changed too, but lies outside the directory; the ckpt command takes that back with --outside"})
 		}
 		c.plan.Kept = append(c.plan.Kept, c.outside.unknown...)
 		return nil

@@ -39,7 +39,7 @@ type RollbackOptions struct {
 	// is only brought back if it is gone. With Paths, a repository counts if its .git is among them.
 	Git bool
 	// Outside also puts back the files beyond the directory that the checkpoint holds. An agent's hooks
-	// save such a file when a tool names it.
+	// save such a file when a tool names it. Paths and Leave then apply to those too, and may name them.
 	Outside bool
 }
 
@@ -111,7 +111,7 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 	if err != nil {
 		return nil, err
 	}
-	paths, err := op.selectPaths(ctx, opts.Paths, opts.Leave, target.Purged, target.Root.Entry())
+	paths, err := op.selectPaths(ctx, opts.Paths, opts.Leave, opts.Outside, target.Purged, target.Root.Entry())
 	if err != nil {
 		return nil, err
 	}
@@ -127,7 +127,7 @@ func (op *operation) planRollback(ctx context.Context, id ulid.ULID, opts Rollba
 		if err != nil {
 			return nil, err
 		}
-		c.takeOutside(outside, opts.Outside)
+		c.takeOutside(op.narrowOutside(outside, whole, paths.onlyOutside, paths.leaveOutside), opts.Outside)
 		c.intent.Sources = sources
 	}
 	root := target.Root.Entry()

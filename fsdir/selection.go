@@ -20,16 +20,21 @@ type selection struct {
 	named [][]string // the spellings of each
 	leave []string
 	scope *scope.Scope
+
+	onlyOutside, leaveOutside outsidePaths
 }
 
 // selectPaths reads the paths that were given, as the disk and some checkpoints spell them. The
 // purged paths are left too.
-func (op *operation) selectPaths(ctx context.Context, only, leave []string, purged []meta.Text, roots ...*object.Entry) (s selection, err error) {
+func (op *operation) selectPaths(ctx context.Context, only, leave []string, outside bool, purged []meta.Text, roots ...*object.Entry) (s selection, err error) {
+	only, s.onlyOutside = op.splitPaths(only, outside)
+	leave, s.leaveOutside = op.splitPaths(leave, outside)
 	s.only, err = op.inside(only...)
 	if err != nil {
 		return s, err
 	}
-	if slices.Contains(s.only, vfs.Root) {
+	whole := slices.Contains(s.only, vfs.Root) || len(s.only)+len(s.onlyOutside.named) == 0
+	if whole {
 		s.only = nil
 	}
 	for _, path := range s.only {
@@ -44,8 +49,19 @@ func (op *operation) selectPaths(ctx context.Context, only, leave []string, purg
 		return s, err
 	}
 	s.leave, err = op.pathsToLeave(ctx, leave, purged, roots)
-	s.scope = scope.New(included, s.leave)
+	s.scope = scopeOf(whole, included, s.leave)
+	if !whole {
+		s.only = append(s.only, s.onlyOutside.named...)
+	}
 	return s, err
+}
+
+// scopeOf is scope.New, for paths that may all have been outside the directory.
+func scopeOf(whole bool, only, leave []string) *scope.Scope {
+	if !whole && len(only) == 0 {
+		return scope.Empty()
+	}
+	return scope.New(only, leave)
 }
 
 func (op *operation) pathsToLeave(ctx context.Context, given []string, purged []meta.Text, roots []*object.Entry) ([]string, error) {

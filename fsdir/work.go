@@ -120,7 +120,7 @@ func (back *wayBack) onlyFiles(ctx context.Context, files map[string][]int, merg
 }
 
 // compareSteps returns the way back from steps, turned round. So a patch of theirs shows just what a revert takes back.
-func (op *operation) compareSteps(ctx context.Context, paths []string, opts CompareOptions, res *CompareResult) error {
+func (op *operation) compareSteps(ctx context.Context, paths []string, outside outsidePaths, opts CompareOptions, res *CompareResult) error {
 	ends, err := op.endsOfSteps(ctx, opts.Steps)
 	if err != nil {
 		return err
@@ -135,10 +135,11 @@ func (op *operation) compareSteps(ctx context.Context, paths []string, opts Comp
 		roots = append(roots, e.from.Root.Entry(), e.to.Root.Entry())
 	}
 	op.warnOfUnknownPaths(ctx, paths, roots...)
-	in := scope.New(op.withSpellings(paths...), nil)
+	in := scopeOf(len(opts.Paths) == 0, op.withSpellings(paths...), nil)
 	changes, pairs := turnedRound(back.edits, in)
 	res.Changes = append(res.Changes, changes...)
 	if in == nil || opts.Outside {
+		back.outside = op.narrowOutside(back.outside, in.In(), outside, outsidePaths{})
 		pairs = append(pairs, res.addOutside(back.outside, opts.Outside)...)
 	}
 	for _, note := range back.passed {

@@ -189,8 +189,8 @@ func (p *prune) readSettings(tx *meta.Tx) {
 		}
 		if prompt, ok := prompts.Latest(tx.Records(), dir.ID); ok && p.opts.Automatic && !p.isMissing(dir) {
 			p.pinned[prompt.Checkpoint] = true // the turn that may be under way
-			for _, id := range prompt.Outside {
-				p.pinned[id] = true
+			for _, file := range prompt.Outside {
+				p.pinned[file.Checkpoint] = true
 			}
 		}
 	}

@@ -157,7 +157,7 @@ func (a *app) diff(ctx context.Context, refs, paths []string, f diffFlags) error
 	if len(res.Changes)+len(res.Outside) == 0 {
 		c.explain()
 	}
-	if f.exitCode && len(res.Changes) > 0 {
+	if f.exitCode && len(res.Changes)+len(res.Outside) > 0 {
 		a.exit = exitFailed
 	}
 	return err

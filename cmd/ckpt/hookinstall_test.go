@@ -78,6 +78,7 @@ func TestInstallFindsAgentsByTheirSettingsAndGoesOnAfterAFailure(t *testing.T) {
 	require.Len(t, decode[[]hookJSON](t, out), 4)
 	require.Contains(t, home.Read("moved/hooks.json"), "hook codex")
 	require.Contains(t, h.trouble("gemini", "--user"), "cannot be read as settings")
+	require.Contains(t, h.trouble("gemini"), "cannot be read as settings")
 
 	require.Contains(t, h.exits(1, "hook", "uninstall").stderr, "the removal is not complete for Gemini CLI")
 	require.Equal(t, "// somebody's own", home.Read(usersFiles["pi"]))
@@ -99,6 +100,7 @@ func TestStatusGivesTheLikelyReasonWhyHooksHaveNotFired(t *testing.T) {
 	c.startedIn(h.beside("other").dir.Path).ask("go")
 	require.Contains(t, h.trouble("claude"), "have fired elsewhere")
 	c.ask("go")
+	require.NotEmpty(t, c.startedIn(home.Path).send(c.prompt, nil))
 	require.Regexp(t, `(?m)^claude +user +\w+ ago +ok$`, h.exits(0, "hook", "status").stdout)
 	require.Contains(t, h.trouble("claude", "--store", h.dir.At("../second")), "use another store; add: --store "+h.store.Path)
 

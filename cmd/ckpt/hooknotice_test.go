@@ -87,6 +87,9 @@ func TestTheCallThatRemovesProjectHooksSaysSo(t *testing.T) {
 	c := h.installHooks(claudeContract)
 	c.ask("clean up")
 	require.Contains(t, c.warnedOf("git clean -fdx"), "ckpt's hooks are gone from .claude/settings.local.json")
+
+	h.exits(0, "hook", "install", "claude")
+	h.installForUser(claudeContract).shell("git clean -fdx") // and the user's go on
 }
 
 func TestAHookSaysOnceWhatIsNotSaved(t *testing.T) {
@@ -136,9 +139,10 @@ func TestASandboxsPlaceholdersAreNotSavedAndStandInNoRollbacksWay(t *testing.T) 
 	h.dir.Mkdir(".claude")
 	own := h.dir.Tree()
 	first := h.create()
+	c := h.installForUser(claudeContract)
+	c.ask("go")
+	c.shell("rm -r .bashrc .aws")
 
-	h.dir.Remove(".bashrc")
-	h.dir.Remove(".aws")
 	h.dir.Mkdir(".aws")
 	h.dir.Mkdir(".codex")
 	for _, path := range []string{".bashrc", ".mcp.json", ".claude/commands"} {
@@ -152,4 +156,38 @@ func TestASandboxsPlaceholdersAreNotSavedAndStandInNoRollbacksWay(t *testing.T) 
 		require.Equal(t, want, h.dir.Tree()[path])
 	}
 	require.True(t, h.dir.Exists(".mcp.json"), "the sandbox may still need it")
+}
+
+func TestWhatOnlyLooksLikeAPlaceholderIsSaved(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	h.create()
+	h.dir.Mkdir(".aws")
+	h.dir.Write(".gitmodules", "")
+	h.dir.Chmod(".gitmodules", 0o444)
+	own := h.dir.Tree()
+	require.Equal(t, own, h.forked(h.create()), "no agent works here")
+
+	c := h.installForUser(claudeContract)
+	c.ask("go")
+	c.shell("mkdir -p new/.codex")
+	require.Equal(t, h.dir.Tree(), h.forked("@"))
+	h.exits(0, "revert", "@turn")
+	require.Equal(t, slices.Sorted(maps.Keys(own)), slices.Sorted(maps.Keys(h.dir.Tree())))
+}
+
+func TestAGreatRemovalIsToldThoughAnotherHookSavedItFirst(t *testing.T) {
+	h, ours, theirs := twoAgents(t)
+	ours.ask("go")
+	ours.shell("mkdir many; cd many; touch $(seq 50)")
+	before := h.dir.Tree()
+	call := eventFields{"tool_name": ours.shellTool, "tool_input": eventFields{"command": "rm -r many"}}
+	ours.send(ours.before, call)
+	ours.execute("rm -r many")
+	theirs.ask("meanwhile")
+	notice := ours.send(ours.after, call)
+
+	require.Contains(t, ours.told, "that call, or one that ran beside it, removed 50 files")
+	h.runHint(notice)
+	require.Len(t, h.dir.Tree(), len(before))
 }

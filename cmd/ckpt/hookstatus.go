@@ -23,9 +23,13 @@ func (a *app) checkHooks(agent agents.Agent, res *hookJSON) (err error) {
 	// The user's own hooks serve this project too.
 	home, homeErr := os.UserHomeDir()
 	if own := hooks.UserFile(agent, home); homeErr == nil && !res.Installed {
-		if installed, _ := hooks.Installed(agent, own); installed {
+		res.Installed, err = hooks.Installed(agent, own)
+		if err != nil {
+			res.Trouble = err.Error()
+			return nil
+		}
+		if res.Installed {
 			res.Settings = own
-			res.Installed = true
 		}
 	}
 	res.Trouble = hooks.Checkup{Agent: agent, Store: a.store, Dir: a.Dir, Home: home, Settings: res.Settings}.Trouble()

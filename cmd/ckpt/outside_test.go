@@ -36,7 +36,7 @@ func TestFilesOutsideAreNamedAndTakenBackOnlyOnRequest(t *testing.T) {
 			h, notes := strayTurn(t)
 			damaged := notes.Tree()
 			out := h.exits(0, command...)
-			require.Contains(t, out.stderr, "kept "+notes.At("plan")+": it was changed too, but lies outside the directory; add --outside")
+			require.Contains(t, out.stderr, "kept "+notes.At("plan")+": it was changed too, but lies outside the directory; the ckpt command takes that back with --outside")
 			require.Contains(t, out.stderr, "kept "+notes.At("new"))
 			require.Equal(t, "original", h.dir.Read("a"))
 			require.Equal(t, damaged, notes.Tree())
@@ -210,4 +210,66 @@ func TestAServerReadsAndChangesNothingOutsideItsRoot(t *testing.T) {
 	require.True(t, failed)
 	require.Contains(t, text, "outside the directories that may be reached")
 	require.False(t, notes.Exists("new"))
+}
+
+func TestAFileOutsideMayHaveAnyName(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	notes := h.dir.Sub(`../no"tes`)
+	c := h.installForUser(claudeContract)
+	c.ask("go")
+	names := []string{`a"b`, `a\b`, "a\nb", `\x41`, "é<&"}
+	for _, name := range names {
+		notes.Write(name, "original")
+		input := eventFields{"file_path": notes.At(name)}
+		end := c.begin("Write", input)
+		notes.Write(name, "edited")
+		end()
+	}
+	h.exits(0, "rollback", "@prompt", "--outside")
+	for _, name := range names {
+		require.Equal(t, "original", notes.Read(name))
+	}
+}
+
+func TestPathsPickAndSpareFilesOutside(t *testing.T) {
+	for _, command := range [][]string{{"rollback", "@prompt", "--outside"}, {"revert", "@turn", "--outside"}} {
+		t.Run(command[0], func(t *testing.T) {
+			h, notes := strayTurn(t)
+			damaged := notes.Tree()
+			h.exits(0, append(command, "--", "a")...)
+			require.Equal(t, "original", h.dir.Read("a"))
+			require.Equal(t, damaged, notes.Tree())
+			h.exits(0, "undo")
+
+			require.Equal(t, "M\t"+notes.At("plan")+"\n", h.exits(0, "diff", command[1], "--outside", "--name-status", "--", "../notes/plan").stdout)
+			require.Contains(t, h.exits(0, append(command, "--", "../notes/untouched")...).stderr, "no change to it is on record")
+			h.exits(0, append(command, "--", "../notes/plan")...)
+			require.Equal(t, []string{"edited", numbered(), "made"}, []string{h.dir.Read("a"), notes.Read("plan"), notes.Read("new")})
+			h.exits(0, "undo")
+
+			h.exits(0, append(command, "--exclude", notes.At("new"))...)
+			require.Equal(t, []string{"original", numbered(), "made"}, []string{h.dir.Read("a"), notes.Read("plan"), notes.Read("new")})
+			require.Contains(t, h.exits(1, command[0], command[1], "--", notes.At("new")).stderr, "is outside the directory")
+		})
+	}
+}
+
+func TestAPatchTooLongToReadStillSavesTheFilesAtItsStart(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	notes := h.dir.Sub("../notes")
+	notes.Write("plan", "original")
+	c := h.installForUser(codexContract)
+	c.ask("go")
+	patch := "*** Begin Patch\n*** Update File: ../notes/plan\n" + strings.Repeat("+a line\n", 600_000) + "*** Add File: late\n*** End Patch\n"
+	call := eventFields{"tool_name": "apply_patch", "tool_input": eventFields{"command": patch}}
+	require.Contains(t, c.send(c.before, call), "only the start of this patch could be read")
+	notes.Write("plan", "edited")
+	h.dir.Write("late", "made")
+	c.send(c.after, call)
+
+	h.exits(0, "revert", "@turn", "--outside")
+	require.Equal(t, "original", notes.Read("plan"))
+	require.False(t, h.dir.Exists("late"))
 }

@@ -34,6 +34,8 @@ type Paths struct {
 	Matched bool
 	// Excluded are relative to the directory.
 	Excluded []string
+	// beyond are excluded too, and lie outside it.
+	beyond []string
 	// None says that all is excluded, where an empty Literal would mean the whole directory.
 	None     bool
 	Warnings []string
@@ -54,8 +56,16 @@ func (p Paths) clean() Paths {
 	return p
 }
 
-// expand reads the paths of a command that can leave some.
+// expand reads the paths of a command that can leave some, in the directory.
 func (w *Workspace) expand(ctx context.Context, of states, given []string) (Paths, error) {
+	p, err := w.expandAnywhere(ctx, of, given)
+	if err == nil && len(p.beyond) > 0 {
+		err = errs.New(errs.ErrInvalid, "%q is outside the directory %s", p.beyond[0], w.Dir)
+	}
+	return p, err
+}
+
+func (w *Workspace) expandAnywhere(ctx context.Context, of states, given []string) (Paths, error) {
 	p := Paths{Literal: given}
 	if !w.globs || len(w.exclude) == 0 && !slices.ContainsFunc(given, glob.Is) {
 		return p, nil
@@ -73,7 +83,7 @@ func (w *Workspace) expand(ctx context.Context, of states, given []string) (Path
 
 // expandWithLeave is expand for a rollback or a revert. What is excluded is left too.
 func (w *Workspace) expandWithLeave(ctx context.Context, of states, paths, leave *[]string) (warnings []string, err error) {
-	p, err := w.expand(ctx, of, *paths)
+	p, err := w.expandAnywhere(ctx, of, *paths)
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +94,7 @@ func (w *Workspace) expandWithLeave(ctx context.Context, of states, paths, leave
 			return err
 		})
 	}
-	*leave = slices.Concat(*leave, p.Excluded)
+	*leave = slices.Concat(*leave, p.Excluded, p.beyond)
 	return p.Warnings, err
 }
 
@@ -193,7 +203,8 @@ func (n *names) exclude(ctx context.Context, patterns []string, p *Paths) error 
 	for _, path := range paths {
 		rel, inside := relativeTo(n.dir, path)
 		if !inside {
-			return errs.New(errs.ErrInvalid, "%q is outside the directory %s", path, n.dir)
+			p.beyond = append(p.beyond, path)
+			continue
 		}
 		exists, err := n.has(ctx, rel)
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/oklog/ulid/v2"
@@ -60,6 +61,9 @@ func (w *Workspace) warnOfOthersEdits(ctx context.Context, handler resolver.Hand
 		return nil
 	}
 	instead := "ckpt revert " + turns[back].Ref
+	if slices.ContainsFunc(res.Changes, func(c fsdir.Change) bool { return filepath.IsAbs(c.Path) }) {
+		instead += " --outside"
+	}
 	if w.conversation != "" {
 		instead += " --conversation " + text.ShellWord(w.conversation)
 	}

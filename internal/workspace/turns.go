@@ -195,8 +195,8 @@ func (w *Workspace) withOutsideSince(ctx context.Context, ref string) (context.C
 	turns, _, err := w.turns(ctx, 0, back+1)
 	extra := &engine.Extra{Dir: w.Dir, FirstSaved: make(map[string]ulid.ULID)}
 	for _, turn := range turns { // the oldest comes last, and stays
-		for path, id := range turn.prompt.Outside {
-			extra.FirstSaved[string(path)] = id
+		for _, file := range turn.prompt.Outside {
+			extra.FirstSaved[string(file.Path)] = file.Checkpoint
 		}
 	}
 	return engine.WithExtra(ctx, extra), err

@@ -19,7 +19,8 @@ import (
 func NewID() ulid.ULID { return ulid.MustNew(ulid.Now(), rand.Reader) }
 
 // Text is a string that may hold any bytes, such as a path. JSON would replace
-// those that are not UTF-8, so it is kept with Go's escapes.
+// those that are not UTF-8, so it is kept with Go's escapes. It must not be the key of a stored
+// map: encoding/json would write it bare, and read it as escaped.
 type Text string
 
 // Strings returns texts as plain strings.

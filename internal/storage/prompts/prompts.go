@@ -37,10 +37,16 @@ type Prompt struct {
 	Steps uint32 `json:"steps,omitempty"`
 	// Unended are the IDs of its steps' calls that have not reported their end. They may not have run at all.
 	Unended []string `json:"unended,omitempty"`
-	// Outside has the files beyond the directory that its tools have named, each with the checkpoint from before the first of them.
-	Outside map[meta.Text]ulid.ULID `json:"outside,omitempty"`
+	// Outside has the files beyond the directory that its tools have named.
+	Outside []NamedFile `json:"outside,omitempty"`
 	// Restores are those that came after it and before the next, oldest first.
 	Restores []Restore `json:"restores,omitempty"`
+}
+
+// NamedFile is a file beyond the directory, and the checkpoint from before the first tool that named it.
+type NamedFile struct {
+	Path       meta.Text `json:"path"`
+	Checkpoint ulid.ULID `json:"checkpoint"`
 }
 
 func prefix(dir ulid.ULID) []byte { return append(dir.Bytes(), 'p') }

@@ -2,7 +2,6 @@ package prompts
 
 import (
 	"encoding/binary"
-	"maps"
 	"path/filepath"
 	"slices"
 
@@ -127,11 +126,10 @@ func (c NoteOutside) Apply(e meta.Editor) {
 	if !found {
 		return
 	}
-	earlier := p.Outside
-	p.Outside = make(map[meta.Text]ulid.ULID)
 	for _, path := range c.Call.Outside() {
-		p.Outside[meta.Text(path)] = c.Checkpoint
+		if !slices.ContainsFunc(p.Outside, func(earlier NamedFile) bool { return string(earlier.Path) == path }) {
+			p.Outside = append(p.Outside, NamedFile{meta.Text(path), c.Checkpoint})
+		}
 	}
-	maps.Copy(p.Outside, earlier)
 	table.Put(e, key(c.Dir, p.Place), p)
 }

@@ -34,8 +34,15 @@ func isPlaceholderFolder(f *folder, names []string) bool {
 	return len(names) == 0 && f.path != vfs.Root && slices.Contains(placeholderFolders, f.entry.Name)
 }
 
-// dropPlaceholder makes an entry absent, unless it stands in a rollback's way.
+// dropPlaceholder makes an entry absent, unless it is the user's own or stands in a rollback's way.
 func (w *walker) dropPlaceholder(path string, e *object.Entry, in *setting) (dropped bool, err error) {
+	working := filepath.Dir(path)
+	if filepath.Base(working) == placeholdersHome {
+		working = filepath.Dir(working)
+	}
+	if w.req.Sandboxed == nil || !w.req.Sandboxed(working, path) {
+		return false, nil
+	}
 	need := NeedNothing
 	if w.req.Need != nil {
 		need, err = w.req.Need(path)

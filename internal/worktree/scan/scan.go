@@ -65,6 +65,9 @@ type Request struct {
 	// Need is asked about each excluded path. Nil needs nothing.
 	Need func(path string) (Need, error)
 
+	// Sandboxed, if set, reports whether what looks like a placeholder may be one, of a command at work in that folder.
+	Sandboxed func(folder, path string) bool
+
 	// Excluded, if set, is asked about the top folder and each repository in it.
 	// It returns the paths to leave out, relative to that folder, and ExcludedFor says why.
 	Excluded    func(folder string) ([]string, error)

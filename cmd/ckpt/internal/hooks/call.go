@@ -42,6 +42,8 @@ type Call struct {
 	Subject string `json:"subject,omitempty"`
 	// Files are all that the tool changes, as it was given them. If there are none, it may change any.
 	Files []string `json:"files,omitempty"`
+	// MoreFiles says that it names others too, past what was read of a patch.
+	MoreFiles bool `json:"more_files,omitempty"`
 	// Failed says that the tool has reported an error.
 	Failed bool `json:"failed,omitempty"`
 	// News marks a prompt that only tells the model of a background task.
@@ -173,7 +175,9 @@ func (c *Call) readTool(a agents.Agent, e *event) {
 	c.Subject = short(strings.TrimSuffix(e.Tool+": "+in.object(cmp.Or(c.Root, c.Cwd)), ": "))
 	c.AsksWho = asksWho.MatchString(in.command)
 	if slices.Contains(a.Editors, e.Tool) {
-		c.Files = in.files()
+		var all bool
+		c.Files, all = in.files()
+		c.MoreFiles = !all && len(c.Files) > 0
 	}
 	if e.ToolUseID != "" {
 		c.ID = digest(e.Session, string(e.ToolUseID))

@@ -58,15 +58,16 @@ func readInput(raw json.RawMessage) input {
 	}
 }
 
-// files returns those that an editing tool names. Of a patch that is too long to be read whole, it returns none.
-func (in input) files() (files []string) {
+// files returns those that an editing tool names. They are not all if a patch is too long to be read whole.
+func (in input) files() (files []string, all bool) {
 	if in.file != "" {
-		return []string{in.file}
+		return []string{in.file}, true
 	}
 	for line := range strings.Lines(in.command) {
+		cut := !strings.HasSuffix(line, "\n")
 		line = strings.TrimRight(line, " \r\n")
-		if line == "*** End Patch" {
-			return files
+		if ended := line == "*** End Patch"; ended || cut {
+			return files, ended
 		}
 		for _, header := range []string{"*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "} {
 			if file, ok := strings.CutPrefix(line, header); ok {
@@ -74,7 +75,7 @@ func (in input) files() (files []string) {
 			}
 		}
 	}
-	return nil
+	return files, false
 }
 
 // object returns the command, or the file as seen from a folder.

@@ -19,7 +19,7 @@ import (
 // with the one that it leads to.
 func (c Call) record(dir string) prompts.Call {
 	disk := afero.NewOsFs()
-	rec := prompts.Call{ID: cmp.Or(c.ID, meta.NewID().String()), Conversation: c.Conversation, Subject: meta.Text(c.Subject), Named: len(c.Files) > 0}
+	rec := prompts.Call{ID: cmp.Or(c.ID, meta.NewID().String()), Conversation: c.Conversation, Subject: meta.Text(c.Subject), Named: len(c.Files) > 0 && !c.MoreFiles}
 	for _, file := range c.Files {
 		for _, path := range c.meanings(file) {
 			if rel, inside := vfs.Inside(disk, dir, path); inside && !inWorktree(dir, rel) {

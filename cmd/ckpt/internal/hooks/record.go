@@ -47,7 +47,11 @@ func (r *Recorder) Record(ctx context.Context, c Call) {
 		release, err = r.lockCalls(ctx, notes, at.Dir)
 	}
 	if err != nil {
-		notes.fired(c.Agent, "", err)
+		dir := ""
+		if at != nil {
+			dir = at.Dir
+		}
+		notes.fired(c.Agent, dir, err)
 		r.Tell(failureOnce(c, err))
 		return
 	}
@@ -92,11 +96,14 @@ func (r *Recorder) checkpoint(ctx context.Context, at *workspace.Workspace, c Ca
 		restores, _ := at.RestoresSince(ctx, c.Conversation) // the checkpoint reports a store that cannot be read
 		said = ofRestores(restores)
 	}
+	if c.Moment == agents.BeforeTool && c.MoreFiles {
+		said.add(forUser("only the start of this patch could be read; a file outside the directory that it names later is not saved"))
+	}
 	passed := state.advance(c, at.Dir, notebook(r.Store).turnOf(c), time.Now())
 	extra := &engine.Extra{Dir: at.Dir, WithCheckpoint: passed.changes, Outside: passed.outside(r.Store.Path())}
 	res, err := at.Create(engine.WithExtra(ctx, extra), passed.describe())
 	if head, done := extra.Checkpoint(); done {
-		state.commit(passed, head)
+		state.commit(passed, head, res.Repositories)
 	} else {
 		state.Head = ulid.ULID{} // lest the next step be credited with all since this one's start
 	}
@@ -109,9 +116,8 @@ func (r *Recorder) checkpoint(ctx context.Context, at *workspace.Workspace, c Ca
 		return said, err
 	}
 	if c.Moment == agents.AfterTool && !c.AsksWho {
-		said.add(r.ofRemovals(ctx, at, passed, &res, state.Repositories))
+		said.add(r.ofRemovals(ctx, at, passed, &res))
 	}
-	state.Repositories = res.Repositories
 	if lost := state.ofLostHooks(at.Dir); c.Moment == agents.AfterTool {
 		said.add(lost)
 	}
@@ -120,7 +126,7 @@ func (r *Recorder) checkpoint(ctx context.Context, at *workspace.Workspace, c Ca
 }
 
 // locate finds the project that the agent was started in, or the linked worktree that it
-// is in now; never a subfolder that it has changed into.
+// is in now; never a subfolder that it has changed into. One that is refused comes with the error.
 func (r *Recorder) locate(ctx context.Context, c Call) (*workspace.Workspace, error) {
 	if c.Fault != "" {
 		return nil, errors.New(c.Fault)
@@ -147,7 +153,7 @@ func (r *Recorder) locate(ctx context.Context, c Call) (*workspace.Workspace, er
 		return nil, err
 	}
 	if err := scan.RefuseVast(disk, at.Dir); err != nil {
-		return nil, fmt.Errorf("%s is not saved, since %w; start the agent in a project's folder", at.Dir, err)
+		return at, fmt.Errorf("%s is not saved, since %w; start the agent in a project's folder", at.Dir, err)
 	}
 	return at, nil
 }

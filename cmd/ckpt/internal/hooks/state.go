@@ -33,17 +33,22 @@ const (
 type dirState struct {
 	Running []running `json:"calls,omitempty"`
 	Untold  []string  `json:"untold,omitempty"`
-	// Head is the directory's, as the last call left it.
-	Head ulid.ULID `json:"head,omitzero"`
+	// saved is the directory as the last call left it.
+	saved
 	// Marked are the latest turns whose prompts are on record here.
 	Marked []ulid.ULID `json:"turns,omitempty"`
 	// Seen has the keys of the latest events.
 	Seen []string `json:"seen,omitempty"`
-	// Repositories are those of Head, and Hooked the agents that had hooks in the project then.
-	Repositories []string `json:"repositories,omitempty"`
-	Hooked       []string `json:"hooked,omitempty"`
+	// Hooked are the agents that had hooks in the project at the last call.
+	Hooked []string `json:"hooked,omitempty"`
 	// Mentioned has a digest of each path that the user has been told is not saved.
 	Mentioned []string `json:"mentioned,omitempty"`
+}
+
+// saved is a checkpoint, and the repositories that it holds.
+type saved struct {
+	Head         ulid.ULID   `json:"head,omitzero"`
+	Repositories []meta.Text `json:"repositories,omitempty"`
 }
 
 // hasSeen notes an event, and reports whether another hook has had it before: the user's
@@ -61,6 +66,8 @@ func (s *dirState) hasSeen(c Call) bool {
 type running struct {
 	prompts.Call
 	Began time.Time `json:"began"`
+	// Before is the directory as it was then.
+	Before saved `json:"before"`
 	// InStep says that the directory has changed meanwhile.
 	InStep bool `json:"in_step,omitempty"`
 	// Helper and AsksWho are as in Call.
@@ -93,6 +100,8 @@ func (r *running) outlasts(c Call, now time.Time) bool {
 type interval struct {
 	end  Call
 	from ulid.ULID // the head at its start
+	// before is the directory from before the call that it ends, if any.
+	before saved
 	// calls were running in it. Of those, others go on.
 	calls, others []running
 	// begun is the call that its end begins, if any.
@@ -103,7 +112,7 @@ type interval struct {
 
 // advance notes a call, and returns the interval that it ends.
 func (s *dirState) advance(c Call, dir string, t turn, now time.Time) *interval {
-	passed := &interval{end: c, from: s.Head}
+	passed := &interval{end: c, from: s.Head, before: s.saved}
 	if !slices.Contains(s.Marked, t.ID) {
 		passed.turn = t
 	}
@@ -112,6 +121,9 @@ func (s *dirState) advance(c Call, dir string, t turn, now time.Time) *interval 
 		own.ID = begun.ID
 		own.Outlived = begun.Outlived
 		own.InStep = begun.InStep
+		if !begun.Before.Head.IsZero() {
+			passed.before = begun.Before
+		}
 	}
 	for _, r := range s.Running {
 		if r.Helper != "" && r.Conversation == c.Conversation && c.endsTurn() {
@@ -150,7 +162,7 @@ func (s *dirState) take(c Call) (running, bool) {
 }
 
 // commit notes that an interval is on record.
-func (s *dirState) commit(passed *interval, head ulid.ULID) {
+func (s *dirState) commit(passed *interval, head ulid.ULID, repositories []string) {
 	for i := range passed.others {
 		r := &s.Running[i]
 		r.InStep = r.InStep || head != passed.from
@@ -161,7 +173,13 @@ func (s *dirState) commit(passed *interval, head ulid.ULID) {
 	if !passed.turn.ID.IsZero() {
 		s.Marked = append(s.Marked[max(len(s.Marked)-maxMarked, 0):], passed.turn.ID)
 	}
-	s.Head = head
+	s.saved = saved{Head: head}
+	for _, path := range repositories {
+		s.Repositories = append(s.Repositories, meta.Text(path))
+	}
+	if passed.end.Moment == agents.BeforeTool {
+		s.Running[len(s.Running)-1].Before = s.saved
+	}
 }
 
 // changes returns the records that go with the checkpoint at the interval's end. If nothing
