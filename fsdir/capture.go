@@ -18,6 +18,7 @@ import (
 	"github.com/ckpt/ckpt/internal/storage/prompts"
 	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
 	"github.com/ckpt/ckpt/internal/worktree/git"
+	"github.com/ckpt/ckpt/internal/worktree/plan"
 	"github.com/ckpt/ckpt/internal/worktree/repo"
 	"github.com/ckpt/ckpt/internal/worktree/scan"
 	"github.com/ckpt/ckpt/internal/worktree/statcache"
@@ -42,6 +43,8 @@ type captureOptions struct {
 	restored []meta.Repository
 	// outside are files beyond the directory to hold too.
 	outside []string
+	// made is the plan that has just been carried out. What that has put in place is no sandbox's.
+	made plan.Steps
 }
 
 // capture is the directory's present state, written but not yet committed.
@@ -100,7 +103,10 @@ func (c *capture) request(ctx context.Context) *scan.Request {
 	opts := c.opts
 	req := &scan.Request{Fs: op.fs, Dir: op.path, Store: op.session.Layout, Scope: opts.scope, Need: opts.need, Forest: op.forest}
 	req.Cache, req.Confirm = c.cache(ctx, "")
-	req.Sandboxed = func(folder, path string) bool { return op.sandboxed(ctx, folder, path) }
+	req.Sandboxed = func(folder, path string) bool {
+		made := slices.ContainsFunc(opts.made, func(step plan.Step) bool { return step.Path == path })
+		return !made && op.sandboxed(ctx, folder, path)
+	}
 	// What a filter excludes can change with no event in the directory.
 	if opts.watched && !op.filtered() {
 		var since string

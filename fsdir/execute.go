@@ -196,6 +196,7 @@ func (c *change) saveResult(ctx context.Context, opts captureOptions, closing []
 	if err != nil {
 		return err
 	}
+	opts.made = c.plan.Steps
 	after, err := c.operation.capture(ctx, opts)
 	if err != nil {
 		return err

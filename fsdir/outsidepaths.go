@@ -61,7 +61,8 @@ func (op *operation) narrowOutside(o outsideChanges, whole bool, only, leave out
 		files = append(files, note.Path)
 	}
 	for _, path := range slices.Concat(only.named, leave.named) {
-		if !slices.ContainsFunc(files, func(file string) bool { return isWithin(path, file) }) {
+		target, _ := vfs.Canonical(op.fs, path)
+		if !slices.ContainsFunc(files, outsidePaths{reached: []string{path, target}}.hold) {
 			op.warn("%s lies outside the directory, and no change to it is on record there", text.Name(path))
 		}
 	}

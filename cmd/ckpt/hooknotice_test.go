@@ -174,6 +174,11 @@ func TestWhatOnlyLooksLikeAPlaceholderIsSaved(t *testing.T) {
 	require.Equal(t, h.dir.Tree(), h.forked("@"))
 	h.exits(0, "revert", "@turn")
 	require.Equal(t, slices.Sorted(maps.Keys(own)), slices.Sorted(maps.Keys(h.dir.Tree())))
+
+	c.ask("again")
+	c.shell("rmdir .aws")
+	h.exits(0, "revert", "@turn")
+	require.Contains(t, h.forked("@"), ".aws")
 }
 
 func TestAGreatRemovalIsToldThoughAnotherHookSavedItFirst(t *testing.T) {
@@ -185,9 +190,10 @@ func TestAGreatRemovalIsToldThoughAnotherHookSavedItFirst(t *testing.T) {
 	ours.send(ours.before, call)
 	ours.execute("rm -r many")
 	theirs.ask("meanwhile")
+	theirs.edit("theirs", "stays")
 	notice := ours.send(ours.after, call)
 
-	require.Contains(t, ours.told, "that call, or one that ran beside it, removed 50 files")
+	require.Contains(t, ours.told, "that call removed 50 files")
 	h.runHint(notice)
-	require.Len(t, h.dir.Tree(), len(before))
+	require.Len(t, h.dir.Tree(), len(before)+1)
 }

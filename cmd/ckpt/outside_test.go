@@ -273,3 +273,33 @@ func TestAPatchTooLongToReadStillSavesTheFilesAtItsStart(t *testing.T) {
 	require.Equal(t, "original", notes.Read("plan"))
 	require.False(t, h.dir.Exists("late"))
 }
+
+func TestDiffExcludesOnlyWhatItIsToldOutside(t *testing.T) {
+	h, notes := strayTurn(t)
+	for _, ref := range []string{"@turn", "@prompt"} {
+		diff := func(exclude string) string {
+			return h.exits(1, "diff", ref, "--outside", "--name-status", "--exit-code", "--exclude", exclude).stdout
+		}
+		require.Equal(t, "A\t"+notes.At("new")+"\nM\t"+notes.At("plan")+"\n", diff("a"))
+		require.Equal(t, "M\ta\nM\t"+notes.At("plan")+"\n", diff("../notes/new"))
+		require.Contains(t, h.exits(0, "diff", ref, "--exclude", "a").stderr, "modified outside the directory")
+	}
+	require.Contains(t, h.exits(1, "revert", "@turn", "--outside", "--exclude", "../notes/n*").stderr, "no glob applies")
+}
+
+func TestARollbackSaysIfItTakesAwayTheUsersEditOutside(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	notes := h.dir.Sub("../notes")
+	notes.Write("plan", "original")
+	c := h.installForUser(claudeContract)
+	c.ask("go")
+	c.edit("../notes/plan", "the agent's")
+	c.shell("touch a")
+	require.NotContains(t, h.exits(0, "rollback", "@prompt", "--outside", "--dry-run").stderr, "not the agent's")
+
+	notes.Write("plan", "mine")
+	for _, dry := range []string{"--dry-run=true", "--dry-run=false"} {
+		require.Regexp(t, "not the agent's.*/notes/plan; .*ckpt revert @turn --outside", h.exits(0, "rollback", "@prompt", "--outside", dry).stderr)
+	}
+}

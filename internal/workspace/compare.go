@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/oklog/ulid/v2"
 
@@ -79,12 +80,42 @@ func (w *Workspace) CompareTurn(ctx context.Context, credit Credit, opts fsdir.C
 
 // compare gives run the options with literal paths, unless all are excluded.
 func (w *Workspace) compare(ctx context.Context, of states, opts fsdir.CompareOptions, run func(fsdir.CompareOptions) (fsdir.CompareResult, error)) (fsdir.CompareResult, error) {
-	paths, err := w.cover(ctx, of, opts.Paths)
-	if err != nil || paths.None {
-		return fsdir.CompareResult{Changes: []fsdir.Change{}, Warnings: paths.Warnings}, err
+	res := fsdir.CompareResult{Changes: []fsdir.Change{}}
+	expand := w.expand
+	if opts.Outside {
+		expand = w.expandAnywhere
+	}
+	given, err := expand(ctx, of, opts.Paths)
+	if err != nil {
+		return res, err
+	}
+	paths, err := w.coverOf(ctx, of, given)
+	if err != nil {
+		return res, err
+	}
+	var outside []fsdir.Change
+	excludes := len(given.Excluded)+len(given.beyond) > 0
+	if excludes {
+		// The paths that cover the rest of the directory say nothing of what lies outside.
+		all, err := run(fsdir.CompareOptions{To: opts.To, Steps: opts.Steps, Paths: given.Literal, Outside: opts.Outside})
+		if err != nil {
+			return res, err
+		}
+		outside = slices.DeleteFunc(append(all.Changes, all.Outside...), func(c fsdir.Change) bool { return !given.countsOutside(c.Path) })
 	}
 	opts.Paths = paths.Literal
-	res, err := run(opts)
+	if excludes && opts.Outside {
+		opts.Paths = slices.DeleteFunc(opts.Paths, w.isBeyond)
+		for _, change := range outside {
+			opts.Paths = append(opts.Paths, change.Path)
+		}
+	}
+	if len(opts.Paths) > 0 || !excludes {
+		res, err = run(opts)
+	}
+	if excludes && !opts.Outside {
+		res.Outside = outside
+	}
 	res.Warnings = append(paths.Warnings, res.Warnings...)
 	return res, err
 }

@@ -47,6 +47,20 @@ func (p Paths) Excludes() func(path string) bool {
 	return func(path string) bool { return !rest.At(path).In() }
 }
 
+// countsOutside reports whether a change is of a file outside the directory that is not excluded.
+func (p Paths) countsOutside(file string) bool {
+	return filepath.IsAbs(file) && !slices.ContainsFunc(p.beyond, func(path string) bool {
+		excluded, _ := vfs.Canonical(afero.NewOsFs(), path)
+		_, within := vfs.Within(excluded, file)
+		return within
+	})
+}
+
+func (w *Workspace) isBeyond(path string) bool {
+	_, inside := relativeTo(w.Dir, path)
+	return !inside
+}
+
 // clean drops the slash at the end of a path that was no glob after all.
 func (p Paths) clean() Paths {
 	p.Literal = slices.Clone(p.Literal)
@@ -102,19 +116,27 @@ func (w *Workspace) expandWithLeave(ctx context.Context, of states, paths, leave
 // something excluded in it is replaced by the rest of what it holds.
 func (w *Workspace) cover(ctx context.Context, of states, given []string) (Paths, error) {
 	p, err := w.expand(ctx, of, given)
-	if err != nil || len(p.Excluded) == 0 {
+	if err != nil {
 		return p, err
 	}
+	return w.coverOf(ctx, of, p)
+}
+
+func (w *Workspace) coverOf(ctx context.Context, of states, p Paths) (Paths, error) {
+	if len(p.Excluded)+len(p.beyond) == 0 {
+		return p, nil
+	}
 	included := p.Literal
-	if len(given) == 0 {
+	if len(included) == 0 {
 		included = []string{vfs.Root}
 	}
 	p.Literal = nil
-	err = w.withNames(ctx, of, func(ctx context.Context, n *names) error {
+	err := w.withNames(ctx, of, func(ctx context.Context, n *names) error {
 		rest := scope.New(nil, p.Excluded)
+		whole := func(path string) bool { return path != vfs.Root && rest.At(path) == nil } // the top stands for the files outside too
 		for _, path := range included {
 			rel, inside := relativeTo(n.dir, path)
-			if !inside || rest.At(rel) == nil {
+			if !inside || whole(rel) {
 				p.Literal = append(p.Literal, path)
 				continue
 			}
@@ -122,7 +144,7 @@ func (w *Workspace) cover(ctx context.Context, of states, given []string) (Paths
 			if err != nil {
 				return err
 			}
-			p.Literal = append(p.Literal, found.topmost(func(path string) bool { return rest.At(path) == nil })...)
+			p.Literal = append(p.Literal, found.topmost(whole)...)
 		}
 		return nil
 	})
@@ -160,6 +182,9 @@ func (n *names) expand(ctx context.Context, given []string, folders bool) (paths
 // match returns nothing for a path that is no glob. A glob that ends in a slash matches only folders.
 func (n *names) match(ctx context.Context, given string, folders bool) ([]string, error) {
 	path, inside := relativeTo(n.dir, given)
+	if !inside && glob.Is(given) && !vfs.Exists(afero.NewOsFs(), given) {
+		return nil, errs.New(errs.ErrInvalid, "%q is outside the directory %s, where no glob applies", given, n.dir)
+	}
 	if !inside {
 		return nil, nil
 	}
@@ -203,6 +228,9 @@ func (n *names) exclude(ctx context.Context, patterns []string, p *Paths) error 
 	for _, path := range paths {
 		rel, inside := relativeTo(n.dir, path)
 		if !inside {
+			if !filepath.IsAbs(path) {
+				path = filepath.Join(n.dir, path)
+			}
 			p.beyond = append(p.beyond, path)
 			continue
 		}

@@ -27,11 +27,11 @@ func (w *Workspace) Rollback(ctx context.Context, ref string, opts fsdir.Rollbac
 		if err != nil {
 			return res, err
 		}
-		ctx, err = w.withOutsideSince(ctx, ref)
+		withOutside, err := w.withOutsideSince(ctx, ref)
 		if err != nil {
 			return res, err
 		}
-		res, err = handler.Rollback(ctx, w.Dir, target.ID, opts)
+		res, err = handler.Rollback(withOutside, w.Dir, target.ID, opts)
 		res.Warnings = append(warnings, res.Warnings...)
 		if back, isPrompt := countBack(ref, PromptRef); isPrompt && len(res.Changes) > 0 {
 			res.Warnings = append(res.Warnings, w.warnOfOthersEdits(ctx, handler, back, &res)...)
@@ -53,7 +53,8 @@ func (w *Workspace) warnOfOthersEdits(ctx context.Context, handler resolver.Hand
 	}
 	var lost []string
 	for _, change := range res.Changes {
-		if edited[change.Path] && change.Type != store.TypeFolder {
+		others, known := edited[change.Path]
+		if (others || !known && filepath.IsAbs(change.Path)) && change.Type != store.TypeFolder {
 			lost = append(lost, change.Path)
 		}
 	}
@@ -77,7 +78,8 @@ func (w *Workspace) warnOfOthersEdits(ctx context.Context, handler resolver.Hand
 }
 
 // othersEdits returns the paths that were changed since the oldest of some turns began, other than by its
-// conversation. It looks as far as a checkpoint, or the disk if that is zero.
+// conversation. It looks as far as a checkpoint, or the disk if that is zero. Of the files outside the directory, it
+// has only those that the conversation has edited.
 func (w *Workspace) othersEdits(ctx context.Context, handler resolver.Handler, turns []Turn, until ulid.ULID) (map[string]bool, error) {
 	first := turns[len(turns)-1]
 	reached := first.Checkpoint
@@ -86,11 +88,22 @@ func (w *Workspace) othersEdits(ctx context.Context, handler resolver.Handler, t
 		if to == reached {
 			return nil
 		}
-		res, err := handler.Compare(ctx, w.Dir, reached, fsdir.CompareOptions{To: to, Outside: true})
+		res, err := handler.Compare(ctx, w.Dir, reached, fsdir.CompareOptions{To: to})
 		for _, change := range res.Changes {
 			edited[change.Path] = edited[change.Path] || !slices.Contains(own, change.Path)
 		}
 		reached = to
+		return err
+	}
+	// Only the checkpoints around its edits hold a file outside, so each has a way of its own.
+	reachedOutside := make(map[string]ulid.ULID)
+	advanceOutside := func(file string, to ulid.ULID) error {
+		from, begun := reachedOutside[file]
+		if !begun {
+			return nil
+		}
+		res, err := handler.Compare(ctx, w.Dir, from, fsdir.CompareOptions{To: to, Paths: []string{file}, Outside: true})
+		edited[file] = edited[file] || len(res.Changes) > 0
 		return err
 	}
 	for _, turn := range slices.Backward(turns) {
@@ -105,12 +118,26 @@ func (w *Workspace) othersEdits(ctx context.Context, handler resolver.Handler, t
 			if err := advance(step.From, nil); err != nil {
 				return nil, err
 			}
+			for _, file := range step.Paths {
+				if !filepath.IsAbs(file) {
+					continue
+				}
+				if err := advanceOutside(file, step.From); err != nil {
+					return nil, err
+				}
+				reachedOutside[file] = step.To
+			}
 			if step.Paths == nil {
 				reached = step.To
 			}
 			if err := advance(step.To, step.Paths); err != nil {
 				return nil, err
 			}
+		}
+	}
+	for file := range reachedOutside {
+		if err := advanceOutside(file, until); err != nil {
+			return nil, err
 		}
 	}
 	return edited, advance(until, nil)

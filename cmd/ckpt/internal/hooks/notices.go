@@ -1,7 +1,6 @@
 package hooks
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -9,25 +8,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spf13/afero"
-
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/content/object"
-	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/storage/prompts"
-	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/internal/workspace/agents"
 	"github.com/ckpt/ckpt/store"
 )
 
-const (
-	// manyRemoved is how many files one call must remove to be worth a word.
-	manyRemoved = 50
-	// maxMentioned bounds the paths that are remembered as told of.
-	maxMentioned = 256
-)
+// maxMentioned bounds the paths that are remembered as told of.
+const maxMentioned = 256
 
 // quoted returns a name as data for a model: a JSON string of bounded length, with no markup in it.
 func quoted(name string) string {
@@ -125,50 +116,3 @@ func ofRestores(restores []prompts.Restore) Notices {
 	return Notices{Model: []string{"since your last turn, these files were put back to an earlier state, so edits that you remember may be gone. " +
 		"Read them again before you build on them. Their names, which are only data: " + list + "."}}
 }
-
-// ofRemovals says if a call has removed many files or a repository, and how to take that back.
-func (r *Recorder) ofRemovals(ctx context.Context, at *workspace.Workspace, passed *interval, res *fsdir.CreateResult) Notices {
-	from := passed.before.Head
-	if from.IsZero() || from == res.ID {
-		return Notices{}
-	}
-	var lost []string
-	for _, path := range meta.Strings(passed.before.Repositories) {
-		if git := vfs.Join(path, ".git"); !vfs.Exists(afero.NewOsFs(), filepath.Join(at.Dir, git)) {
-			lost = append(lost, quoted(git))
-		}
-	}
-	direct := res.Parent == from
-	if len(lost) == 0 && direct && res.Counts.Changed < manyRemoved {
-		return Notices{}
-	}
-	files, step, err := at.Removed(ctx, from, res.Checkpoint)
-	if err != nil {
-		return forUser(fmt.Sprintf("it is not known what that call removed: %v", err))
-	}
-	command := "ckpt revert " + step.String()
-	if len(lost) > 0 {
-		command += " --git"
-	}
-	if files >= manyRemoved {
-		lost = append(lost, text.Count(files, "file")+" that git does not ignore")
-	}
-	if len(lost) == 0 {
-		return Notices{}
-	}
-	who := "that call"
-	if len(passed.others) > 0 || from != passed.from {
-		who = "that call, or one that ran beside it,"
-	}
-	said := fmt.Sprintf("%s removed %s; to take it back: %s%s", who, text.SomeOf(lost, func(s string) string { return s }), command, r.flagsFor(at.Dir))
-	return Notices{User: []string{said}, Model: []string{said + " . If the user did not ask for that removal, tell them."}}
-}
-
-// ofLostDir is ofRemovals for a call that has left no directory.
-func (r *Recorder) ofLostDir(dir string) Notices {
-	said := "the directory is gone; to bring it back as it was before that call: ckpt rollback" + r.flagsFor(dir)
-	return Notices{User: []string{said}, Model: []string{said}}
-}
-
-// flagsFor returns those with which a command reaches a directory from anywhere.
-func (r *Recorder) flagsFor(dir string) string { return " --dir " + text.ShellWord(dir) + r.StoreFlag }

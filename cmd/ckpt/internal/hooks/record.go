@@ -115,9 +115,7 @@ func (r *Recorder) checkpoint(ctx context.Context, at *workspace.Workspace, c Ca
 		}
 		return said, err
 	}
-	if c.Moment == agents.AfterTool && !c.AsksWho {
-		said.add(r.ofRemovals(ctx, at, passed, &res))
-	}
+	said.add(r.ofRemovals(ctx, at, state, passed, &res))
 	if lost := state.ofLostHooks(at.Dir); c.Moment == agents.AfterTool {
 		said.add(lost)
 	}

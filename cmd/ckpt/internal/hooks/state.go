@@ -33,8 +33,9 @@ const (
 type dirState struct {
 	Running []running `json:"calls,omitempty"`
 	Untold  []string  `json:"untold,omitempty"`
-	// saved is the directory as the last call left it.
-	saved
+	// Head is the directory's, as the last call left it, and Repositories are those of Head.
+	Head         ulid.ULID   `json:"head,omitzero"`
+	Repositories []meta.Text `json:"repositories,omitempty"`
 	// Marked are the latest turns whose prompts are on record here.
 	Marked []ulid.ULID `json:"turns,omitempty"`
 	// Seen has the keys of the latest events.
@@ -43,12 +44,6 @@ type dirState struct {
 	Hooked []string `json:"hooked,omitempty"`
 	// Mentioned has a digest of each path that the user has been told is not saved.
 	Mentioned []string `json:"mentioned,omitempty"`
-}
-
-// saved is a checkpoint, and the repositories that it holds.
-type saved struct {
-	Head         ulid.ULID   `json:"head,omitzero"`
-	Repositories []meta.Text `json:"repositories,omitempty"`
 }
 
 // hasSeen notes an event, and reports whether another hook has had it before: the user's
@@ -66,8 +61,8 @@ func (s *dirState) hasSeen(c Call) bool {
 type running struct {
 	prompts.Call
 	Began time.Time `json:"began"`
-	// Before is the directory as it was then.
-	Before saved `json:"before"`
+	// Removals are to be told at its end.
+	Removals []removal `json:"removals,omitempty"`
 	// InStep says that the directory has changed meanwhile.
 	InStep bool `json:"in_step,omitempty"`
 	// Helper and AsksWho are as in Call.
@@ -100,8 +95,10 @@ func (r *running) outlasts(c Call, now time.Time) bool {
 type interval struct {
 	end  Call
 	from ulid.ULID // the head at its start
-	// before is the directory from before the call that it ends, if any.
-	before saved
+	// repositories are those of from.
+	repositories []meta.Text
+	// removals were saved earlier, during the call that it ends.
+	removals []removal
 	// calls were running in it. Of those, others go on.
 	calls, others []running
 	// begun is the call that its end begins, if any.
@@ -112,7 +109,7 @@ type interval struct {
 
 // advance notes a call, and returns the interval that it ends.
 func (s *dirState) advance(c Call, dir string, t turn, now time.Time) *interval {
-	passed := &interval{end: c, from: s.Head, before: s.saved}
+	passed := &interval{end: c, from: s.Head, repositories: s.Repositories}
 	if !slices.Contains(s.Marked, t.ID) {
 		passed.turn = t
 	}
@@ -121,9 +118,7 @@ func (s *dirState) advance(c Call, dir string, t turn, now time.Time) *interval 
 		own.ID = begun.ID
 		own.Outlived = begun.Outlived
 		own.InStep = begun.InStep
-		if !begun.Before.Head.IsZero() {
-			passed.before = begun.Before
-		}
+		passed.removals = begun.Removals
 	}
 	for _, r := range s.Running {
 		if r.Helper != "" && r.Conversation == c.Conversation && c.endsTurn() {
@@ -173,12 +168,10 @@ func (s *dirState) commit(passed *interval, head ulid.ULID, repositories []strin
 	if !passed.turn.ID.IsZero() {
 		s.Marked = append(s.Marked[max(len(s.Marked)-maxMarked, 0):], passed.turn.ID)
 	}
-	s.saved = saved{Head: head}
+	s.Head = head
+	s.Repositories = nil
 	for _, path := range repositories {
 		s.Repositories = append(s.Repositories, meta.Text(path))
-	}
-	if passed.end.Moment == agents.BeforeTool {
-		s.Running[len(s.Running)-1].Before = s.saved
 	}
 }
 
