@@ -62,7 +62,7 @@ func (h *Handler) Import(ctx context.Context, dir string, r io.Reader, opts Impo
 		limits = scan.Limits{}
 	}
 	sink := intake.NewSink()
-	tree, err := archive.Read(ctx, begun, h.emptyRoot(path), limits, putInto(ctx, sink))
+	tree, err := archive.Read(ctx, begun, h.emptyRoot(path), limits, putInto(ctx, sink.Put))
 	if err != nil {
 		return cp, fmt.Errorf("the archive is refused: %w", err)
 	}
@@ -103,14 +103,14 @@ func (h *Handler) emptyRoot(path string) object.Entry {
 	return root
 }
 
-func putInto(ctx context.Context, sink *engine.Sink) object.Put {
-	return func(id object.ID, data []byte) error { return cmp.Or(ctx.Err(), sink.Put(ctx, id, data)) }
+func putInto(ctx context.Context, put func(context.Context, object.ID, []byte) error) object.Put {
+	return func(id object.ID, data []byte) error { return cmp.Or(ctx.Err(), put(ctx, id, data)) }
 }
 
 // sealArchive stores the folders of an archive whose files are in the sink.
 func sealArchive(ctx context.Context, session *engine.Session, sink *engine.Sink, tree *archive.Tree) (*scan.Snapshot, error) {
 	forest := object.NewForest(session)
-	root, err := tree.Seal(forest, putInto(ctx, sink))
+	root, err := tree.Seal(forest, putInto(ctx, sink.PutTree))
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ import (
 // Usually such a checkpoint was cut off before it was acknowledged. But the
 // database may also be an older copy, so one that is whole is never thrown away.
 // It moves no head, and keeps its number and tags where they are free.
-func (inv *inventory) adopt(ctx context.Context, strays []*meta.Update) ([]*meta.Update, error) {
+func (inv *inventory) adopt(ctx context.Context, strays []*meta.Update) (updates []*meta.Update, allWhole bool, err error) {
 	settled := inv.checkpointIDs()
 	for _, id := range inv.discarded {
 		settled[id] = true
@@ -33,7 +33,7 @@ func (inv *inventory) adopt(ctx context.Context, strays []*meta.Update) ([]*meta
 	}
 	slices.SortFunc(strays, func(a, b *meta.Update) int { return a.Written.Compare(b.Written) })
 
-	var updates []*meta.Update
+	allWhole = true
 	walker := reach.New(inv.session, inv.present)
 	for _, stray := range strays {
 		for _, cp := range stray.Add {
@@ -43,14 +43,15 @@ func (inv *inventory) adopt(ctx context.Context, strays []*meta.Update) ([]*meta
 			settled[cp.ID] = true
 			lacks, err := walker.Walk(ctx, cp.Trees)
 			if err := cmp.Or(err, inv.unreadable(lacks)); err != nil {
-				return nil, err
+				return nil, false, err
 			}
+			allWhole = allWhole && len(lacks) == 0
 			if len(lacks) == 0 {
 				updates = append(updates, inv.historyOf(stray.Dir).take(cp, tags[cp.ID]))
 			}
 		}
 	}
-	return updates, nil
+	return updates, allWhole, nil
 }
 
 // historyOf finds a directory by its ID or else its path, or starts its history.

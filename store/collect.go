@@ -151,28 +151,40 @@ func (c *collection) unlessFull(undone string, err error) error {
 }
 
 // adoptUnknownPacks looks at the packs that the database does not know. If it
-// adopts nothing from them, it returns them as garbage.
+// adopts nothing from them, it returns them as garbage. So it does with those that are torn.
 func (c *collection) adoptUnknownPacks(ctx context.Context) (garbage []meta.Pack, err error) {
-	unknown, err := c.unknownPacks()
+	all, err := c.unknownPacks()
 	if err != nil {
 		return nil, err
 	}
+	var unknown []meta.Pack
 	var strays []*meta.Update
 	var added []meta.Indexed
-	for _, found := range unknown {
+	for _, found := range all {
 		p, err := readPack(c.session, found.ID)
 		if err != nil {
 			return nil, err
 		}
+		if p.Torn {
+			garbage = append(garbage, found)
+			continue
+		}
 		if !p.Sound {
 			return nil, errs.Damaged("pack %s is corrupt", c.session.Layout.Pack(p.ID))
 		}
+		if err := syncPack(c.session, p.ID); err != nil {
+			return nil, err
+		}
+		unknown = append(unknown, found)
 		strays = append(strays, p.updates...)
 		added = append(added, c.add(p.Pack, p.indexed())...)
 	}
-	updates, err := c.adopt(ctx, strays)
+	updates, allWhole, err := c.adopt(ctx, strays)
 	if err != nil {
 		return nil, err
+	}
+	if !allWhole && len(garbage) > 0 { // no checkpoint builds on what a power cut has torn
+		return nil, errs.Damaged("pack %s is corrupt", c.session.Layout.Pack(garbage[0].ID))
 	}
 	if len(updates) == 0 {
 		for _, item := range added {
@@ -181,7 +193,7 @@ func (c *collection) adoptUnknownPacks(ctx context.Context) (garbage []meta.Pack
 		for _, p := range unknown {
 			delete(c.packs, p.ID)
 		}
-		return unknown, nil
+		return all, nil
 	}
 	w := c.session.NewWriter()
 	defer w.Close()
@@ -190,7 +202,7 @@ func (c *collection) adoptUnknownPacks(ctx context.Context) (garbage []meta.Pack
 		return nil, err
 	}
 	c.res.Adopted += len(updates)
-	return nil, nil
+	return garbage, nil
 }
 
 // mark finds the live objects: those of checkpoints, and those that an import or

@@ -18,6 +18,7 @@ import (
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/content/pack"
 	"github.com/ckpt/ckpt/internal/content/reach"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 )
@@ -182,7 +183,7 @@ func (inv *inventory) weigh(add func(path string, stored int64)) *reach.Walker {
 		}
 		if !counted[id] {
 			counted[id] = true
-			add(path, inv.index[id].Length+indexBytes)
+			add(path, inv.index[id].Weight()+indexBytes)
 		}
 		return nil
 	})
@@ -232,7 +233,6 @@ func lackingObjects(lacks []reach.Lack) []object.ID {
 type packFile struct {
 	meta.Pack
 	pack.Contents
-	data    []byte
 	updates []*meta.Update
 }
 
@@ -246,7 +246,7 @@ func readPack(session *engine.Session, id ulid.ULID) (*packFile, error) {
 	if err != nil && !errors.Is(err, syscall.EIO) {
 		return nil, fmt.Errorf("read from the store: %w", err)
 	}
-	p := &packFile{Pack: meta.Pack{ID: id, Size: int64(len(data))}, Contents: pack.Read(id, data), data: data}
+	p := &packFile{Pack: meta.Pack{ID: id, Size: int64(len(data))}, Contents: pack.Read(id, data)}
 	for _, record := range p.Records {
 		update := new(meta.Update)
 		if json.Unmarshal(record, update) != nil {
@@ -258,13 +258,12 @@ func readPack(session *engine.Session, id ulid.ULID) (*packFile, error) {
 	return p, nil
 }
 
-func (p *packFile) indexed() []meta.Indexed {
-	items := make([]meta.Indexed, len(p.Items))
-	for i, item := range p.Items {
-		items[i] = meta.Indexed{ID: item.ID, Location: meta.Location{Pack: p.ID, Offset: item.Offset, Length: item.Length}}
-	}
-	return items
+// syncPack is for one that is about to be listed, whose writer may have been killed before it did that.
+func syncPack(session *engine.Session, id ulid.ULID) error {
+	return vfs.Sync(session.Fs, session.Layout.Pack(id))
 }
+
+func (p *packFile) indexed() []meta.Indexed { return slices.Collect(meta.IndexOf(p.ID, p.Items)) }
 
 // add lists a sound pack, and returns those of its objects that were not indexed.
 func (inv *inventory) add(p meta.Pack, items []meta.Indexed) []meta.Indexed {
@@ -276,4 +275,9 @@ func (inv *inventory) add(p meta.Pack, items []meta.Indexed) []meta.Indexed {
 		}
 		return known
 	})
+}
+
+// byPlace orders the objects of one pack, so that each block is decoded once.
+func byPlace(a, b meta.Indexed) int {
+	return cmp.Or(cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Start, b.Start))
 }

@@ -43,7 +43,7 @@ func (c *collection) chooseVictims() (dead, sparse []*victim) {
 		if at, ok := c.index[id]; ok {
 			v := packs[at.Pack]
 			v.items = append(v.items, meta.Indexed{ID: id, Location: at})
-			v.live = v.live + at.Length + indexBytes
+			v.live = v.live + at.Weight() + indexBytes
 		}
 	}
 	var small []*victim
@@ -51,7 +51,7 @@ func (c *collection) chooseVictims() (dead, sparse []*victim) {
 		switch {
 		case v.live == 0:
 			dead = append(dead, v)
-		case (v.Size-v.live)*sparseShare > v.Size || c.thorough && c.hasDeadFrames(v):
+		case (v.Size-v.live)*sparseShare > v.Size || c.thorough && c.hasDeadObjects(v):
 			sparse = append(sparse, v)
 		case v.Size < smallPack && !c.frugal:
 			small = append(small, v)
@@ -63,15 +63,15 @@ func (c *collection) chooseVictims() (dead, sparse []*victim) {
 	return dead, sparse
 }
 
-// hasDeadFrames also finds a second copy of an object, of which the index knows nothing. A
+// hasDeadObjects also finds a second copy of an object, of which the index knows nothing. A
 // pack that cannot be asked counts as having some.
-func (c *collection) hasDeadFrames(v *victim) bool {
+func (c *collection) hasDeadObjects(v *victim) bool {
 	file, err := c.session.Fs.Open(c.session.Layout.Pack(v.ID))
 	if err != nil {
 		return true
 	}
 	defer file.Close()
-	return pack.FrameBytes(file, v.Size) != v.live-int64(len(v.items))*indexBytes
+	return pack.Count(v.ID, file, v.Size) != len(v.items)
 }
 
 // makeRoom frees space on a full disk. It removes packs that hold nothing live, and
@@ -124,20 +124,14 @@ func (c *collection) replace(ctx context.Context, victims []*victim, batch meta.
 	w := c.session.NewWriter()
 	defer w.Close()
 	var packs []meta.Pack
-	var frame, data []byte
+	var items []meta.Indexed
 	for _, v := range victims {
 		packs = append(packs, meta.Pack{ID: v.ID, Size: v.Size, Doomed: true})
-		slices.SortFunc(v.items, func(a, b meta.Indexed) int { return cmp.Compare(a.Offset, b.Offset) })
-		for _, item := range v.items {
-			var err error
-			data, err = c.session.ReadAt(item, &frame, data)
-			if err != nil {
-				return err
-			}
-			if err := cmp.Or(ctx.Err(), w.AddFrame(item.ID, frame)); err != nil {
-				return err
-			}
-		}
+		slices.SortFunc(v.items, byPlace)
+		items = append(items, v.items...)
+	}
+	if err := w.Copy(ctx, items, func(err error) error { return err }); err != nil {
+		return err
 	}
 	batch.Changes = append(meta.PutPacks(packs), batch.Changes...)
 	if err := w.Commit(ctx, batch); err != nil || len(packs) == 0 {

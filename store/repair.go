@@ -129,7 +129,7 @@ func (r *repair) run(ctx context.Context) error {
 		r.fresh.histories, unknown = replay(records, r.salvaged.Histories())
 		r.noteLosses(records)
 	}
-	if _, err := r.fresh.adopt(ctx, unknown); err != nil {
+	if _, _, err := r.fresh.adopt(ctx, unknown); err != nil {
 		return err
 	}
 	if err := r.publish(w, r.fresh.snapshot()); err != nil {
@@ -165,7 +165,11 @@ func (r *repair) readPacks(ctx context.Context, w *engine.Writer) (records, unkn
 		}
 		if p.Sound {
 			r.fresh.add(p.Pack, p.indexed())
-		} else if err := r.salvagePack(p, w); err != nil {
+			err = syncPack(r.session, p.ID)
+		} else {
+			err = r.salvagePack(ctx, p, w)
+		}
+		if err != nil {
 			return nil, nil, err
 		}
 		phase.Add(1, p.Size)
@@ -173,33 +177,31 @@ func (r *repair) readPacks(ctx context.Context, w *engine.Writer) (records, unkn
 	return records, unknown, nil
 }
 
-func (r *repair) salvagePack(p *packFile, w *engine.Writer) error {
+func (r *repair) salvagePack(ctx context.Context, p *packFile, w *engine.Writer) error {
 	r.spoilt = append(r.spoilt, p.Pack)
-	frames := make(map[object.ID][]byte)
-	for _, item := range p.Items {
-		frames[item.ID] = p.data[item.Offset:][:item.Length]
+	// These were read a moment ago, so a failure now says nothing of the pack.
+	sound := p.indexed()
+	if err := w.Copy(ctx, sound, func(err error) error { return err }); err != nil || r.old == nil {
+		return err
 	}
-	if r.old != nil {
-		// A pack's own index may be damaged, while a sound database still knows where
-		// its objects lie.
-		for id, at := range r.old.index {
-			var frame []byte
-			if at.Pack != p.ID || frames[id] != nil {
-				continue
-			}
-			if _, err := r.session.ReadAt(meta.Indexed{ID: id, Location: at}, &frame, nil); err == nil {
-				frames[id] = frame
-			} else if !errors.Is(err, ErrDamaged) {
-				return err
-			}
+	// A pack's own index may be damaged, while a sound database still knows where its objects lie.
+	copied := make(map[object.ID]bool)
+	for _, item := range sound {
+		copied[item.ID] = true
+	}
+	var others []meta.Indexed
+	for id, at := range r.old.index {
+		if at.Pack == p.ID && !copied[id] {
+			others = append(others, meta.Indexed{ID: id, Location: at})
 		}
 	}
-	for id, frame := range frames {
-		if err := w.AddFrame(id, frame); err != nil {
-			return err
+	slices.SortFunc(others, byPlace)
+	return w.Copy(ctx, others, func(err error) error {
+		if errors.Is(err, ErrDamaged) {
+			return nil
 		}
-	}
-	return nil
+		return err
+	})
 }
 
 func (r *repair) publish(w *engine.Writer, records []*meta.Update) error {

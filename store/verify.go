@@ -102,7 +102,7 @@ func (res *VerifyResult) fill(ctx context.Context, session *engine.Session) erro
 	}
 	if res.Data {
 		// A pack that the database does not know is a leftover, or on its way in.
-		// Either way it was synced before it got its name, and collection reads it.
+		// Unless a power cut has torn it, collection reads it.
 		unknown, err := inv.unknownPacks()
 		if err != nil {
 			return err
@@ -145,7 +145,7 @@ func (res *VerifyResult) hash(ctx context.Context, inv *inventory, packs []meta.
 			if err != nil {
 				return err
 			}
-			corrupt[i] = !p.Sound && p.Size == packs[i].Size
+			corrupt[i] = !p.Sound && p.Size == packs[i].Size && (inv.knows(p.Pack) || !p.Torn)
 			mu.Lock()
 			for _, item := range p.indexed() {
 				proven[item.ID] = proven[item.ID] || inv.index[item.ID] == item.Location

@@ -84,6 +84,13 @@ func TestOnlyVerifyWithDataFindsRottedContent(t *testing.T) {
 	}
 }
 
+// spoilUnknownPack leaves one that the database does not know, with damage that no power cut does.
+func spoilUnknownPack(f fixture, _ string) {
+	database := f.storeDir().Read("meta.db")
+	f.spoilBlob(f.saveBlob("later", 1).pack, 1)
+	f.storeDir().Write("meta.db", database)
+}
+
 func TestVerifyFindsDamageThatHurtsNoCheckpoint(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
@@ -92,7 +99,7 @@ func TestVerifyFindsDamageThatHurtsNoCheckpoint(t *testing.T) {
 	}{
 		"a pack's record":   {func(f fixture, pack string) { f.spoil(pack, "ckptrec1") }, "is corrupt"},
 		"a pack that grew":  {func(f fixture, pack string) { f.edit(pack, func(s string) string { return s + "x" }) }, "are recorded"},
-		"an unknown pack":   {func(f fixture, _ string) { f.storeDir().Write(strayPack, "garbage") }, strayPack + " is corrupt"},
+		"an unknown pack":   {spoilUnknownPack, " is corrupt"},
 		"a database record": {func(f fixture, _ string) { f.spoil("meta.db", "a-message") }, "corrupt record"},
 		"no database":       {func(f fixture, _ string) { f.storeDir().Remove("meta.db") }, "meta.db is missing"},
 		"an empty database": {func(f fixture, _ string) { f.storeDir().Write("meta.db", "") }, "meta.db is cut short"},

@@ -43,3 +43,8 @@ func (o *Objects) Read(_ context.Context, id object.ID, buf []byte) ([]byte, err
 	}
 	return append(buf[:0], data...), nil
 }
+
+// PutTree is Put.
+func (o *Objects) PutTree(ctx context.Context, id object.ID, data []byte) error {
+	return o.Put(ctx, id, data)
+}

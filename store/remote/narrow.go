@@ -59,12 +59,15 @@ func (p *push) warnOfLoss(what string, checkpoints int) {
 	}
 }
 
-// frameSize returns about the coded length of an object that is to be sent.
+// frameSize returns about the coded length of an object that is to be sent. It is never far too little,
+// as the share of a block would be for files that are much alike.
 func (p *push) frameSize(id object.ID) int64 {
+	const usualRatio = 4
 	if data, ok := p.rewritten[id]; ok {
 		return int64(len(data))
 	}
-	return p.objects.FrameSize(id)
+	at := p.objects.Place(id)
+	return max(at.Weight(), int64(at.Size)/usualRatio)
 }
 
 // readFrame is engine.Reader.ReadFrame, for the trees that narrow has made too.

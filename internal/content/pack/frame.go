@@ -20,6 +20,8 @@ import (
 const (
 	codecRaw  = 'r'
 	codecZstd = 'z'
+	// codecBlock is codecZstd for a block.
+	codecBlock = 'b'
 )
 
 const (
@@ -75,7 +77,8 @@ func readHeader(frame []byte) (header, error) {
 	r := wire.NewReader(head)
 	h := header{codec: r.Byte(), size: int(r.Uint(object.MaxSize)), payload: int(r.Uint(object.MaxSize))}
 	h.length = len(head) - len(r.Rest())
-	r.Require(h.codec == codecRaw && h.payload == h.size || h.codec == codecZstd && h.payload < h.size)
+	compressed := h.codec == codecZstd || h.codec == codecBlock && h.size <= BlockSize
+	r.Require(h.codec == codecRaw && h.payload == h.size || compressed && h.payload < h.size)
 	return h, r.Err()
 }
 
@@ -93,10 +96,12 @@ func SplitFrames(data []byte, limit int) (frames [][]byte) {
 	}
 }
 
-// DecodeFrame returns a frame's data, reusing buf. The caller checks its hash.
-func DecodeFrame(frame, buf []byte) ([]byte, error) {
+// DecodeFrame returns the data of one object's frame, reusing buf. The caller checks its hash.
+func DecodeFrame(frame, buf []byte) ([]byte, error) { return decode(frame, buf, false) }
+
+func decode(frame, buf []byte, isBlock bool) ([]byte, error) {
 	h, err := readHeader(frame)
-	if err != nil || h.length+h.payload != len(frame) {
+	if err != nil || h.length+h.payload != len(frame) || isBlock != (h.codec == codecBlock) {
 		return nil, wire.ErrMalformed
 	}
 	payload := frame[h.length:]

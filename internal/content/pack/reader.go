@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"encoding/binary"
 	"io"
+	"slices"
 
 	"github.com/oklog/ulid/v2"
 
 	"github.com/ckpt/ckpt/internal/base/wire"
-	"github.com/ckpt/ckpt/internal/content/object"
 )
 
 const recordHeader = len(recordMagic) + 4
@@ -20,43 +20,63 @@ type Contents struct {
 	Records [][]byte
 	// Sound says that every byte is as it was written.
 	Sound bool
+	// Torn says that it is as a power cut may leave one that was not synced: its end, or a sector, is missing.
+	Torn bool
 }
 
 // Read checks a whole pack, and saves what it can from a damaged one.
 func Read(id ulid.ULID, data []byte) Contents {
 	var c Contents
-	listed, recordsAt, indexed := readIndex(id, data)
+	listed, recordsAt, indexed := readIndex(id, bytes.NewReader(data), int64(len(data)))
 	if !indexed {
 		c.Items = findFrames(data)
 		c.Records, _ = findRecords(id, data)
+		c.Torn = true
 		return c
 	}
 	var buf []byte
+	var found []Item // what is left of the last frame's
 	for _, item := range listed {
-		var err error
-		buf, err = DecodeFrame(data[item.Offset:][:item.Length], buf)
-		if err == nil && object.Sum(buf) == item.ID {
-			c.Items = append(c.Items, item)
+		if item.Length > 0 {
+			found, buf, _ = objectsOf(data[item.Offset:][:item.Length], item.Offset, buf)
 		}
+		if len(found) > 0 && found[0].ID == item.ID {
+			c.Items = append(c.Items, found[0])
+		}
+		found = found[min(1, len(found)):]
 	}
 	tail := data[recordsAt : len(data)-footerSize]
 	var covered int
 	c.Records, covered = findRecords(id, tail)
 	c.Sound = len(c.Items) == len(listed) && covered == len(tail) && bytes.HasPrefix(data, []byte(magic))
+	c.Torn = !c.Sound && hasBlankSector(data)
 	return c
 }
 
-func readIndex(id ulid.ULID, data []byte) (items []Item, recordsAt uint64, ok bool) {
-	footerAt := len(data) - footerSize
-	if footerAt < len(magic) {
+func hasBlankSector(data []byte) bool {
+	for sector := range slices.Chunk(data, 512) {
+		if len(bytes.TrimLeft(sector, "\x00")) == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// readIndex returns the items of a pack of that size. One that shares the frame before it has no length.
+func readIndex(id ulid.ULID, file io.ReaderAt, size int64) (items []Item, recordsAt uint64, ok bool) {
+	var footer [footerSize]byte
+	footerAt := size - footerSize
+	if n, _ := file.ReadAt(footer[:], max(footerAt, 0)); n < footerSize {
 		return nil, 0, false
 	}
-	indexAt := binary.LittleEndian.Uint64(data[footerAt:])
-	recordsAt = binary.LittleEndian.Uint64(data[footerAt+8:])
+	indexAt := binary.LittleEndian.Uint64(footer[:])
+	recordsAt = binary.LittleEndian.Uint64(footer[8:])
 	if indexAt > recordsAt || recordsAt > uint64(footerAt) {
 		return nil, 0, false
 	}
-	index, ok := wire.Unseal(id[:], data[indexAt:recordsAt])
+	sealed := make([]byte, recordsAt-indexAt)
+	_, _ = file.ReadAt(sealed, int64(indexAt)) // or else the seal fails
+	index, ok := wire.Unseal(id[:], sealed)
 	r := wire.NewReader(string(index))
 	next := int64(len(magic))
 	for r.More() {
@@ -100,7 +120,7 @@ func findFrames(data []byte) (items []Item) {
 	var buf []byte
 	expected := len(magic) // where the frame before says that the next one starts
 	for at := len(magic); at < len(data); {
-		if at != expected && data[at] != codecZstd {
+		if at != expected && data[at] != codecZstd && data[at] != codecBlock {
 			at++
 			continue
 		}
@@ -113,22 +133,24 @@ func findFrames(data []byte) (items []Item) {
 		if at == expected {
 			expected = end
 		}
-		buf, err = DecodeFrame(data[at:end], buf)
+		var found []Item
+		found, buf, err = objectsOf(data[at:end], int64(at), buf)
 		if err != nil {
 			at++
 			continue
 		}
-		items = append(items, Item{ID: object.Sum(buf), Offset: int64(at), Length: int64(end - at)})
+		items = append(items, found...)
 		at = end
 		expected = end
 	}
 	return items
 }
 
-// FrameBytes returns how many bytes all frames of a pack of that size take, going by its
-// footer. It is negative if that cannot be read.
-func FrameBytes(file io.ReaderAt, size int64) int64 {
-	var indexAt [8]byte
-	_, _ = file.ReadAt(indexAt[:], size-footerSize)
-	return int64(binary.LittleEndian.Uint64(indexAt[:])) - int64(len(magic))
+// Count returns how many objects a pack of that size has, going by its index. It is -1 if that cannot be read.
+func Count(id ulid.ULID, file io.ReaderAt, size int64) int {
+	items, _, ok := readIndex(id, file, size)
+	if !ok {
+		return -1
+	}
+	return len(items)
 }

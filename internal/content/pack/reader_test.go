@@ -28,7 +28,7 @@ func write(t require.TestingT, id ulid.ULID, objects []string, records ...string
 	var out bytes.Buffer
 	p, w := written{Contents: pack.Contents{Sound: true}}, pack.NewWriter(id, &out)
 	for _, data := range objects {
-		require.NoError(t, w.Add(object.Sum([]byte(data)), pack.AppendFrame(nil, []byte(data))))
+		require.NoError(t, w.Add(pack.AppendFrame(nil, []byte(data)), pack.Item{ID: object.Sum([]byte(data))}))
 	}
 	for _, record := range records {
 		p.Records = append(p.Records, []byte(record))

@@ -22,6 +22,7 @@ type Item struct {
 	ID     object.ID
 	Offset int64
 	Length int64
+	Member
 }
 
 // Writer writes one pack. After an error the pack is useless.
@@ -49,9 +50,13 @@ func (p *Writer) write(b []byte) error {
 // Size returns the bytes written so far.
 func (p *Writer) Size() int64 { return p.size }
 
-// Add writes an object's frame.
-func (p *Writer) Add(id object.ID, frame []byte) error {
-	p.items = append(p.items, Item{ID: id, Offset: p.size, Length: int64(len(frame))})
+// Add writes a frame, and gives the items in it their place.
+func (p *Writer) Add(frame []byte, items ...Item) error {
+	for _, item := range items {
+		item.Offset = p.size
+		item.Length = int64(len(frame))
+		p.items = append(p.items, item)
+	}
 	return p.write(frame)
 }
 
@@ -59,7 +64,10 @@ func (p *Writer) Add(id object.ID, frame []byte) error {
 // The index and each record are sealed apart, so one's rot spares the others.
 func (p *Writer) Finish(records [][]byte) ([]Item, error) {
 	tail := make([]byte, 0, len(p.items)*(len(object.ID{})+binary.MaxVarintLen32))
-	for _, item := range p.items {
+	for i, item := range p.items {
+		if i > 0 && item.Offset == p.items[i-1].Offset {
+			item.Length = 0 // it shares the frame before it
+		}
 		tail = binary.AppendUvarint(append(tail, item.ID[:]...), uint64(item.Length))
 	}
 	tail = wire.Seal(p.id[:], tail)

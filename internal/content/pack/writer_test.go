@@ -19,8 +19,8 @@ func TestPackLayoutNeverChanges(t *testing.T) {
 	var out bytes.Buffer
 	a, b := object.ID{1}, object.ID{2}
 	w := pack.NewWriter(packID, &out)
-	require.NoError(t, w.Add(a, pack.AppendFrame(nil, []byte("one"))))
-	require.NoError(t, w.Add(b, pack.AppendFrame(nil, nil)))
+	require.NoError(t, w.Add(pack.AppendFrame(nil, []byte("one")), pack.Item{ID: a}))
+	require.NoError(t, w.Add(pack.AppendFrame(nil, nil), pack.Item{ID: b}))
 	items, err := w.Finish([][]byte{[]byte("{}")})
 	require.NoError(t, err)
 
@@ -39,7 +39,7 @@ func TestFinishReportsAnyFailedWrite(t *testing.T) {
 	require.NoError(t, r.Close())
 	for _, size := range []int{1, 1 << 20} {
 		w := pack.NewWriter(packID, broken)
-		_ = w.Add(object.ID{}, make([]byte, size)) // a small frame is only buffered
+		_ = w.Add(make([]byte, size), pack.Item{}) // a small frame is only buffered
 		_, err := w.Finish(nil)
 		require.ErrorIs(t, err, io.ErrClosedPipe)
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/base/parallel"
+	"github.com/ckpt/ckpt/internal/base/wire"
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/content/pack"
 	"github.com/ckpt/ckpt/internal/storage/layout"
@@ -36,6 +37,7 @@ type Reader struct {
 	layout layout.Store
 	fs     afero.Fs
 	db     meta.DB
+	blocks blockCache
 
 	mu      sync.Mutex
 	located map[object.ID]meta.Location
@@ -184,18 +186,34 @@ var frames = sync.Pool{New: func() any { return new([]byte) }}
 
 // Read implements object.Loader.
 func (r *Reader) Read(ctx context.Context, id object.ID, buf []byte) ([]byte, error) {
+	item, err := r.find(ctx, id)
+	if err != nil {
+		return nil, err
+	}
 	frame := frames.Get().(*[]byte)
 	defer frames.Put(frame)
-	return r.ReadFrame(ctx, id, frame, buf)
+	return r.ReadAt(item, frame, buf)
 }
 
-// FrameSize returns the coded length of an object of a detached reader, or zero.
-func (r *Reader) FrameSize(id object.ID) int64 { return r.index[id].Length }
+// Place returns where an object of a detached reader lies.
+func (r *Reader) Place(id object.ID) meta.Location { return r.index[id] }
 
-// ReadFrame is Read, and leaves the object's coded form in frame.
+// ReadFrame is Read, and leaves in frame one that has this object alone.
 func (r *Reader) ReadFrame(ctx context.Context, id object.ID, frame *[]byte, buf []byte) ([]byte, error) {
-	if err := ctx.Err(); err != nil {
+	item, err := r.find(ctx, id)
+	if err != nil {
 		return nil, err
+	}
+	data, err := r.ReadAt(item, frame, buf)
+	if err == nil && item.InBlock() {
+		*frame = pack.AppendFrame((*frame)[:0], data)
+	}
+	return data, err
+}
+
+func (r *Reader) find(ctx context.Context, id object.ID) (meta.Indexed, error) {
+	if err := ctx.Err(); err != nil {
+		return meta.Indexed{}, err
 	}
 	r.mu.Lock()
 	at, ok := r.located[id]
@@ -203,22 +221,38 @@ func (r *Reader) ReadFrame(ctx context.Context, id object.ID, frame *[]byte, buf
 	if !ok {
 		places, err := r.lookUp(ctx, []object.ID{id})
 		if err != nil {
-			return nil, err
+			return meta.Indexed{}, err
 		}
 		at = places[0]
 	}
 	if at.Length == 0 {
-		return nil, errs.Damaged("object %s is missing", id)
+		return meta.Indexed{}, errs.Damaged("object %s is missing", id)
 	}
-	return r.ReadAt(meta.Indexed{ID: id, Location: at}, frame, buf)
+	return meta.Indexed{ID: id, Location: at}, nil
 }
 
-// ReadAt returns the checked bytes of one copy of an object, and leaves its
-// coded form in frame. It may reuse buf.
-func (r *Reader) ReadAt(item meta.Indexed, frame *[]byte, buf []byte) ([]byte, error) {
-	path := r.layout.Pack(item.Pack)
-	*frame = slices.Grow((*frame)[:0], int(item.Length))[:item.Length]
-	switch err := r.readPack(item.Pack, *frame, item.Offset); {
+// ReadAt returns the checked bytes of one copy of an object. If that has a frame of its own, it leaves
+// it in frame. It may reuse buf.
+func (r *Reader) ReadAt(item meta.Indexed, frame *[]byte, buf []byte) (data []byte, err error) {
+	if item.InBlock() {
+		load := func(room []byte) ([]byte, error) { return r.decodeAt(item.Location, frame, room, pack.DecodeBlock) }
+		err = r.blocks.with(item.Location, load, func(block []byte) {
+			member, _ := item.Of(block) // or else its hash is wrong
+			data = append(buf[:0], member...)
+		})
+	} else {
+		data, err = r.decodeAt(item.Location, frame, buf, pack.DecodeFrame)
+	}
+	if errors.Is(err, wire.ErrMalformed) || err == nil && object.Sum(data) != item.ID {
+		return nil, errs.Damaged("object %s in pack %s is corrupt", item.ID, r.layout.Pack(item.Pack))
+	}
+	return data, err
+}
+
+func (r *Reader) decodeAt(at meta.Location, frame *[]byte, buf []byte, decode func(frame, buf []byte) ([]byte, error)) ([]byte, error) {
+	path := r.layout.Pack(at.Pack)
+	*frame = slices.Grow((*frame)[:0], int(at.Length))[:at.Length]
+	switch err := r.readPack(at.Pack, *frame, at.Offset); {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, errs.Damaged("pack %s is missing", path)
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
@@ -228,11 +262,7 @@ func (r *Reader) ReadAt(item meta.Indexed, frame *[]byte, buf []byte) ([]byte, e
 	case err != nil:
 		return nil, fmt.Errorf("read from the store: %w", err)
 	}
-	data, err := pack.DecodeFrame(*frame, buf)
-	if err != nil || object.Sum(data) != item.ID {
-		return nil, errs.Damaged("object %s in pack %s is corrupt", item.ID, path)
-	}
-	return data, nil
+	return decode(*frame, buf)
 }
 
 func (r *Reader) readPack(id ulid.ULID, p []byte, off int64) error {

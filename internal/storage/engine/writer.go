@@ -14,6 +14,7 @@ import (
 
 	"github.com/oklog/ulid/v2"
 	"github.com/spf13/afero"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/content/pack"
@@ -62,10 +63,12 @@ func (w *Writer) claim(id object.ID) bool {
 }
 
 // AddFrame writes an object that is already coded.
-func (w *Writer) AddFrame(id object.ID, frame []byte) error {
+func (w *Writer) AddFrame(id object.ID, frame []byte) error { return w.add(frame, pack.Item{ID: id}) }
+
+func (w *Writer) add(frame []byte, items ...pack.Item) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return writeError(w.addFrame(id, frame))
+	return writeError(w.addFrame(frame, items))
 }
 
 func writeError(err error) error {
@@ -75,14 +78,17 @@ func writeError(err error) error {
 	return nil
 }
 
-func (w *Writer) addFrame(id object.ID, frame []byte) error {
+func (w *Writer) addFrame(frame []byte, items []pack.Item) error {
 	if err := w.beginPack(); err != nil {
 		return err
 	}
-	if err := w.pack.Add(id, frame); err != nil || w.pack.Size() < PackTarget {
+	if err := w.pack.Add(frame, items...); err != nil || w.pack.Size() < PackTarget {
 		return err
 	}
-	return w.endPack(nil)
+	if err := w.endPack(nil); err != nil {
+		return err
+	}
+	return w.closeFile(w.file.Sync())
 }
 
 func (w *Writer) beginPack() error {
@@ -106,27 +112,29 @@ func (w *Writer) beginPack() error {
 	return nil
 }
 
+// endPack leaves the file open, to be synced.
 func (w *Writer) endPack(records [][]byte) error {
 	items, err := w.pack.Finish(records)
-	if err == nil {
-		err = w.file.Sync()
-	}
 	last := &w.packs[len(w.packs)-1]
 	last.Size = w.pack.Size()
-	w.items = slices.Grow(w.items, len(items))
-	for _, item := range items {
-		at := meta.Location{Pack: last.ID, Offset: item.Offset, Length: item.Length}
-		w.items = append(w.items, meta.Indexed{ID: item.ID, Location: at})
+	w.items = slices.AppendSeq(slices.Grow(w.items, len(items)), meta.IndexOf(last.ID, items))
+	w.pack = nil
+	if err != nil {
+		return w.closeFile(err)
 	}
+	return nil
+}
+
+// closeFile adds its own error to that of the last work on the file.
+func (w *Writer) closeFile(err error) error {
 	err = errors.Join(err, w.file.Close())
 	w.file = nil
-	w.pack = nil
 	return err
 }
 
 // Commit makes the objects and the batch durable and visible. The order is the
-// store's one invariant: packs are synced, named, and their names synced, before
-// the transaction that points to them.
+// store's one invariant: packs and their names are synced before the transaction
+// that points to them.
 func (w *Writer) Commit(ctx context.Context, batch meta.Batch) error {
 	w.sweepOnce() // also if there turns out to be nothing to write
 	if batch.Empty() && len(w.packs) == 0 {
@@ -177,12 +185,14 @@ func (w *Writer) endWith(updates []*meta.Update) error {
 			return err
 		}
 	}
-	if w.file == nil {
+	if w.pack == nil {
 		return nil
 	}
 	return w.endPack(records)
 }
 
+// rename syncs the last pack side by side with the names, which spares one wait for the disk. So a power
+// cut may leave that pack torn under its name, though never with the database knowing of it.
 func (w *Writer) rename() error {
 	if len(w.packs) == 0 {
 		return nil
@@ -192,7 +202,12 @@ func (w *Writer) rename() error {
 			return err
 		}
 	}
-	return vfs.Sync(w.s.Fs, w.s.Layout.Packs())
+	var content errgroup.Group
+	if w.file != nil {
+		content.Go(func() error { return w.closeFile(w.file.Sync()) })
+	}
+	err := vfs.Sync(w.s.Fs, w.s.Layout.Packs())
+	return errors.Join(content.Wait(), err)
 }
 
 // Close removes whatever was written and not published. It may be called again.

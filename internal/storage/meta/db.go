@@ -25,7 +25,6 @@ import (
 )
 
 const (
-	growth = 64 << 10 // bbolt's default is to double the file
 	// A DB walks the file's pages before its first transaction. Past this size it
 	// skims the index, which is most of it, and where a lost record shows anyway.
 	skimAbove = 4 << 20
@@ -193,6 +192,7 @@ func (db DB) transact(path string, write bool, open opener, fn func(*Tx) error) 
 		ReadOnly:        !write,
 		PageSize:        boltfile.PageSize,
 		NoStatistics:    true,
+		NoGrowSync:      true, // a wait that only Linux before 3.6 needed, whose fdatasync lost a file's new length
 		InitialMmapSize: db.mapped,
 		OpenFile: func(path string, flag int, perm fs.FileMode) (_ *os.File, err error) {
 			file, err = open(path, flag, perm)
@@ -203,7 +203,6 @@ func (db DB) transact(path string, write bool, open opener, fn func(*Tx) error) 
 		return err
 	}
 	defer handle.Close()
-	handle.AllocSize = growth
 
 	raw, err := handle.Begin(write)
 	if err != nil {

@@ -1,6 +1,7 @@
 package meta
 
 import (
+	"cmp"
 	"encoding/binary"
 	"iter"
 	"math"
@@ -26,6 +27,21 @@ type Pack struct {
 type Location struct {
 	Pack           ulid.ULID
 	Offset, Length int64
+	pack.Member
+}
+
+// Weight returns how many of the pack's bytes the object accounts for.
+func (at Location) Weight() int64 { return cmp.Or(int64(at.Share), at.Length) }
+
+// IndexOf returns the places of a pack's items.
+func IndexOf(id ulid.ULID, items []pack.Item) iter.Seq[Indexed] {
+	return func(yield func(Indexed) bool) {
+		for _, item := range items {
+			if !yield(Indexed{item.ID, Location{id, item.Offset, item.Length, item.Member}}) {
+				return
+			}
+		}
+	}
 }
 
 // Indexed is an object and its place.
@@ -60,6 +76,11 @@ func (tx *Tx) decodeLocation(value []byte) (at Location, ok bool) {
 	r.Fill(at.Pack[:])
 	at.Offset = int64(r.Uint(math.MaxInt64 - pack.MaxFrame))
 	at.Length = int64(r.Uint(pack.MaxFrame))
+	if r.More() {
+		at.Start = uint32(r.Uint(pack.BlockSize))
+		at.Size = uint32(r.Uint(pack.BlockSize))
+		at.Share = uint32(r.Uint(pack.BlockSize))
+	}
 	if r.Err() != nil {
 		tx.corrupt(objects)
 	}
@@ -91,9 +112,15 @@ func (items Index) Apply(e Editor) {
 	}
 	for i := range items {
 		item := &items[i]
-		value := append(make([]byte, 0, 32), item.Pack[:]...)
+		value := append(make([]byte, 0, 40), item.Pack[:]...)
 		value = binary.AppendUvarint(value, uint64(item.Offset))
-		tx.put(objects, item.ID[:], binary.AppendUvarint(value, uint64(item.Length)))
+		value = binary.AppendUvarint(value, uint64(item.Length))
+		if item.InBlock() {
+			for _, n := range [...]uint32{item.Start, item.Size, item.Share} {
+				value = binary.AppendUvarint(value, uint64(n))
+			}
+		}
+		tx.put(objects, item.ID[:], value)
 	}
 }
 

@@ -54,7 +54,12 @@ func (j *Job) syncStaging(ctx context.Context) error {
 	if j.inBulk {
 		return j.root.SyncAll()
 	}
-	return j.syncFolders(j.staging, j.home)
+	var home errgroup.Group
+	home.Go(func() error { return j.home.Sync(vfs.Root) })
+	if err := cmp.Or(j.staging.Sync(vfs.Root), home.Wait()); err != nil {
+		return err
+	}
+	return j.root.Flush()
 }
 
 // syncChanges makes all that Apply has done durable.

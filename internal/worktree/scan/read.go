@@ -153,8 +153,9 @@ func (r *fileReader) readFile(ctx context.Context, f file) (outcome, error) {
 
 type discard struct{}
 
-func (discard) Put(context.Context, object.ID, []byte) error { return nil }
-func (discard) Flush(context.Context) error                  { return nil }
+func (discard) Put(context.Context, object.ID, []byte) error     { return nil }
+func (discard) PutTree(context.Context, object.ID, []byte) error { return nil }
+func (discard) Flush(context.Context) error                      { return nil }
 
 func (s *Snapshot) newSink() Sink {
 	if s.req.NewSink == nil {

@@ -43,6 +43,7 @@ const (
 // Sink takes the objects that one goroutine finds.
 type Sink interface {
 	Put(ctx context.Context, id object.ID, data []byte) error
+	PutTree(ctx context.Context, id object.ID, data []byte) error
 	Flush(ctx context.Context) error
 }
 

@@ -40,6 +40,10 @@ func (s *subject) Put(ctx context.Context, id object.ID, data []byte) error {
 	return s.objects.Put(ctx, id, data)
 }
 
+func (s *subject) PutTree(ctx context.Context, id object.ID, data []byte) error {
+	return s.Put(ctx, id, data)
+}
+
 func (s *subject) Flush(context.Context) error { return nil }
 
 func (s *subject) request() *scan.Request {

@@ -38,7 +38,7 @@ func (s *Snapshot) groupHardLinks() {
 // seal is the scan's third pass: it hashes the folders into trees, from the bottom up.
 func (s *Snapshot) seal(ctx context.Context) error {
 	sink := s.newSink()
-	put := func(id object.ID, data []byte) error { return sink.Put(ctx, id, data) }
+	put := func(id object.ID, data []byte) error { return sink.PutTree(ctx, id, data) }
 	var buf []byte
 	for _, f := range slices.Backward(s.folders) {
 		switch {
