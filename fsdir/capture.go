@@ -32,8 +32,9 @@ type captureOptions struct {
 	dry    bool // store nothing
 	force  bool
 	rehash bool
-	// watched believes a watcher, if one runs, about the folders that are unchanged.
+	// watched asks a watcher, if one runs, about the folders that are unchanged.
 	watched bool
+	trust   watch.Trust
 	// strict fails where a filter cannot say what it excludes, even if .gitignore files could stand in.
 	strict bool
 	// git has even a dry scan look at the repositories. Any other of the whole directory does so anyway.
@@ -113,7 +114,7 @@ func (c *capture) request(ctx context.Context) *scan.Request {
 		if c.vouches(req.Cache) {
 			since = req.Cache.Token()
 		}
-		req.Watch = watch.Ask(ctx, op.session.Layout, op.fs, op.path, since)
+		req.Watch = watch.Ask(op.session.Layout, op.fs, op.path, since, opts.trust)
 	}
 	if op.filtered() {
 		req.ExcludedFor = cmp.Or(op.filter.Reason, "its handler leaves it out")

@@ -73,7 +73,7 @@ func (opts *CreateOptions) check() error {
 
 func (op *operation) create(ctx context.Context, opts CreateOptions) (id ulid.ULID, err error) {
 	extra := engine.ExtraFor(ctx, op.path)
-	now, err := op.capture(ctx, captureOptions{force: opts.Force, rehash: opts.Rehash, strict: true, watched: true, outside: extra.Outside})
+	now, err := op.capture(ctx, captureOptions{force: opts.Force, rehash: opts.Rehash, strict: true, watched: true, trust: trustFor(extra), outside: extra.Outside})
 	if err != nil {
 		return id, err
 	}
@@ -107,6 +107,7 @@ func (op *operation) create(ctx context.Context, opts CreateOptions) (id ulid.UL
 		return id, err
 	}
 	extra.LeftOut = now.omissions()
+	extra.WantsWatcher = !op.filtered() && now.WantsWatcher()
 	extra.MarkApplied(head)
 	return head, nil
 }

@@ -1,6 +1,7 @@
 package fsdir_test
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -26,6 +27,7 @@ import (
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/testkit"
 	"github.com/ckpt/ckpt/internal/worktree/watch"
+	"github.com/ckpt/ckpt/store"
 )
 
 // watched is a fixture with a watcher, and a second store that has none.
@@ -50,7 +52,7 @@ func newWatched(t *testing.T) *watched {
 }
 
 func (w *watched) start() {
-	watcher, err := watch.Start(layout.Store(w.st.Path()), w.Path)
+	watcher, err := watch.Start(layout.Store(w.st.Path()), w.Path, watch.Config{})
 	require.NoError(w.t, err)
 	w.stop = sync.OnceFunc(watcher.Close)
 	_, err = watcher.State()
@@ -422,7 +424,7 @@ func TestFolderThatCouldNotBeSearchedIsWatchedOnceItCan(t *testing.T) {
 	w := newWatched(t)
 	w.stop()
 	w.Chmod("a", 0o444)
-	watcher, err := watch.Start(layout.Store(w.st.Path()), w.Path)
+	watcher, err := watch.Start(layout.Store(w.st.Path()), w.Path, watch.Config{})
 	require.NoError(t, err)
 	defer watcher.Close()
 	few, _ := watcher.State()
@@ -431,4 +433,25 @@ func TestFolderThatCouldNotBeSearchedIsWatchedOnceItCan(t *testing.T) {
 	w.same()
 	all, _ := watcher.State()
 	require.Equal(t, few+2, all)
+}
+
+func TestTheLibraryStartsAWatcherWithOneCall(t *testing.T) {
+	w := newWatched(t)
+	_, err := w.h.Watch(t.Context(), w.Path)
+	require.ErrorIs(t, err, store.ErrInUse)
+	w.stop()
+	require.True(t, w.scansInFull(func() {}))
+
+	w.stop, err = w.h.Watch(t.Context(), w.Path)
+	require.NoError(t, err)
+	require.False(t, w.scansInFull(func() { w.Write("a/file", "edited") }))
+
+	_, err = w.h.Watch(t.Context(), w.At("missing"))
+	require.ErrorIs(t, err, store.ErrNotFound)
+	_, err = w.h.Watch(t.Context(), "/")
+	require.ErrorIs(t, err, fsdir.ErrTooLarge)
+	memory := afero.NewMemMapFs()
+	require.NoError(t, memory.Mkdir("/dir", 0o755))
+	_, err = fsdir.New(w.st, fsdir.WithFs(memory)).Watch(t.Context(), "/dir")
+	require.ErrorIs(t, err, errors.ErrUnsupported)
 }

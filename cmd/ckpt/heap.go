@@ -4,7 +4,11 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"sync/atomic"
 )
+
+// laterPercent is how far the heap may grow between collections, after the first.
+var laterPercent atomic.Int64
 
 // paceGarbageCollection lets the heap reach 32 MiB, not 4, before the first
 // collection, which a short command then never pays for. After that the heap may
@@ -15,5 +19,14 @@ func paceGarbageCollection() {
 		return
 	}
 	debug.SetGCPercent(first)
-	runtime.AddCleanup(new(*int), func(percent int) { debug.SetGCPercent(percent) }, later)
+	laterPercent.Store(later)
+	runtime.AddCleanup(new(*int), func(percent *atomic.Int64) { debug.SetGCPercent(int(percent.Load())) }, &laterPercent)
+}
+
+// collectOnlyAtLimit is for a process that stays in the background, and collects while nobody waits for it.
+func collectOnlyAtLimit() {
+	const never, limit = -1, 30 << 20
+	laterPercent.Store(never)
+	debug.SetGCPercent(never)
+	debug.SetMemoryLimit(limit)
 }

@@ -14,9 +14,7 @@ import (
 	"github.com/ckpt/ckpt/internal/workspace/agents"
 )
 
-// hookEventCommand is what an agent runs. The work is done by a second process,
-// in a session of its own: that can outlast the agent's timeout, and whatever
-// happens to it, this one still answers.
+// hookEventCommand is what an agent runs. Whatever happens, it answers.
 func (a *app) hookEventCommand(agent agents.Agent) *cobra.Command {
 	var worker bool
 	cmd := &cobra.Command{
@@ -32,7 +30,7 @@ func (a *app) hookEventCommand(agent agents.Agent) *cobra.Command {
 			}
 			var reply hooks.Reply
 			err := panics.Catch(func() (err error) {
-				reply, err = hooks.HandOff(cmd.Context(), agent, "hook", agent.Name, "--worker", "--store="+a.storeFlag)
+				reply, err = hooks.Answer(cmd.Context(), agent, a.recorder, "hook", agent.Name, "--worker", "--store="+a.storeFlag)
 				return err
 			})
 			if err != nil {
@@ -52,7 +50,11 @@ func (a *app) recorder() (*hooks.Recorder, error) {
 	if err := a.open(); err != nil {
 		return nil, err
 	}
-	return &hooks.Recorder{Finder: a.workspaces(), StoreFlag: a.storeFlagUnlessUsual()}, nil
+	return new(a.openRecorder()), nil
+}
+
+func (a *app) openRecorder() hooks.Recorder {
+	return hooks.Recorder{Finder: a.workspaces(), StoreFlag: a.storeFlagUnlessUsual()}
 }
 
 // storeFlagUnlessUsual returns what a command that the user types needs in order to find this store.

@@ -82,12 +82,12 @@ func TestAllThatRootMakesInAUsersStoreIsThatUsers(t *testing.T) {
 	server := root.startServer()
 	server.connect("") // it has taken its token once it answers
 	for _, running := range []*served{watcher, server} {
-		running.signal(syscall.SIGKILL) // so that its socket and its token stay
+		running.signal(syscall.SIGKILL) // so that its lock and its token stay
 		running.wait()
 	}
 	root.requireHomeIsNobodys("watch and serve")
 	for _, pattern := range []string{
-		"packs/*", "cache/*", "logs/*/*", "hooks/*.lock", "hooks/*.state", "watch/*.sock", "remotes/*", "token", "reserve",
+		"packs/*", "cache/*", "logs/*/*", "hooks/*.lock", "hooks/*.state", "watch/*", "remotes/*", "token", "reserve",
 		"damaged/*/meta.db", "locks/runs/*",
 	} {
 		require.NotEmpty(t, root.glob(root.store.At(pattern)), pattern)

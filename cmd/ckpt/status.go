@@ -8,8 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ckpt/ckpt/agent"
+	"github.com/ckpt/ckpt/cmd/ckpt/internal/hooks"
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/worktree/watch"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -20,6 +22,7 @@ type statusJSON struct {
 	// Interrupted are the runs that were killed, and Plans those that are not done.
 	Interrupted []agent.Interrupted `json:"interrupted"`
 	Plans       []agent.PlanStatus  `json:"plans"`
+	Watcher     *watch.State        `json:"watcher,omitempty"`
 }
 
 func (a *app) statusCommand() *cobra.Command {
@@ -43,7 +46,7 @@ func (a *app) status(ctx context.Context, opts fsdir.CompareOptions) error {
 	if err != nil {
 		return err
 	}
-	res := statusJSON{Location: a.workspace.Location, Head: head, CompareResult: changes}
+	res := statusJSON{Location: a.workspace.Location, Head: head, CompareResult: changes, Watcher: a.workspace.Watcher()}
 	if err := a.findUnfinished(ctx, &res); err != nil {
 		return err
 	}
@@ -55,6 +58,7 @@ func (a *app) status(ctx context.Context, opts fsdir.CompareOptions) error {
 	})
 	a.reportUnknown(res.CompareResult)
 	a.reportGit(res.Git)
+	a.reportWatcher(res.Watcher)
 	switch {
 	case res.Head == nil:
 		a.say("there is no checkpoint to compare with; make one with 'ckpt create'")
@@ -100,5 +104,15 @@ func (a *app) reportUnknown(res fsdir.CompareResult) {
 	}
 	if more := len(res.Unknown) - listed; more > 0 {
 		a.say("%d more were not compared; --json lists them", more)
+	}
+}
+
+func (a *app) reportWatcher(w *watch.State) {
+	if w != nil {
+		doing := pick(w.Trouble == "", "watching "+text.Count(w.Folders, "folder"), "not watching, since "+w.Trouble)
+		a.say("watcher: process %d, started %s, is %s", w.PID, pick(w.Automatic, "by a hook", "by hand"), doing)
+	}
+	if hooks.WatchersAreOff() {
+		a.say("watcher: hooks start none, since CKPT_WATCH=0")
 	}
 }

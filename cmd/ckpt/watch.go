@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,6 +13,7 @@ import (
 	"github.com/ckpt/ckpt/cmd/ckpt/internal/hooks"
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/platform/proc"
 	"github.com/ckpt/ckpt/internal/worktree/watch"
 )
 
@@ -19,6 +22,7 @@ const hintTooLarge = "choose a smaller directory, leave more out with .ckptignor
 type watchFlags struct {
 	saveAfter time.Duration
 	force     bool
+	automatic bool
 }
 
 type watchJSON struct {
@@ -32,7 +36,8 @@ func (a *app) watchCommand() *cobra.Command {
 		Use:   "watch",
 		Short: "Make checkpoints faster, or automatic, while it runs",
 		Long: `Watch the directory until interrupted, and print its path when ready. Meanwhile
-create, status, diff and hooks look only at the folders that changed.
+create, status and diff look only at the folders that changed. Hooks need none of
+this: in a large directory they start a watcher of their own, unless CKPT_WATCH=0.
 
 It can miss writes through a memory map, or through a hard link that is made outside
 the directory. Where it cannot watch at all, as on macOS or a network mount,
@@ -50,16 +55,51 @@ the directory. Where it cannot watch at all, as on macOS or a network mount,
 		},
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.onDir(func(ctx context.Context, _ []string) error {
+			if f.automatic {
+				return a.watchForHooks(ctx)
+			}
 			return hintIf(a.watch(ctx, f), fsdir.ErrTooLarge, hintTooLarge)
 		}),
 	}
 	cmd.Flags().DurationVar(&f.saveAfter, "save-after", 0, "make a checkpoint now, and whenever changes have paused for `TIME`")
 	cmd.Flags().BoolVar(&f.force, "force", false, "go past the size limits")
+	cmd.Flags().BoolVar(&f.automatic, "automatic", false, "")
+	_ = cmd.Flags().MarkHidden("automatic")
 	return cmd
 }
 
+func (a *app) resident() *hooks.Resident {
+	return &hooks.Resident{Recorder: a.openRecorder(), Dir: a.Dir}
+}
+
+// watchForHooks is the watcher that a hook starts.
+func (a *app) watchForHooks(ctx context.Context) error {
+	const idle = 30 * time.Minute
+	proc.CloseInherited()
+	binary, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	running, err := os.Stat("/proc/self/exe")
+	if err != nil {
+		return err
+	}
+	collectOnlyAtLimit()
+	w, err := a.workspace.Watch(false, watch.Config{Automatic: true, Sparing: true, Guest: a.resident().Serve})
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	debug.FreeOSMemory()
+	w.Linger(ctx, idle, func() bool {
+		installed, _ := os.Stat(binary)
+		return !os.SameFile(running, installed)
+	})
+	return nil
+}
+
 func (a *app) watch(ctx context.Context, f watchFlags) error {
-	w, err := a.workspace.Watch(f.force)
+	w, err := a.workspace.Watch(f.force, watch.Config{Guest: a.resident().Serve})
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"strconv"
@@ -14,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/ckpt/ckpt/internal/base/wire"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -100,37 +98,6 @@ func TestScanIsFullAfterTheQueueOverflows(t *testing.T) {
 	h.createSettled()
 	h.dir.Write("quiet/new/file", "watched by now")
 	h.savesAll()
-}
-
-func TestWatcherOfAnotherVersionIsNotBelieved(t *testing.T) {
-	t.Parallel()
-	h, w := newWatchedHarness(t)
-	sockets := h.glob(h.store.At("watch/*.sock"))
-	w.stop()
-	listener, err := net.Listen("unix", "/proc/self/fd/"+openFolder(t, h.store.At("watch"))+strings.TrimPrefix(sockets[0], h.store.At("watch")))
-	require.NoError(t, err)
-	asked := make(chan struct{})
-	go func() {
-		defer close(asked)
-		if conn, err := listener.Accept(); err == nil {
-			nothingChanged := wire.AppendFlags(wire.AppendString(nil, "token"), true)
-			_, _ = conn.Write(wire.Seal([]byte("ckpt watch 1"), nothingChanged))
-			_ = conn.(*net.UnixConn).CloseWrite()
-			t.Cleanup(func() { conn.Close() })
-		}
-	}()
-	defer listener.Close()
-
-	h.dir.Write("quiet/file", "2")
-	h.savesAll()
-	<-asked
-}
-
-func openFolder(t *testing.T, path string) (descriptor string) {
-	f, err := os.Open(path)
-	require.NoError(t, err)
-	t.Cleanup(func() { f.Close() })
-	return strconv.Itoa(int(f.Fd()))
 }
 
 // limited returns a harness whose commands run in a user namespace of their own,

@@ -23,8 +23,8 @@ func (*Notifier) Wait() error { return errors.ErrUnsupported }
 // Drain is as on Linux.
 func (*Notifier) Drain(func(Event)) {}
 
-// Path leads nowhere: macOS has no path into an open folder.
-func (Dir) Path() string { return "/dev/null" }
+// MaxWatches is 0.
+func MaxWatches() int { return 0 }
 
 // Mounts returns errors.ErrUnsupported.
 func Mounts() ([]byte, error) { return nil, errors.ErrUnsupported }

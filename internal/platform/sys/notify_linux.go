@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -29,14 +30,11 @@ func NewNotifier() (*Notifier, error) {
 // Close ends every watch, and any Wait.
 func (n *Notifier) Close() { _ = n.file.Close() }
 
-// Path is a short path that leads to this very folder while it is open.
-func (d Dir) Path() string { return "/proc/self/fd/" + strconv.Itoa(d.fd) }
-
 // Add watches a folder. One that is watched already keeps its number. At the
 // user's limit the error is ENOSPC.
 func (n *Notifier) Add(d Dir) (watch int, err error) {
 	// Closing is the only sign of what was written through a memory map.
-	return unix.InotifyAddWatch(n.fd, d.Path(), unix.IN_ONLYDIR|unix.IN_MODIFY|unix.IN_ATTRIB|unix.IN_CLOSE_WRITE|
+	return unix.InotifyAddWatch(n.fd, "/proc/self/fd/"+strconv.Itoa(d.fd), unix.IN_ONLYDIR|unix.IN_MODIFY|unix.IN_ATTRIB|unix.IN_CLOSE_WRITE|
 		unix.IN_CREATE|unix.IN_DELETE|unix.IN_MOVE)
 }
 
@@ -94,3 +92,13 @@ func (n *Notifier) Drain(handle func(Event)) {
 
 // Mounts returns a text that changes whenever this process's mounts do.
 func Mounts() ([]byte, error) { return os.ReadFile("/proc/self/mountinfo") }
+
+// MaxWatches returns how many watches this user may have, or 0 if that is not known.
+func MaxWatches() int {
+	limit := func(path string) int {
+		text, _ := os.ReadFile(path)
+		n, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+		return n
+	}
+	return min(limit("/proc/sys/fs/inotify/max_user_watches"), limit("/proc/sys/user/max_inotify_watches"))
+}

@@ -71,6 +71,10 @@ type Extra struct {
 	WithCheckpoint func(dir, checkpoint ulid.ULID) []meta.Change
 	// Outside are files beyond the directory for a Create to save too, by their canonical paths.
 	Outside []string
+	// Scan says how far a Create believes a watcher.
+	Scan ScanKind
+	// WantsWatcher is set by a Create whose scan one would have made much quicker.
+	WantsWatcher bool
 	// LeftOut is set by a Create to what it has found, even if that was no reason for a checkpoint.
 	LeftOut []meta.Omission
 	// FirstSaved, unless it is nil, has the files beyond the directory that a Rollback or a Compare with the disk is
@@ -85,6 +89,16 @@ type Extra struct {
 
 	appliedWith atomic.Pointer[ulid.ULID]
 }
+
+// ScanKind is what a checkpoint is for, as far as a watcher goes.
+type ScanKind uint8
+
+// The kinds. A StepScan lies between two of FullScan, which bound what it can miss.
+const (
+	UsualScan ScanKind = iota
+	FullScan
+	StepScan
+)
 
 // ForkStarts are the checkpoints from which a fork's changes are new. All of them exist.
 type ForkStarts struct {

@@ -10,8 +10,7 @@ func BenchmarkGitState(b *testing.B) {
 	spaces := []*workspace{newWorkspace(b, tree), newWorkspace(b, tree)}
 	repository := spaces[1]
 	repository.run("git", "init", "--quiet")
-	repository.run("git", "add", "-A")
-	repository.run("git", "-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "user.name=bench", "-c", "user.email=bench@example.com", "commit", "--quiet", "-m", "all")
+	commitAll(repository)
 	for _, w := range spaces {
 		ckpt.setUp(w)
 	}
@@ -24,4 +23,9 @@ func BenchmarkGitState(b *testing.B) {
 	race("every object loose")
 	repository.run("git", "gc", "--quiet")
 	race("packed")
+}
+
+func commitAll(w *workspace) {
+	w.run("git", "add", "-A")
+	w.run("git", "-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "user.name=bench", "-c", "user.email=bench@example.com", "commit", "--quiet", "-m", "all")
 }

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,7 +12,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var syncCall = regexp.MustCompile(`(?m)^\d+ +(\w+)\(`)
+var syncCall = regexp.MustCompile(`(?m)^\d+ +([\d.]+) (\w+)\(`)
+
+// syncDelay is what strace adds to each, in seconds. One that begins sooner than that after another runs beside it.
+const syncDelay = 0.2
 
 // BenchmarkSyncs counts the calls that wait for the disk.
 func BenchmarkSyncs(b *testing.B) {
@@ -21,16 +25,26 @@ func BenchmarkSyncs(b *testing.B) {
 	w := newWorkspace(b, goTree(b))
 	ckpt.setUp(w)
 	files, log := filesOf(b, w.dir), filepath.Join(b.TempDir(), "log")
-	t := newTable(b, "syncs", "of a file or folder", "of the filesystem")
+	t := newTable(b, "syncs", "of a file or folder", "of the filesystem", "one after another")
 	count := func(name string, args ...string) {
-		w.run("strace", append([]string{"-f", "--seccomp-bpf", "-o", log, "-e", "trace=fsync,fdatasync,syncfs", *ckptBinary}, args...)...)
+		const syncs = "fsync,fdatasync,syncfs"
+		delay := fmt.Sprintf("inject=%s:delay_enter=%.0f", syncs, syncDelay*1e6)
+		w.run("strace", append([]string{"-f", "-ttt", "--seccomp-bpf", "-o", log, "-e", "trace=" + syncs, "-e", delay, *ckptBinary}, args...)...)
 		trace, err := os.ReadFile(log)
 		require.NoError(b, err)
 		calls := make(map[string]int)
+		var waits int
+		var waited float64 // until when
 		for _, call := range syncCall.FindAllStringSubmatch(string(trace), -1) {
-			calls[call[1]]++
+			calls[call[2]]++
+			began, err := strconv.ParseFloat(call[1], 64)
+			require.NoError(b, err)
+			if began >= waited {
+				waits++
+				waited = began + syncDelay
+			}
 		}
-		t.print(name, strconv.Itoa(calls["fsync"]+calls["fdatasync"]), strconv.Itoa(calls["syncfs"]))
+		t.print(name, strconv.Itoa(calls["fsync"]+calls["fdatasync"]), strconv.Itoa(calls["syncfs"]), strconv.Itoa(waits))
 	}
 	count("making the store", "list")
 	count("first checkpoint", "create")

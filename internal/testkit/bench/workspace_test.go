@@ -31,8 +31,9 @@ type workspace struct {
 	b          *testing.B
 	dir, store string
 	env        []string
-	weighs     bool  // commands run under GNU time
-	peak       int64 // the most memory that one of those has used, in bytes
+	input      string // for standard input
+	weighs     bool   // commands run under GNU time
+	peak       int64  // the most memory that one of those has used, in bytes
 }
 
 func newWorkspace(b *testing.B, tree string) *workspace {
@@ -55,6 +56,9 @@ func (w *workspace) run(name string, args ...string) string {
 	}
 	cmd := exec.CommandContext(w.b.Context(), name, args...)
 	cmd.Dir, cmd.Env, cmd.Stderr = w.dir, w.env, &stderr
+	if w.input != "" {
+		cmd.Stdin = strings.NewReader(w.input)
+	}
 	out, err := cmd.Output()
 	require.NoError(w.b, err, "%s %v: %s%s", name, args, out, &stderr)
 	if w.weighs {
@@ -93,12 +97,16 @@ func (w *workspace) storeMiB() float64 {
 // edit appends a line to files that are spread over the tree, and differ by round.
 func (w *workspace) edit(files []string, round int) {
 	for n := range filesEdited {
-		f, err := os.OpenFile(filepath.Join(w.dir, files[(n*len(files)/filesEdited+round*37)%len(files)]), os.O_WRONLY|os.O_APPEND, 0)
-		require.NoError(w.b, err)
-		_, err = fmt.Fprintln(f, "// edited at", time.Now().UnixNano())
-		require.NoError(w.b, err)
-		require.NoError(w.b, f.Close())
+		w.appendTo(files[(n*len(files)/filesEdited+round*37)%len(files)])
 	}
+}
+
+func (w *workspace) appendTo(file string) {
+	f, err := os.OpenFile(filepath.Join(w.dir, file), os.O_WRONLY|os.O_APPEND, 0)
+	require.NoError(w.b, err)
+	_, err = fmt.Fprintln(f, "// edited at", time.Now().UnixNano())
+	require.NoError(w.b, err)
+	require.NoError(w.b, f.Close())
 }
 
 // medians returns how many milliseconds measure takes for each of n contenders,

@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"slices"
 	"time"
 
 	"github.com/ckpt/ckpt/internal/content/object"
@@ -96,11 +97,11 @@ func (s *Snapshot) confirmCached() error {
 // Revision returns the stat cache as this scan leaves it. It may be called once,
 // since it lets go of the folders to make room for the commit.
 func (s *Snapshot) Revision() *statcache.Revision {
-	token := s.req.Token
-	if s.req.Watch != nil {
-		token = s.req.Watch.Token
+	keep := s.holds
+	if !slices.ContainsFunc(s.folders, s.mayHaveLostFolders) {
+		keep = nil
 	}
-	revision := s.req.Cache.Revise(token, s.holds)
+	revision := s.req.Cache.Revise(s.token(), keep)
 	var record []byte
 	for _, f := range s.folders {
 		if f.passed || !f.entry.Held() {
@@ -130,6 +131,37 @@ func (s *Snapshot) Revision() *statcache.Revision {
 	s.folders = nil
 	s.byPath = nil
 	return revision
+}
+
+// token returns the one to leave in the cache. While a watcher has nothing to report, the old one serves as well, and spares a write.
+func (s *Snapshot) token() string {
+	switch report := s.req.Watch; {
+	case report == nil:
+		return s.req.Token
+	case report.Complete && !report.Of(vfs.Root).Changed:
+		return s.req.Cache.Token()
+	default:
+		return report.Token
+	}
+}
+
+// mayHaveLostFolders reports whether the cache may know of any at or below f that the snapshot does not hold.
+func (s *Snapshot) mayHaveLostFolders(f *folder) bool {
+	if f.passed {
+		return false
+	}
+	if !f.entry.Held() {
+		return f.expected != object.ID{} || f.record != ""
+	}
+	if f.asCached || f.record == "" {
+		return !f.asCached && f.expected != object.ID{}
+	}
+	for was := range f.record.All {
+		if was.Type == object.Folder && s.byPath[vfs.Join(f.path, was.Name)] == nil {
+			return true
+		}
+	}
+	return false
 }
 
 // holds reports whether the snapshot has a folder that the cache knows.

@@ -24,12 +24,12 @@ import (
 // folder is the work of one goroutine.
 type walker struct {
 	*Snapshot
-	phase   *progress.Phase
-	device  uint64
-	store   ownStore
-	count   atomic.Int64
-	bytes   atomic.Int64 // counted only if there is a limit
-	newLink atomic.Bool  // a file with several names is new or changed
+	phase  *progress.Phase
+	device uint64
+	store  ownStore
+	count  atomic.Int64
+	bytes  atomic.Int64 // counted only if there is a limit
+	links  newLinks
 }
 
 // visitor is one goroutine of a walk. Its buffers serve folder after folder, so
@@ -94,7 +94,7 @@ func (s *Snapshot) walk(ctx context.Context, root vfs.Dir, watched bool) error {
 		return errs.New(ErrTooLarge, "%s is over the limit of %s", text.Bytes(w.bytes.Load()), text.Bytes(s.req.Limits.Bytes))
 	case top.entry.Type != object.Folder:
 		return fmt.Errorf("its top folder cannot be read: %s", top.entry.Detail)
-	case watched && w.newLink.Load():
+	case watched && !w.links.allFound():
 		// The watcher has not heard that the file's other names changed with it.
 		s.folders = nil
 		s.Warnings = nil
@@ -292,8 +292,8 @@ func (v *visitor) compare(d vfs.Dir, f *folder, i int, was *statcache.Entry, in 
 		v.bytes.Add(e.Size)
 	}
 	linked := e.Leaf() && st.Links > 1 && v.req.Immutable == nil // then its group depends on other folders
-	if linked && !known {
-		v.newLink.Store(true)
+	if linked && !known && v.req.Watch != nil {
+		v.links.note(st)
 	}
 	f.summary.Volatile = f.summary.Volatile || linked
 	f.asCached = f.asCached && !linked && (known || !e.Leaf()) && *e == was.Entry

@@ -1,7 +1,11 @@
 package scan
 
 import (
+	"runtime"
+	"sync"
+
 	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/sys"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/worktree/filter/rules"
 	"github.com/ckpt/ckpt/internal/worktree/statcache"
@@ -41,4 +45,38 @@ func (v *visitor) sameRules(d vfs.Dir) bool {
 	}
 	st, err := d.Lstat(rules.FileName)
 	return err == nil && was.Fingerprint.Matches(&st)
+}
+
+// WantsWatcher reports whether the directory has none, could have one, and is large enough to gain by it.
+func (s *Snapshot) WantsWatcher() bool {
+	const enough = 1500
+	return runtime.GOOS == "linux" && s.req.Watch == nil && s.local && entriesIn(&s.Counts) >= enough
+}
+
+// newLinks are the files with several names that are new or changed.
+type newLinks struct {
+	mu      sync.Mutex
+	unfound map[uint64]int // how many of each inode's names have not been met
+}
+
+func (l *newLinks) note(st *sys.Stat) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.unfound == nil {
+		l.unfound = make(map[uint64]int)
+	}
+	if _, met := l.unfound[st.Ino]; !met {
+		l.unfound[st.Ino] = int(st.Links)
+	}
+	l.unfound[st.Ino]--
+}
+
+// allFound reports whether every name of theirs has been met.
+func (l *newLinks) allFound() bool {
+	for _, names := range l.unfound {
+		if names != 0 {
+			return false
+		}
+	}
+	return true
 }

@@ -33,14 +33,15 @@ type change struct {
 	sealed []byte // nil if the record stays as it is
 }
 
-// Revise starts a revision with the folders that keep accepts.
+// Revise starts a revision with the folders that keep accepts, or with all if it is nil.
 func (c *Cache) Revise(token string, keep func(path string) bool) *Revision {
-	r := &Revision{old: c, token: token}
+	r := &Revision{old: c, token: token, live: c.live}
+	if keep == nil {
+		return r
+	}
 	for path, row := range c.rows {
-		if keep(path) {
-			room := wire.NewReader(row)
-			r.live += int64(len(path)+len(row)) + int64(room.Uint(uint64(c.size)))
-		} else {
+		if !keep(path) {
+			r.live -= c.weight(path, row)
 			r.changes = append(r.changes, change{path: path})
 		}
 	}

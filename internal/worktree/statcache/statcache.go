@@ -38,6 +38,7 @@ type Cache struct {
 	stamp    Stamp
 	token    string
 	rows     map[string]string
+	live     int64 // the bytes of the file that rows and their records take
 	segments int
 	size     int64 // of the file
 	sound    bool  // the file ends where its last segment does
@@ -124,13 +125,28 @@ func (c *Cache) addSegment(at int64) (end int64, ok bool) {
 	c.stamp = stamp
 	c.token = token
 	for r.More() {
-		if path, row := r.Text(), r.Text(); row == "" {
+		path := r.Text()
+		row := r.Text()
+		if c.segments > 1 {
+			c.live -= c.weight(path, c.rows[path])
+		}
+		c.live += c.weight(path, row)
+		if row == "" {
 			delete(c.rows, path)
 		} else {
 			c.rows[path] = row
 		}
 	}
 	return at + headerSize + records + length, r.Err() == nil
+}
+
+// weight returns the bytes of the file that a row and its record take.
+func (c *Cache) weight(path, row string) int64 {
+	if row == "" {
+		return 0
+	}
+	room := wire.NewReader(row)
+	return int64(len(path)+len(row)) + int64(room.Uint(uint64(c.size)))
 }
 
 // Vouches reports whether a store in that state still has all that the cache

@@ -1,52 +1,71 @@
 package watch
 
 import (
-	"context"
+	"encoding/json"
 	"fmt"
-	"io"
-	"net"
 	"os"
+	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/spf13/afero"
 
 	"github.com/ckpt/ckpt/internal/base/wire"
 	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/platform/local"
 	"github.com/ckpt/ckpt/internal/platform/sys"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/layout"
 )
 
+// The kinds of visit, each of which begins with its kind as a message.
 const (
-	// protocol seals both messages, so that another version's never pass.
-	protocol = "ckpt watch 2"
-	// patience is how long a watcher may take before a full scan is the better bet.
-	patience = 250 * time.Millisecond
+	askChanges = "changes"
+	askState   = "state"
+	askToEnd   = "end"
 )
 
-// name returns the file name of a directory's lock, and the stem of its socket's.
-func name(dir string) string { return object.Sum([]byte(dir)).String() }
+// Trust is how far a scan believes a watcher.
+type Trust uint8
 
-// socket returns the address of a directory's watcher. It goes through an open folder,
-// so that it fits the limit on addresses however long the store's path is.
-func socket(watchers sys.Dir, dir string) string { return watchers.Path() + "/" + name(dir) + ".sock" }
+const (
+	// IfChosen believes only one that somebody has chosen to start, and only if it has no doubts.
+	IfChosen Trust = iota
+	// Never only fetches a token for the next scan.
+	Never
+	// ForAStep believes any, and takes it that no file has changed through a name that is gone
+	// again, or through one that is still open with no event. It is for a scan that a full one will soon follow.
+	ForAStep
+)
 
-// Ask returns what has changed in dir since a token, which may be empty. It
-// returns nil unless a watcher of that very directory answers in time.
-func Ask(ctx context.Context, store layout.Store, fsys afero.Fs, dir, since string) *Report {
-	watchers, err := sys.OpenDir(store.Watchers())
+// lockFile is held by a watcher that was chosen.
+func lockFile(store layout.Store, dir string) string {
+	return filepath.Join(store.Watchers(), object.Sum([]byte(dir)).String())
+}
+
+func visit(store layout.Store, dir, kind string) (*local.Conn, error) {
+	info, err := os.Stat(string(store))
 	if err != nil {
-		return nil
+		return nil, err
 	}
-	defer watchers.Close()
-	if _, err := os.Lstat(socket(watchers, dir)); err != nil {
-		return nil
+	conn, err := local.Dial(local.NameOf(info, dir))
+	if err == nil {
+		_ = conn.Send([]byte(kind)) // or else no answer comes
 	}
+	return conn, err
+}
+
+// Ask returns what has changed in dir since a token, which may be empty. It returns nil if dir has no watcher.
+// One that does not answer in time for that very directory has an empty report.
+func Ask(store layout.Store, fsys afero.Fs, dir, since string, trust Trust) *Report {
 	// Some writes, such as native AIO, make no event until their file is closed. A file
 	// is either on this list, or was closed in time for the answer to tell of that.
-	open := openIn(fsys, dir)
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket(watchers, dir))
+	var open []string
+	if trust == IfChosen && vfs.Exists(afero.NewOsFs(), lockFile(store, dir)) {
+		open = openIn(fsys, dir)
+	} else if trust == IfChosen {
+		trust = Never
+	}
+	conn, err := visit(store, dir, askChanges)
 	if err != nil {
 		return nil
 	}
@@ -54,23 +73,50 @@ func Ask(ctx context.Context, store layout.Store, fsys afero.Fs, dir, since stri
 	// A mount makes no event, so a token holds only for the mounts that it was given under.
 	mounts, err := sys.Mounts()
 	if err != nil {
-		return nil
+		return new(Report)
 	}
 	view := object.Sum(mounts).String()
 	since, ok := strings.CutPrefix(since, view)
 	if !ok {
 		since = ""
 	}
-	send(conn.(*net.UnixConn), wire.AppendString(wire.AppendString(nil, identify(fsys, dir)), since))
-	report := readReport(receive(conn))
-	if report == nil {
-		return nil
+	_ = conn.Send(wire.AppendString(wire.AppendString([]byte{byte(trust)}, identify(fsys, dir)), since))
+	answer, err := conn.Receive()
+	report := readReport(new(wire.NewReader(string(answer))))
+	if err != nil || report == nil {
+		return new(Report)
 	}
 	report.Token = view + report.Token
 	for _, path := range open {
 		report.suspect(path)
 	}
 	return report
+}
+
+// State is what a watcher says of itself.
+type State struct {
+	PID int `json:"pid"`
+	// Automatic says that a hook has started it.
+	Automatic bool `json:"automatic"`
+	// Folders counts those that it watches.
+	Folders int `json:"folders"`
+	// Trouble is why it watches none.
+	Trouble string `json:"trouble,omitempty"`
+}
+
+// Find returns the state of a directory's watcher, or nil if it has none.
+func Find(store layout.Store, dir string) *State {
+	conn, err := visit(store, dir, askState)
+	if err != nil {
+		return nil
+	}
+	defer conn.Close()
+	var state State
+	if answer, err := conn.Receive(); err != nil || json.Unmarshal(answer, &state) != nil {
+		state.Trouble = "it does not answer"
+	}
+	state.PID = conn.Peer
+	return &state
 }
 
 // openIn returns the files of dir that are open for writing, by whichever way.
@@ -110,17 +156,5 @@ func identity(root vfs.Dir) string {
 	return fmt.Sprint(st.Dev, st.Ino, " ", root.Identity())
 }
 
-// send reports no failure: the other side then receives nothing.
-func send(conn *net.UnixConn, message []byte) {
-	_ = conn.SetWriteDeadline(time.Now().Add(patience))
-	_, _ = conn.Write(wire.Seal([]byte(protocol), message))
-	_ = conn.CloseWrite()
-}
-
-// receive returns an empty reader for a message that is late, torn or foreign.
-func receive(conn net.Conn) *wire.Reader {
-	_ = conn.SetReadDeadline(time.Now().Add(patience))
-	sealed, _ := io.ReadAll(conn)
-	message, _ := wire.Unseal([]byte(protocol), sealed)
-	return new(wire.NewReader(string(message)))
-}
+// CanWatch reports whether dir is on a local disk.
+func CanWatch(fsys afero.Fs, dir string) bool { return identify(fsys, dir) != "" }

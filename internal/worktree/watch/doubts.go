@@ -75,7 +75,7 @@ func (t *tree) checkDoubts() {
 			return
 		}
 		if try == tries || !t.keepHarmless(due) {
-			t.lose()
+			t.doubt()
 			return
 		}
 		t.notifier.Drain(t.handle)

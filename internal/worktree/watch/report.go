@@ -3,8 +3,6 @@ package watch
 import (
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/ckpt/ckpt/internal/base/wire"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
@@ -50,12 +48,18 @@ func (n *FolderReport) Knows(name string) bool {
 }
 
 // appendReport answers a question, and starts the next tick.
-func (t *tree) appendReport(b []byte, since string) []byte {
-	epoch, tick, _ := strings.Cut(since, " ")
-	then, err := strconv.ParseUint(tick, 10, 64)
-	complete := err == nil && epoch == t.epoch
-	b = wire.AppendFlags(wire.AppendString(b, fmt.Sprint(t.epoch, " ", t.clock)), complete)
+func (t *tree) appendReport(b []byte, since string, trust Trust) []byte {
+	var epoch string
+	var then, doubted uint64
+	_, err := fmt.Sscan(since, &epoch, &then, &doubted)
+	believed := trust == ForAStep || trust == IfChosen && !t.lenient && doubted == t.doubted
+	complete := believed && err == nil && epoch == t.epoch
+	if !complete {
+		doubted = t.doubted // a full scan settles them all
+	}
+	b = wire.AppendFlags(wire.AppendString(b, fmt.Sprint(t.epoch, " ", t.clock, " ", doubted)), complete)
 	t.clock++
+	t.unreported = 0
 	for path, f := range t.folders {
 		changed := complete && f.changed > then
 		blind := f.watch == 0

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"syscall"
@@ -30,6 +31,8 @@ type tree struct {
 	dir      string
 	store    fs.FileInfo // which is not watched, if it lies inside dir
 	notifier *sys.Notifier
+	shares   *shares
+	lenient  bool // it is believed only for a step, and so keeps no doubts
 
 	identity string // of the root; empty while nothing is watched
 	failure  error  // why that is
@@ -39,10 +42,13 @@ type tree struct {
 	stale    map[string]bool // the paths to look at again
 	doubts   doubts
 
-	// A token is an epoch, which lasts while nothing is missed, and a tick of the clock.
+	// A token is an epoch, which lasts while no event is missed, a tick of the clock, and how many doubts had stayed by then.
 	epoch   string
 	clock   uint64
-	stirred bool // something has changed that a checkpoint would hold
+	doubted uint64
+	// unreported counts the folders that have changed since the last answer, or is huge if that no longer holds.
+	unreported int
+	stirred    bool // something has changed that a checkpoint would hold
 }
 
 type folder struct {
@@ -61,6 +67,9 @@ type folder struct {
 // entry of the folder may have.
 func (t *tree) touch(f *folder, name string) {
 	const maxNames = 64
+	if f.changed != t.clock {
+		t.unreported++
+	}
 	f.changed = t.clock
 	if name == "" || len(f.names) == maxNames {
 		f.blurred = t.clock
@@ -76,6 +85,13 @@ func (t *tree) touch(f *folder, name string) {
 // lose voids every token, so that the next scan is a full one.
 func (t *tree) lose() {
 	t.epoch = rand.Text()
+	t.unreported = math.MaxInt32
+	t.doubt()
+}
+
+// doubt has the next scan be a full one, unless it is only a step's.
+func (t *tree) doubt() {
+	t.doubted++
 	t.stirred = true
 	t.doubts = doubts{}
 }
@@ -121,8 +137,8 @@ func (t *tree) handle(e sys.Event) {
 	case e.Name == rules.FileName || e.Name == rules.CacheTag:
 		t.stale[f.path] = true
 	}
-	if e.Name != "" && !t.doubts.note(path, &e) {
-		t.lose()
+	if e.Name != "" && !t.lenient && !t.doubts.note(path, &e) {
+		t.doubt()
 	}
 	t.stirred = t.stirred || e.Name == "" || !t.leftOut(f, e.Name, e.IsFolder)
 }
@@ -268,6 +284,10 @@ func (t *tree) grow(d sys.Dir, f *folder, depth int) error {
 	watch, err := t.notifier.Add(d)
 	if errors.Is(err, syscall.ENOSPC) {
 		return errLimit
+	}
+	if err == nil && t.watches[watch] == nil && !t.shares.cover(len(t.watches)+1) {
+		t.notifier.Remove(watch)
+		return nil
 	}
 	names, listErr := d.Names()
 	if err != nil || listErr != nil {

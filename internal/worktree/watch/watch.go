@@ -1,128 +1,154 @@
 // Package watch tells a scan which folders of a directory have changed, so that
 // it need not enter the others.
 //
-// A watcher is only ever a shortcut. It answers on a socket in the store, after
-// it has read every event that the kernel queued before the question. Whenever
-// it may have missed something it says so, and if it says nothing at all, the
-// scan is a full one.
+// A watcher is only ever a shortcut. It answers under a name that the store and the
+// directory make, after it has read every event that the kernel queued before the
+// question. Whenever it may have missed something it says so, and if it says nothing
+// at all, the scan is a full one.
 package watch
 
 import (
 	"cmp"
-	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"os"
-	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/afero"
 
+	"github.com/ckpt/ckpt/internal/base/wire"
+	"github.com/ckpt/ckpt/internal/platform/local"
 	"github.com/ckpt/ckpt/internal/platform/sys"
-	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/layout"
 	"github.com/ckpt/ckpt/internal/storage/lock"
 )
 
-const (
-	// No event tells of the directory itself being replaced, so it is looked at this often.
-	checkEvery = time.Second
-	retryEvery = time.Minute // at the limit of watches
-)
+const retryEvery = time.Minute // at the limit of watches
 
 // ErrWatched means that the directory has a watcher already.
 var ErrWatched = errors.New("another 'ckpt watch' is running there")
 
+var errStarting = errors.New("it is still starting")
+
+// Config says what kind of watcher to start.
+type Config struct {
+	// Automatic is for one that nobody has chosen. It holds no file, is believed only ForAStep, and gives way to one that is chosen.
+	Automatic bool
+	// Sparing leaves most of the user's inotify watches to other programs. The folders beyond its share are always scanned.
+	Sparing bool
+	// Guest, if set, is given each visit of a kind that is not the watcher's own.
+	Guest func(w *Watcher, kind string, conn *local.Conn)
+}
+
 // Watcher watches one directory, for the users of one store.
 type Watcher struct {
-	lockFile string
+	config   Config
+	store    layout.Store
 	release  lock.Release
-	watchers sys.Dir
-	listener *net.UnixListener // nil on a system without inotify
+	listener *local.Listener // nil on a system without such names
 	stirs    chan struct{}
 	workers  sync.WaitGroup
+
+	planting  atomic.Bool
+	dismissed chan struct{}
+	dismiss   func()
 
 	mu      sync.Mutex
 	tree    tree
 	planted time.Time
+	asked   time.Time
 	closed  bool
 }
 
 // Start returns a watcher of the directory at a canonical path, which the caller
 // must close. It may be unable to watch: see State.
-func Start(store layout.Store, dir string) (*Watcher, error) {
+func Start(store layout.Store, dir string, config Config) (*Watcher, error) {
 	storeInfo, err := os.Stat(string(store))
 	if err != nil {
 		return nil, err
 	}
-	w := &Watcher{lockFile: filepath.Join(store.Watchers(), name(dir)), stirs: make(chan struct{}, 1)}
-	release, held, err := lock.Token(w.lockFile)
-	if err != nil || !held {
-		return nil, cmp.Or(err, ErrWatched)
+	w := &Watcher{config: config, store: store, release: func() {}, stirs: make(chan struct{}, 1), dismissed: make(chan struct{}), asked: time.Now()}
+	w.dismiss = sync.OnceFunc(func() { close(w.dismissed) })
+	w.tree = tree{dir: dir, store: storeInfo, lenient: config.Automatic, clock: 1, folders: make(map[string]*folder), watches: make(map[int]*folder)}
+	if config.Sparing {
+		w.tree.shares = newShares()
 	}
-	w.release = release
-	w.tree = tree{dir: dir, clock: 1, folders: make(map[string]*folder), watches: make(map[int]*folder)}
-	w.tree.store = storeInfo
-	w.tree.notifier, err = sys.NewNotifier()
-	if err != nil {
-		w.tree.failure = fmt.Errorf("inotify cannot be used: %w", err)
-		return w, nil
+	if !config.Automatic {
+		release, held, err := lock.Token(lockFile(store, dir))
+		if err != nil || !held {
+			return nil, cmp.Or(err, ErrWatched)
+		}
+		w.release = release
 	}
-	w.plant()
-	if err := w.listen(store); err != nil {
-		w.tree.notifier.Close()
-		release()
+	if err := w.listen(); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+		w.release()
 		return nil, err
 	}
-	w.workers.Go(w.follow)
-	w.workers.Go(w.serve)
+	w.planting.Store(true)
+	if w.listener != nil {
+		w.workers.Go(w.serve)
+	}
+	w.update(func(*tree) { w.plant() })
 	return w, nil
 }
 
-func (w *Watcher) listen(store layout.Store) (err error) {
-	w.watchers, err = sys.OpenDir(store.Watchers())
-	if err != nil {
-		return err
+// listen takes the directory's name. If an automatic watcher has it, one that is chosen has that end first.
+func (w *Watcher) listen() (err error) {
+	const patience = 5 * time.Second
+	for began := time.Now(); ; time.Sleep(10 * time.Millisecond) {
+		w.listener, err = local.Listen(local.NameOf(w.tree.store, w.tree.dir))
+		if !errors.Is(err, local.ErrTaken) {
+			return err
+		}
+		if w.config.Automatic || time.Since(began) > patience {
+			return ErrWatched
+		}
+		if conn, err := visit(w.store, w.tree.dir, askToEnd); err == nil {
+			conn.Close()
+		}
 	}
-	address := &net.UnixAddr{Net: "unix", Name: socket(w.watchers, w.tree.dir)}
-	_ = os.Remove(address.Name) // a dead watcher's
-	w.listener, err = net.ListenUnix("unix", address)
-	if err != nil {
-		w.watchers.Close()
-		return fmt.Errorf("make a socket in %s: %w", store.Watchers(), vfs.Cause(err))
-	}
-	w.watchers.GiveSocket(filepath.Base(address.Name))
-	return nil
 }
 
-// Close stops the watcher.
+// Close stops the watcher, and waits for its guests.
 func (w *Watcher) Close() {
 	if w.listener != nil {
-		_ = w.listener.Close()
-		w.mu.Lock()
-		w.closed = true
-		w.mu.Unlock()
-		w.tree.notifier.Close()
-		w.workers.Wait()
-		w.watchers.Close()
+		w.listener.Close()
 	}
+	w.update(func(t *tree) {
+		w.closed = true
+		if t.notifier != nil {
+			t.notifier.Close()
+		}
+		t.shares.release()
+	})
+	w.workers.Wait()
 	w.release()
 }
 
 // State returns how many folders are watched, or else why none is.
 func (w *Watcher) State() (folders int, err error) {
+	if w.planting.Load() {
+		return 0, errStarting
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return len(w.tree.watches), w.tree.failure
+}
+
+// Calm reports whether a step's scan would now have at most some folders to look at, as far as the watcher can tell.
+func (w *Watcher) Calm(folders int) (calm bool) {
+	w.withSight(func(t *tree) { calm = t.failure == nil && t.unreported <= folders })
+	return calm
 }
 
 // update calls fn with the tree, unless the watcher is closed.
 func (w *Watcher) update(fn func(*tree)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.closed || w.listener == nil {
+	if w.closed {
 		return
 	}
 	fn(&w.tree)
@@ -135,9 +161,52 @@ func (w *Watcher) update(fn func(*tree)) {
 	}
 }
 
+// withSight calls fn with a tree that has every change so far. It does not wait for one that is being planted.
+func (w *Watcher) withSight(fn func(*tree)) {
+	if w.planting.Load() {
+		return
+	}
+	w.update(func(t *tree) {
+		w.checkRoot()
+		if t.notifier != nil {
+			t.catchUp()
+			fn(t)
+		}
+	})
+}
+
 func (w *Watcher) plant() {
+	w.planting.Store(true)
+	defer w.planting.Store(false)
 	w.planted = time.Now()
-	w.tree.plant()
+	t := &w.tree
+	t.shares.release()
+	if !t.shares.cover(1) && t.notifier == nil {
+		t.failure = errNoShare
+		return
+	}
+	if t.notifier == nil {
+		notifier, err := sys.NewNotifier()
+		if err != nil {
+			t.failure = fmt.Errorf("inotify cannot be used: %w", err)
+			return
+		}
+		t.notifier = notifier
+		w.workers.Go(w.follow)
+	}
+	t.plant()
+}
+
+// checkRoot starts afresh if another directory has taken the path, or if it is
+// time to try again.
+func (w *Watcher) checkRoot() {
+	t := &w.tree
+	if (t.notifier == nil || errors.Is(t.failure, errLimit)) && time.Since(w.planted) < retryEvery {
+		return
+	}
+	if now := identify(afero.NewOsFs(), t.dir); now != t.identity {
+		w.plant()
+	}
 }
 
 func (w *Watcher) follow() {
@@ -152,95 +221,49 @@ func (w *Watcher) follow() {
 
 func (w *Watcher) serve() {
 	for {
-		conn, err := w.listener.AcceptUnix()
-		if errors.Is(err, net.ErrClosed) {
+		conn, err := w.listener.Accept()
+		if err != nil {
 			return
 		}
-		if err != nil { // out of descriptors, for now
-			time.Sleep(patience)
-			continue
-		}
-		w.answer(conn)
-		_ = conn.Close()
+		w.workers.Go(func() {
+			defer conn.Close()
+			w.receive(conn)
+		})
 	}
 }
 
-func (w *Watcher) answer(conn *net.UnixConn) {
-	question := receive(conn)
+func (w *Watcher) receive(conn *local.Conn) {
+	kind, err := conn.Receive()
+	switch {
+	case err != nil:
+	case string(kind) == askChanges:
+		w.answer(conn)
+	case string(kind) == askState:
+		state := State{Automatic: w.config.Automatic}
+		if state.Folders, err = w.State(); err != nil {
+			state.Trouble = err.Error()
+		}
+		answer, _ := json.Marshal(state)
+		_ = conn.Send(answer)
+	case string(kind) == askToEnd:
+		w.dismiss()
+	case w.config.Guest != nil:
+		w.config.Guest(w, string(kind), conn)
+	}
+}
+
+func (w *Watcher) answer(conn *local.Conn) {
+	message, _ := conn.Receive()
+	question := wire.NewReader(string(message))
+	trust := Trust(question.Uint(uint64(ForAStep)))
 	root := question.Text()
 	since := question.Text()
 	var report []byte
-	w.update(func(t *tree) {
-		w.checkRoot()
-		t.catchUp()
+	w.withSight(func(t *tree) {
 		if root != "" && root == t.identity && question.Err() == nil {
-			report = t.appendReport(nil, since)
+			w.asked = time.Now()
+			report = t.appendReport(nil, since, trust)
 		}
 	})
-	send(conn, report)
-}
-
-// checkRoot starts afresh if another directory has taken the path, or if it is
-// time to try again.
-func (w *Watcher) checkRoot() {
-	t := &w.tree
-	if errors.Is(t.failure, errLimit) && time.Since(w.planted) < retryEvery {
-		return
-	}
-	if now := identify(afero.NewOsFs(), t.dir); now != t.identity {
-		w.plant()
-	}
-}
-
-// Options adjusts [Watcher.Run].
-type Options struct {
-	// OnQuiet is called, unless Quiet is zero, once changes have paused for that long.
-	// If it fails, it is called again after as long, and no sooner than in a second.
-	Quiet   time.Duration
-	OnQuiet func() error
-	// Unable is told each time that the watcher loses its sight, and why.
-	Unable func(error)
-}
-
-// Run keeps the watcher up to date until ctx ends, or the store is removed.
-func (w *Watcher) Run(ctx context.Context, opts Options) error {
-	const longestBurst = 30 // times Quiet: a log that never rests must not put off a save for ever
-	check := time.NewTicker(checkEvery)
-	settled := time.NewTimer(0)
-	defer check.Stop()
-	defer settled.Stop()
-	settled.Stop()
-	var first time.Time // of the changes since OnQuiet
-	_, unable := w.State()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-settled.C:
-			first = (time.Time{})
-			if opts.OnQuiet() != nil {
-				settled.Reset(max(opts.Quiet, checkEvery))
-			}
-			continue
-		case <-w.stirs:
-		case <-check.C:
-			if _, err := os.Stat(w.lockFile); vfs.Gone(err) {
-				return fmt.Errorf("%s was removed", filepath.Dir(w.lockFile))
-			}
-			w.update(func(*tree) { w.checkRoot() })
-			_, err := w.State()
-			if err != nil && unable == nil {
-				opts.Unable(err)
-			}
-			// While the directory cannot be watched, every tick counts as a change.
-			unable = err
-			if err == nil || !first.IsZero() {
-				continue
-			}
-		}
-		first = cmp.Or(first, time.Now())
-		if opts.Quiet > 0 {
-			settled.Reset(min(opts.Quiet, time.Until(first.Add(longestBurst*opts.Quiet))))
-		}
-	}
+	_ = conn.Send(report)
 }

@@ -1,7 +1,9 @@
 package watch
 
 import (
+	"os"
 	"testing"
+	"time"
 
 	"github.com/spf13/afero"
 	"github.com/stretchr/testify/require"
@@ -25,7 +27,7 @@ func watched(t *testing.T) *fixture {
 	f.Write("src/deep/a", "a")
 	f.Write("src/deep/b", "b")
 	f.Write("docs/c", "c")
-	watcher, err := Start(f.store, f.Path)
+	watcher, err := Start(f.store, f.Path, Config{})
 	require.NoError(t, err)
 	t.Cleanup(watcher.Close)
 	f.watcher = watcher
@@ -34,11 +36,13 @@ func watched(t *testing.T) *fixture {
 }
 
 // ask goes past the socket, whose deadline a busy machine could miss.
-func (f *fixture) ask() *Report {
+func (f *fixture) ask() *Report { return f.askWith(IfChosen) }
+
+func (f *fixture) askWith(trust Trust) *Report {
 	var answer []byte
 	f.watcher.update(func(t *tree) {
 		t.catchUp()
-		answer = t.appendReport(nil, f.token)
+		answer = t.appendReport(nil, f.token, trust)
 	})
 	report := readReport(new(wire.NewReader(string(answer))))
 	f.token = report.Token
@@ -99,11 +103,45 @@ func TestRemovedFolderIsNoLongerKnown(t *testing.T) {
 
 func TestDirectoryHasOneWatcherAtMost(t *testing.T) {
 	f := watched(t)
-	_, err := Start(f.store, f.Path)
+	_, err := Start(f.store, f.Path, Config{})
 	require.ErrorIs(t, err, ErrWatched)
 }
 
 func TestNobodyAnswersForAnotherDirectory(t *testing.T) {
 	f := watched(t)
-	require.Nil(t, Ask(t.Context(), f.store, afero.NewOsFs(), f.At("src"), ""))
+	require.Nil(t, Ask(f.store, afero.NewOsFs(), f.At("src"), "", ForAStep))
+}
+
+func TestADoubtThatAStepPassesOverStillCountsForOtherScans(t *testing.T) {
+	f := watched(t)
+	require.NoError(t, os.Link(f.At("docs/c"), f.At("link")))
+	f.Remove("link")
+
+	require.True(t, f.askWith(ForAStep).Complete)
+	require.False(t, f.ask().Complete)
+	require.True(t, f.ask().Complete)
+	require.False(t, f.askWith(Never).Complete)
+	require.True(t, f.askWith(ForAStep).Complete)
+}
+
+func TestAnAutomaticWatcherEndsWhenNobodyAsks(t *testing.T) {
+	watcher, err := Start(layout.Store(t.TempDir()), testkit.TempDir(t).Path, Config{Automatic: true})
+	require.NoError(t, err)
+	defer watcher.Close()
+	const idle = 20 * time.Millisecond
+	watcher.Linger(t.Context(), idle, func() bool { return false })
+	require.Greater(t, watcher.idleFor(), idle)
+}
+
+func TestSharesRunOutAndComeBack(t *testing.T) {
+	const size = 7 // which no machine's limit gives
+	first, second := &shares{size: size}, &shares{size: size}
+	defer second.release()
+	require.True(t, first.cover(size*(allShares-1)))
+	require.True(t, second.cover(size))
+	require.False(t, second.cover(size+1))
+
+	first.release()
+	second.release()
+	require.True(t, second.cover(size*allShares))
 }

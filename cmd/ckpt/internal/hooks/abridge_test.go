@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"io"
+	"os"
 	"runtime"
 	"strings"
 	"testing"
@@ -24,7 +25,7 @@ func TestHugeEventIsReadInLittleMemoryWhateverComesFirst(t *testing.T) {
 	input := `"tool_input": {"file_path": "/project/a"}, `
 	claude, _ := agents.Find("claude")
 	t.Setenv(claude.RootVariable, "")
-	want, err := ReadCall(claude, strings.NewReader("{"+input+eventEnd))
+	want, err := ReadCall(claude, strings.NewReader("{"+input+eventEnd), os.Getenv)
 	require.NoError(t, err)
 	require.Equal(t, "Write: a", want.Subject)
 
@@ -39,7 +40,7 @@ func TestHugeEventIsReadInLittleMemoryWhateverComesFirst(t *testing.T) {
 		event := strings.NewReader("{" + start + eventEnd)
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		call, err := ReadCall(claude, event)
+		call, err := ReadCall(claude, event, os.Getenv)
 		runtime.ReadMemStats(&after)
 		require.NoError(t, err, name)
 		require.Equal(t, want, call, name)
@@ -65,14 +66,14 @@ func TestEventThatCannotBeMadeSmallIsRefused(t *testing.T) {
 func TestEventThatEndsInAPartThatIsSkippedIsRefused(t *testing.T) {
 	t.Parallel()
 	for _, end := range []string{`"short`, `"` + strings.Repeat("x", 2*stringKept), `[[[[1, `, `[[[["text`} {
-		_, err := ReadCall(agents.All[0], strings.NewReader(`{"hook_event_name": "Stop", "more": `+end))
+		_, err := ReadCall(agents.All[0], strings.NewReader(`{"hook_event_name": "Stop", "more": `+end), os.Getenv)
 		require.ErrorIs(t, err, io.ErrUnexpectedEOF)
 	}
 }
 
 func TestNothingIsReadAfterAnEvent(t *testing.T) {
 	t.Parallel()
-	call, err := ReadCall(agents.All[0], io.MultiReader(strings.NewReader("{"+eventEnd), iotest.ErrReader(io.ErrNoProgress)))
+	call, err := ReadCall(agents.All[0], io.MultiReader(strings.NewReader("{"+eventEnd), iotest.ErrReader(io.ErrNoProgress)), os.Getenv)
 	require.NoError(t, err)
 	require.Equal(t, agents.AfterTool, call.Moment)
 }

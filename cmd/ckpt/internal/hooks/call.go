@@ -10,12 +10,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/workspace/agents"
 )
 
@@ -59,6 +59,19 @@ func (c Call) beginsTurn() bool { return c.Moment == agents.Prompt && c.Helper =
 
 func (c Call) endsTurn() bool { return c.Moment == agents.EndOfTurn && c.Helper == "" }
 
+func (c Call) isStep() bool { return c.Moment == agents.BeforeTool || c.Moment == agents.AfterTool }
+
+// scanKind has a turn begin and end with a full scan, which bounds what a watcher can miss.
+func (c Call) scanKind() engine.ScanKind {
+	switch {
+	case !c.isStep():
+		return engine.FullScan
+	case WatchersAreOff():
+		return engine.UsualScan
+	}
+	return engine.StepScan
+}
+
 // event has the fields of all agents. Those that only some send are read whatever their type.
 type event struct {
 	Name    string `json:"hook_event_name"`
@@ -95,17 +108,17 @@ var asksWho = regexp.MustCompile(`--conversation[ =]['"]?` + This + `\b`)
 
 // ReadCall reads an event, and does not wait for what follows it. The call's
 // Moment is empty if there is nothing to do.
-func ReadCall(a agents.Agent, r io.Reader) (Call, error) {
+func ReadCall(a agents.Agent, r io.Reader, getenv func(string) string) (Call, error) {
 	e, err := readEvent(a, r)
 	if err != nil {
 		return Call{}, err
 	}
-	sender := senderOf(a)
+	sender := senderOf(a, getenv)
 	c := Call{
 		Agent: sender.Name, Event: e.Name, Conversation: short(cmp.Or(string(e.Conversation), e.Session)),
 		Helper: short(string(e.Helper)), Parent: short(string(e.Parent)), Tool: short(e.Tool),
 	}
-	c.Root = cmp.Or(os.Getenv(sender.RootVariable), e.Roots.first())
+	c.Root = cmp.Or(getenv(sender.RootVariable), e.Roots.first())
 	c.Cwd = cmp.Or(e.Cwd, c.Root, ".")
 	known := slices.Concat(sender.Events, a.Events)
 	i := slices.IndexFunc(known, func(known agents.Event) bool { return known.Name == e.Name })
@@ -149,9 +162,9 @@ func readEvent(a agents.Agent, r io.Reader) (e event, err error) {
 }
 
 // senderOf returns the agent that is running a's hook. Another that borrows it sets a variable that only hooks get.
-func senderOf(a agents.Agent) agents.Agent {
+func senderOf(a agents.Agent, getenv func(string) string) agents.Agent {
 	for _, other := range agents.All {
-		if other.Borrows == a.Name && os.Getenv(other.RootVariable) != "" {
+		if other.Borrows == a.Name && getenv(other.RootVariable) != "" {
 			return other
 		}
 	}

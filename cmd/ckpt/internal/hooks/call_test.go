@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -22,7 +23,7 @@ func TestCallIsNamedForWhatItsToolIsGiven(t *testing.T) {
 		`{"command": "` + strings.Repeat("é", 1<<20) + `"}`: "mcp__x: " + strings.Repeat("é", 112) + "...",
 	} {
 		event := bom + `{"hook_event_name": "PostToolUse", "cwd": "/project", "tool_name": "mcp__x", "tool_input": ` + input + "}\r\n\r\n"
-		call, err := ReadCall(codex, strings.NewReader(event))
+		call, err := ReadCall(codex, strings.NewReader(event), os.Getenv)
 		require.NoError(t, err)
 		require.Equal(t, agents.AfterTool, call.Moment)
 		require.Equal(t, want, call.Subject)

@@ -60,11 +60,14 @@ func (n notes) turnOf(c Call) turn {
 		write(path, begun)
 		return begun
 	}
-	current := read[turn](path)
+	return read[turn](path)
+}
+
+// endTurn forgets the turn that a call ends, if any.
+func (n notes) endTurn(c Call) {
 	if c.endsTurn() {
-		_ = os.Remove(path)
+		_ = os.Remove(n.path(c.Conversation, "turn"))
 	}
-	return current
 }
 
 // conversationOf returns the user's conversation that a call belongs to. Where a sub-agent has one of its
@@ -96,25 +99,33 @@ type Activity struct {
 // whole store. An error that belongs to no directory shows in every one.
 func (n notes) fired(agent, dir string, err error) {
 	paths := []string{n.path(dir, agent), n.path("*", agent)}
+	now := time.Now().UTC()
 	for _, path := range paths {
-		a := read[Activity](path)
-		a.LastFired = time.Now().UTC()
 		if err != nil {
-			a.LastError = err.Error()
-			a.LastErrorAt = a.LastFired
+			write(path, Activity{LastError: err.Error(), LastErrorAt: now})
+		} else if !vfs.Exists(afero.NewOsFs(), path) {
+			write(path, Activity{})
 		}
-		write(path, a)
+		_ = os.Chtimes(path, now, now) // which is far cheaper than a write
 	}
+}
+
+func readActivity(path string) Activity {
+	a := read[Activity](path)
+	if info, err := os.Stat(path); err == nil {
+		a.LastFired = info.ModTime().UTC()
+	}
+	return a
 }
 
 // ActivityOf returns an agent's activity in dir, or anywhere if that is empty.
 func ActivityOf(st *store.Store, agent, dir string) Activity {
 	n := notebook(st)
 	if dir == "" {
-		return read[Activity](n.path("*", agent))
+		return readActivity(n.path("*", agent))
 	}
-	a := read[Activity](n.path(dir, agent))
-	if general := read[Activity](n.path("", agent)); general.LastErrorAt.After(a.LastErrorAt) {
+	a := readActivity(n.path(dir, agent))
+	if general := readActivity(n.path("", agent)); general.LastErrorAt.After(a.LastErrorAt) {
 		a.LastError = general.LastError
 		a.LastErrorAt = general.LastErrorAt
 	}

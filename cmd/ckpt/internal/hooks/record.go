@@ -19,6 +19,7 @@ import (
 	"github.com/ckpt/ckpt/internal/workspace/agents"
 	"github.com/ckpt/ckpt/internal/worktree/git"
 	"github.com/ckpt/ckpt/internal/worktree/scan"
+	"github.com/ckpt/ckpt/store"
 )
 
 const maxUntold = 5
@@ -28,47 +29,82 @@ type Recorder struct {
 	workspace.Finder
 	// StoreFlag is what a command needs to find the store, if anything.
 	StoreFlag string
-	// Patience is how long the agent waits for a call. Slow is called if a call
-	// has to wait for an earlier one that has outlasted that.
-	Patience time.Duration
-	Slow     func()
-	// Tell answers a call, and reports whether anyone was still listening. If not,
+
+	// hasty leaves a call untouched and unanswered if it is likely to take long, or its context ends.
+	hasty bool
+	// slow is called if a call has to wait for an earlier one that has outlasted its agent's patience.
+	slow func()
+	// tell answers a call, and reports whether anyone was still listening. If not,
 	// what was for the user goes with the next call's.
-	Tell func(Notices) bool
+	tell func(Notices) bool
+}
+
+// answerOnce is for a process that goes on after the hook has stopped waiting.
+func (r *Recorder) answerOnce(send func(Notices) error) {
+	told := false
+	r.tell = func(said Notices) bool {
+		heard := !told && send(said) == nil
+		told = true
+		return heard
+	}
+	r.slow = func() { r.tell(forUser(InBackground)) }
 }
 
 // Record makes an automatic checkpoint for a call, if anything has changed.
 func (r *Recorder) Record(ctx context.Context, c Call) {
+	at, err := r.locate(ctx, c)
+	switch {
+	case err != nil && at != nil:
+		r.fail(ctx, c, at.Dir, err)
+	case err != nil:
+		r.fail(ctx, c, "", err)
+	case r.hasty && (c.endsTurn() && pruneIsDue(r.Store) || isFirst(ctx, at)):
+	default:
+		r.recordAt(ctx, at, c)
+	}
+}
+
+// isFirst reports whether a checkpoint would have to read the whole directory.
+func isFirst(ctx context.Context, at *workspace.Workspace) bool {
+	_, err := at.Resolve(ctx, workspace.Head)
+	return errors.Is(err, store.ErrNotFound)
+}
+
+func (r *Recorder) givesUp(ctx context.Context) bool { return r.hasty && ctx.Err() != nil }
+
+func (r *Recorder) fail(ctx context.Context, c Call, dir string, err error) {
+	if !r.givesUp(ctx) {
+		notebook(r.Store).fired(c.Agent, dir, err)
+		r.tell(failureOnce(c, err))
+	}
+}
+
+func (r *Recorder) recordAt(ctx context.Context, at *workspace.Workspace, c Call) {
 	notes := notebook(r.Store)
 	c.Conversation = notes.conversationOf(c)
-	at, err := r.locate(ctx, c)
-	var release lock.Release
-	if err == nil {
-		release, err = r.lockCalls(ctx, notes, at.Dir)
-	}
+	release, err := r.lockCalls(ctx, notes, at.Dir)
 	if err != nil {
-		dir := ""
-		if at != nil {
-			dir = at.Dir
-		}
-		notes.fired(c.Agent, dir, err)
-		r.Tell(failureOnce(c, err))
+		r.fail(ctx, c, at.Dir, err)
 		return
 	}
 	defer release()
 
 	state := read[dirState](notes.path(at.Dir, "state"))
 	if state.hasSeen(c) {
-		r.Tell(Notices{})
+		r.tell(Notices{})
 		return
 	}
 	said, err := r.checkpoint(ctx, at, c, &state)
+	if err != nil && r.givesUp(ctx) {
+		return
+	}
+	notes.endTurn(c)
 	notes.fired(c.Agent, at.Dir, err)
 	// Written before the agent goes on, since its next call reads it.
 	untold := state.Untold
 	state.Untold = nil
 	write(notes.path(at.Dir, "state"), state)
-	if r.Tell(Notices{User: slices.Concat(untold, said.User), Model: said.Model}) || len(untold)+len(said.User) == 0 {
+	if r.tell(Notices{User: slices.Concat(untold, said.User), Model: said.Model}) || len(untold)+len(said.User) == 0 {
 		return
 	}
 	for _, message := range said.User {
@@ -100,8 +136,12 @@ func (r *Recorder) checkpoint(ctx context.Context, at *workspace.Workspace, c Ca
 		said.add(forUser("only the start of this patch could be read; a file outside the directory that it names later is not saved"))
 	}
 	passed := state.advance(c, at.Dir, notebook(r.Store).turnOf(c), time.Now())
-	extra := &engine.Extra{Dir: at.Dir, WithCheckpoint: passed.changes, Outside: passed.outside(r.Store.Path())}
+	extra := &engine.Extra{Dir: at.Dir, WithCheckpoint: passed.changes, Outside: passed.outside(r.Store.Path()), Scan: c.scanKind()}
 	res, err := at.Create(engine.WithExtra(ctx, extra), passed.describe())
+	if extra.WantsWatcher && !WatchersAreOff() {
+		r.startWatcher(at.Dir)
+	}
+	ctx = context.WithoutCancel(ctx) // what is on record must be told
 	if head, done := extra.Checkpoint(); done {
 		state.commit(passed, head, res.Repositories)
 	} else {
@@ -163,8 +203,8 @@ func (r *Recorder) lockCalls(ctx context.Context, notes notes, dir string) (lock
 		return nil, err
 	}
 	path := notes.path(dir, "lock")
-	if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) > r.Patience && lock.Busy(path) {
-		r.Slow()
+	if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) > patience() && lock.Busy(path) {
+		r.slow()
 	}
 	release, err := lock.Acquire(ctx, path, lock.Exclusive)
 	if now := time.Now(); err == nil {

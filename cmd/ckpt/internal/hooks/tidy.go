@@ -23,22 +23,28 @@ func (r *Recorder) Tidy(ctx context.Context, c Call) {
 // PruneIfDue applies the retention policy once in a while. It gives way to any
 // other work on the store, and is then due again.
 func PruneIfDue(ctx context.Context, st *store.Store) error {
-	stamp := filepath.Join(string(notebook(st)), "pruned")
-	info, err := os.Stat(stamp)
-	if err != nil {
-		write(stamp, time.Now())
+	if !pruneIsDue(st) {
 		return nil
 	}
-	if time.Since(info.ModTime()).Abs() < pruneInterval {
-		return nil
-	}
-	_, err = st.Prune(ctx, store.PruneOptions{Automatic: true})
+	_, err := st.Prune(ctx, store.PruneOptions{Automatic: true})
 	if errors.Is(err, store.ErrInUse) {
 		return nil
 	}
-	write(stamp, time.Now())
+	write(pruneStamp(st), time.Now())
 	if err != nil {
 		return fmt.Errorf("prune: %w", err)
 	}
 	return nil
+}
+
+func pruneStamp(st *store.Store) string { return filepath.Join(string(notebook(st)), "pruned") }
+
+// pruneIsDue starts the clock, if nobody has.
+func pruneIsDue(st *store.Store) bool {
+	info, err := os.Stat(pruneStamp(st))
+	if err != nil {
+		write(pruneStamp(st), time.Now())
+		return false
+	}
+	return time.Since(info.ModTime()).Abs() >= pruneInterval
 }

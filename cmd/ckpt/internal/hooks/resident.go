@@ -1,0 +1,136 @@
+package hooks
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/ckpt/ckpt/cmd/ckpt/internal/thin"
+	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/platform/local"
+	"github.com/ckpt/ckpt/internal/workspace"
+	"github.com/ckpt/ckpt/internal/workspace/agents"
+	"github.com/ckpt/ckpt/internal/worktree/watch"
+)
+
+// WatchersAreOff reports whether hooks neither start a watcher, nor believe one that another has started.
+func WatchersAreOff() bool { return os.Getenv(thin.Off) == "0" }
+
+// startWatcher does not wait for it. If it fails, scans stay full ones.
+func (r *Recorder) startWatcher(dir string) {
+	binary, err := os.Executable()
+	if err != nil {
+		return
+	}
+	cmd := exec.Command(binary, "watch", "--automatic", "--store="+r.Store.Path(), "--dir="+dir)
+	cmd.Dir = "/"
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if cmd.Start() == nil {
+		_ = cmd.Process.Release()
+	}
+}
+
+// Resident is a watcher's part in the hooks of its directory: it does the work for the thin client.
+type Resident struct {
+	Recorder Recorder
+	Dir      string
+
+	paused, stopped *time.Timer
+	once            sync.Once
+}
+
+// sharedVariables must be the hook's own, since they bear on what it does or says.
+var sharedVariables = []string{"HOME", "XDG_STATE_HOME", "CKPT_STORE", patienceVariable}
+
+// Serve is a watch.Config.Guest. It turns down what it would not do just as the hook itself, and what would make it grow large.
+func (res *Resident) Serve(w *watch.Watcher, kind string, conn *local.Conn) {
+	const manyFolders = 256
+	ctx := context.Background() // the hook may be gone by the time that this process is asked to end
+	r := res.Recorder
+	c, ok := r.receiveCall(conn)
+	if kind != thin.Kind || !ok || !isTwin(conn.Peer) {
+		return
+	}
+	var at *workspace.Workspace
+	if c.Moment != "" {
+		var err error
+		at, err = r.locate(ctx, c)
+		if err != nil || at.Dir != res.Dir || at.Handler != fsdir.Name || !c.isStep() || !w.Calm(manyFolders) {
+			return
+		}
+	}
+	_ = conn.Send([]byte(thin.Go))
+	if _, err := conn.Receive(); err != nil {
+		return
+	}
+	r.answerOnce(func(said Notices) error {
+		reply, _ := json.Marshal(said.Reply(c))
+		return conn.Send(append(reply, '\n'))
+	})
+	if at == nil {
+		r.tell(Notices{})
+		return
+	}
+	r.recordAt(ctx, at, c)
+	res.tidyHeapSoon()
+}
+
+// receiveCall reads what the thin client sends. It reports false for a call that is not this process's to make.
+func (r *Recorder) receiveCall(conn *local.Conn) (c Call, ok bool) {
+	var name, store, variables, event []byte
+	for _, message := range []*[]byte{&name, &store, &variables, &event} {
+		var err error
+		if *message, err = conn.Receive(); err != nil {
+			return c, false
+		}
+	}
+	environment := make(map[string]string)
+	for variable := range strings.SplitSeq(string(variables), "\x00") {
+		name, value, _ := strings.Cut(variable, "=")
+		environment[name] = value
+	}
+	for _, name := range sharedVariables {
+		if environment[name] != os.Getenv(name) {
+			return c, false
+		}
+	}
+	agent, known := agents.Find(string(name))
+	if !known || string(store) != r.Store.Path() {
+		return c, false
+	}
+	c, err := ReadCall(agent, bytes.NewReader(event), func(name string) string { return environment[name] })
+	return c, err == nil && filepath.IsAbs(c.Cwd) && (c.Root == "" || filepath.IsAbs(c.Root))
+}
+
+// isTwin reports whether a process runs this very binary, and sees the files as this one does: it is in no sandbox.
+func isTwin(pid int) bool {
+	for _, part := range []string{"exe", "root", "ns/mnt"} {
+		ours, _ := os.Stat("/proc/self/" + part)
+		theirs, _ := os.Stat(fmt.Sprintf("/proc/%d/%s", pid, part))
+		if !os.SameFile(ours, theirs) {
+			return false
+		}
+	}
+	return true
+}
+
+// tidyHeapSoon collects garbage once the calls pause, and gives memory back once they have stopped.
+func (res *Resident) tidyHeapSoon() {
+	const pause, stop = 25 * time.Millisecond, 10 * time.Second
+	res.once.Do(func() {
+		res.paused = time.AfterFunc(pause, runtime.GC)
+		res.stopped = time.AfterFunc(stop, debug.FreeOSMemory)
+	})
+	res.paused.Reset(pause)
+	res.stopped.Reset(stop)
+}

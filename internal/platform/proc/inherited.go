@@ -1,0 +1,21 @@
+package proc
+
+import (
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// CloseInherited closes the descriptors that this process was started with, but for the standard three.
+// They are those that would outlast an exec, which none of Go's own does.
+func CloseInherited() {
+	open, _ := os.ReadDir("/dev/fd")
+	for _, entry := range open {
+		fd, _ := strconv.Atoi(entry.Name())
+		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
+		if fd > unix.Stderr && err == nil && flags&unix.FD_CLOEXEC == 0 {
+			_ = unix.Close(fd)
+		}
+	}
+}
