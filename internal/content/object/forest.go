@@ -145,7 +145,7 @@ func (f *Forest) descend(ctx context.Context, level []Pair) ([]Pair, error) {
 			}
 		}
 	}
-	if err := f.loader.Locate(ctx, missing); err != nil {
+	if err := f.locate(ctx, missing); err != nil {
 		return nil, err
 	}
 	var next []Pair
@@ -166,6 +166,27 @@ func (f *Forest) descend(ctx context.Context, level []Pair) ([]Pair, error) {
 	}
 	return next, ctx.Err()
 }
+
+// locate readies some trees, and then all their pages at once. Whoever reads a damaged one hears of that.
+func (f *Forest) locate(ctx context.Context, trees []ID) error {
+	if err := f.loader.Locate(ctx, trees); err != nil {
+		return err
+	}
+	var all []ID
+	for _, id := range trees {
+		tree, pages, err := LoadPages(ctx, unlocating{f.loader}, id, true)
+		if err == nil && pages == nil {
+			f.Add(id, tree)
+		}
+		all = append(all, pages...)
+	}
+	return f.loader.Locate(ctx, all)
+}
+
+// unlocating leaves Locate to its caller.
+type unlocating struct{ Loader }
+
+func (unlocating) Locate(context.Context, []ID) error { return nil }
 
 // ComparePaths orders paths as a walk meets them: the root first, and each
 // folder directly before all that it holds.

@@ -92,7 +92,7 @@ func (h *hooked) weighWatcher() {
 		}
 		return sum
 	}
-	settle()
+	time.Sleep(idle) // in which it gives memory back
 	before := worked()
 	time.Sleep(idle)
 	t := newTable(h.b, "the watcher", "at its peak", "at rest", "processor in "+idle.String()+" of rest")

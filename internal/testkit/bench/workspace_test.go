@@ -54,7 +54,7 @@ func (w *workspace) run(name string, args ...string) string {
 		// A child's own rusage starts from its parent's memory, so a small parent is needed.
 		name, args = "time", append([]string{"-f", "\n%M", name}, args...)
 	}
-	cmd := exec.CommandContext(w.b.Context(), name, args...)
+	cmd := exec.Command(name, args...) // with no context, since clean-ups run commands too
 	cmd.Dir, cmd.Env, cmd.Stderr = w.dir, w.env, &stderr
 	if w.input != "" {
 		cmd.Stdin = strings.NewReader(w.input)
