@@ -30,8 +30,8 @@ type ImportOptions struct {
 	Force bool
 }
 
-// Import makes a checkpoint of dir from a tar archive, plain or compressed with
-// gzip or zstd. It touches no file, and does not move the head. Version control's
+// Import makes a checkpoint of dir from a zip, or from a tar that is plain or compressed with
+// gzip, zstd, xz or bzip2. It touches no file, and does not move the head. Version control's
 // folders and devices are left out. r may be slow: the store is not held meanwhile.
 //
 // An archive that is cut short, or has an entry that would lead out of the

@@ -218,7 +218,7 @@ func TestCoreLinksNoProtocolCommandLineOrS3Module(t *testing.T) {
 	seen := 0
 	for p := range packages.Postorder(core) {
 		seen++
-		require.NotRegexp(t, `minio|filippo\.io|a2aproject|modelcontextprotocol|cobra|store/remote`, p.PkgPath)
+		require.NotRegexp(t, `aws-sdk|filippo\.io|a2aproject|modelcontextprotocol|cobra|store/remote`, p.PkgPath)
 	}
 	require.Greater(t, seen, 50)
 }

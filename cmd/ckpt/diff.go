@@ -13,6 +13,7 @@ import (
 
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/internal/worktree/filter/glob"
 	"github.com/ckpt/ckpt/store"
@@ -125,7 +126,7 @@ func (a *app) diff(ctx context.Context, refs, paths []string, f diffFlags) error
 	case f.stat:
 		opts.Patch = folds.Filter(io.Discard)
 	case !a.json:
-		spool, err = unnamedFile()
+		spool, err = vfs.UnnamedFile()
 		if err != nil {
 			return err
 		}
@@ -161,14 +162,6 @@ func (a *app) diff(ctx context.Context, refs, paths []string, f diffFlags) error
 		a.exit = exitFailed
 	}
 	return err
-}
-
-func unnamedFile() (*os.File, error) {
-	f, err := os.CreateTemp("", "ckpt-")
-	if err != nil {
-		return nil, err
-	}
-	return f, os.Remove(f.Name())
 }
 
 func (a *app) printNameStatus(rows []workspace.Row) {

@@ -17,9 +17,10 @@ func (a *app) importCommand() *cobra.Command {
 	var opts fsdir.ImportOptions
 	cmd := &cobra.Command{
 		Use:   "import FILE",
-		Short: "Make a checkpoint of a tar archive",
-		Long: `Make a checkpoint of a tar archive, plain or compressed with gzip or zstd, and print
-its id. FILE may be - for standard input. No file is touched, and the head stays.`,
+		Short: "Make a checkpoint of a tar or zip archive",
+		Long: `Make a checkpoint of a zip, or of a tar that is plain or compressed with gzip, zstd,
+xz or bzip2, and print its id. FILE may be - for standard input. No file is touched,
+and the head stays.`,
 		Example: `  ckpt import state.tar.zst
   ckpt rollback "$(ckpt import state.tar.zst)"`,
 		Args: cobra.ExactArgs(1),

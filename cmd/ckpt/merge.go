@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
 )
 
 func (a *app) mergeCommand() *cobra.Command {
@@ -85,7 +86,7 @@ func (a *app) merging(ctx context.Context, f mergeFlags, paths []string, run fun
 		opts.Patch = io.Discard
 	case f.patch:
 		var err error
-		spool, err = unnamedFile()
+		spool, err = vfs.UnnamedFile()
 		if err != nil {
 			return err
 		}

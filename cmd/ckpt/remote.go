@@ -41,7 +41,7 @@ func (f *remoteFlags) open(location string) (*remote.Remote, error) {
 	}
 	for _, given := range f.recipients {
 		keys := []string{strings.TrimSpace(given)}
-		if _, err := os.Stat(given); err == nil || !strings.HasPrefix(keys[0], "age1") {
+		if _, err := os.Stat(given); err == nil || !strings.HasPrefix(keys[0], "age1") && !strings.Contains(keys[0], " AAAA") { // as in any SSH key
 			keys, err = readKeys("--recipient", given)
 			if err != nil {
 				return nil, err

@@ -120,6 +120,12 @@ func TestRemoteKeyFilesWorkAsUsersSaveThem(t *testing.T) {
 		require.Equal(t, id+"\n", to.exits(0, "pull", at, "--identity", file).stdout)
 	}
 
+	const sshKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIA me@host"
+	from.dir.Write("../id_ed25519.pub", sshKey+"\n")
+	for _, given := range []string{sshKey, from.dir.At("../id_ed25519.pub")} {
+		require.Regexp(t, "is an SSH key.*must stay private.*age-keygen -o", from.exits(1, "push", at, "--recipient", given).stderr)
+	}
+
 	other, err := agekeys.GenerateX25519Identity()
 	require.NoError(t, err)
 	from.create()

@@ -19,7 +19,17 @@ import (
 	"github.com/ckpt/ckpt/store/remote"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+// TestMain hides the AWS settings of whoever runs the tests.
+func TestMain(m *testing.M) {
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
+			_ = os.Unsetenv(name)
+		}
+	}
+	_ = os.Setenv("HOME", "/nonexistent")
+	_ = os.Setenv("AWS_EC2_METADATA_SERVICE_ENDPOINT", "http://127.0.0.1:1") // so that even a fault stays on loopback
+	goleak.VerifyTestMain(m)
+}
 
 // files is a remote as its owner sees it.
 type files interface {

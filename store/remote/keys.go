@@ -60,13 +60,17 @@ func parseKeys(recipients, identities []string) (*keys, error) {
 			k.identities = append(k.identities, identity)
 			public = identity.Recipient()
 		} else {
-			return nil, errs.New(errs.ErrInvalid, "identity %d is not an age secret key, which starts with AGE-SECRET-KEY-", i+1)
+			return nil, errs.New(errs.ErrInvalid, "identity %d is not an age secret key, which starts with AGE-SECRET-KEY-; age-keygen makes one", i+1)
 		}
 		if derive {
 			recipients = append(recipients, public.String())
 		}
 	}
 	for i, text := range recipients {
+		if isSSHKey(text) {
+			return nil, errs.New(errs.ErrInvalid, "recipient %d is an SSH key. Those are often published, and a recipient here must stay private: "+
+				"whoever knows it can test what the remote holds. Make a key for this with: age-keygen -o ckpt-key.txt", i+1)
+		}
 		parsed, err := age.ParseRecipients(strings.NewReader(text))
 		if err != nil || len(parsed) != 1 || strings.ContainsAny(text, "\r\n") {
 			return nil, errs.New(errs.ErrInvalid, "recipient %d is not an age public key, which starts with age1", i+1)
@@ -78,6 +82,10 @@ func parseKeys(recipients, identities []string) (*keys, error) {
 		blake3.DeriveKey(k.names[:], "ckpt remote 1 names", []byte(strings.Join(set, "\n")))
 	}
 	return k, nil
+}
+
+func isSSHKey(text string) bool {
+	return slices.ContainsFunc([]string{"ssh-", "ecdsa-sha2-", "sk-"}, func(kind string) bool { return strings.HasPrefix(text, kind) })
 }
 
 // appendEncrypted appends data as an age file, or with no recipients as it is.

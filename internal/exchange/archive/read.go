@@ -4,15 +4,15 @@ import (
 	"archive/tar"
 	"bufio"
 	"bytes"
-	"compress/gzip"
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"strings"
 
-	"github.com/klauspost/compress/zstd"
+	"github.com/klauspost/compress/zip"
+	"github.com/mholt/archives"
 
 	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/base/progress"
@@ -27,9 +27,9 @@ const (
 	maxTrailer = 16 << 20 // of padding after the end marker
 	maxTarget  = 4095
 
-	// A zstd stream says how much of its past must be kept in memory: its window.
-	maxZstdWindow    = 64 << 20
-	forcedZstdWindow = 128 << 20 // the most that the zstd command takes by default
+	// GNU tar's own types: the label of -V, and a folder of -g with the list of what it holds.
+	typeLabel   = 'V'
+	typeListing = 'D'
 
 	// Every path and symlink target is held in memory. Together they may have
 	// pathBytes, and pathBytesEach more for each entry.
@@ -37,8 +37,8 @@ const (
 	pathBytesEach = 512
 )
 
-// Read stores the content of a tar archive, plain or compressed with gzip or
-// zstd, through put. root is the top folder unless the archive has its own.
+// Read stores the content of an archive through put: a zip, or a tar that is plain or compressed with gzip,
+// zstd, xz or bzip2. root is the top folder unless the archive has its own.
 // Any limit at all also refuses an archive that is made to take much more memory
 // than its number of entries calls for.
 func Read(ctx context.Context, r io.Reader, root object.Entry, limits scan.Limits, put object.Put) (*Tree, error) {
@@ -46,72 +46,61 @@ func Read(ctx context.Context, r io.Reader, root object.Entry, limits scan.Limit
 	if limits == (scan.Limits{}) {
 		window = forcedZstdWindow
 	}
-	plain, done, err := decompress(r, window)
-	if err != nil {
-		return nil, malformed(err)
+	rd := &reader{tree: newTree(root), limits: limits, put: put, phase: progress.Begin(ctx, "importing", 0, 0)}
+	in := bufio.NewReaderSize(r, 1<<20)
+	start, _ := in.Peek(blockSize)
+	switch format := formatOf(ctx, start, window).(type) {
+	case archives.Zip:
+		return rd.tree, rd.readZip(ctx, in)
+	case archives.Decompressor:
+		plain, err := format.OpenReader(&padded{Reader: in})
+		if err != nil {
+			return nil, malformed(err)
+		}
+		defer plain.Close()
+		return rd.tree, rd.readTar(ctx, windowed{plain, window})
 	}
-	defer done()
+	return rd.tree, rd.readTar(ctx, in)
+}
+
+func (r *reader) readTar(ctx context.Context, plain io.Reader) error {
 	in := &counter{Reader: plain}
-	rd := &reader{tar: tar.NewReader(in), tree: newTree(root), limits: limits, put: put, phase: progress.Begin(ctx, "importing", 0, 0)}
+	entries := tar.NewReader(in)
 	for ctx.Err() == nil {
 		in.zeros = 0
-		h, err := rd.tar.Next()
+		h, err := entries.Next()
 		// Next also gives io.EOF where the input stops between two headers.
 		if errors.Is(err, io.EOF) && in.zeros >= endMarker {
 			// A compressed stream has its checksum at its very end.
-			_, err := io.Copy(io.Discard, io.LimitReader(in, maxTrailer))
-			return rd.tree, malformed(err)
+			if _, err := io.Copy(io.Discard, io.LimitReader(in, maxTrailer)); !endsInPadding(err) {
+				return malformed(err)
+			}
+			return nil
 		}
 		if err != nil && !errors.Is(err, tar.ErrInsecurePath) { // the tree has its own check
-			return nil, malformed(err)
+			return malformed(err)
 		}
-		if err := rd.entry(h); err != nil {
-			return nil, err
+		if err := r.entry(h, entries); err != nil {
+			return err
 		}
 	}
-	return nil, ctx.Err()
+	return ctx.Err()
 }
 
 func malformed(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return errs.New(errs.ErrInvalid, "it is cut short, or is no tar archive")
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, zip.ErrFormat):
+		return errs.New(errs.ErrInvalid, "it is cut short, or is no tar or zip archive")
 	case errors.Is(err, scan.ErrTooLarge):
 		return err
 	}
-	return errs.New(errs.ErrInvalid, "it cannot be read as a tar archive: %w", err)
+	return errs.New(errs.ErrInvalid, "it cannot be read as a tar or zip archive: %w", err)
 }
 
-func decompress(r io.Reader, window uint64) (plain io.Reader, done func(), err error) {
-	buffered := bufio.NewReaderSize(r, 1<<20)
-	switch magic, _ := buffered.Peek(4); {
-	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
-		plain, err = gzip.NewReader(buffered)
-		return plain, func() {}, err
-	case bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}):
-		dec, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(window))
-		return zstdReader{dec, window}, dec.Close, err
-	}
-	return buffered, func() {}, nil
-}
-
-// zstdReader tells a window that is too large from a stream that is broken.
-type zstdReader struct {
-	decoder *zstd.Decoder
-	window  uint64
-}
-
-func (z zstdReader) Read(p []byte) (int, error) {
-	n, err := z.decoder.Read(p)
-	if !errors.Is(err, zstd.ErrWindowSizeExceeded) && !errors.Is(err, zstd.ErrDecoderSizeExceeded) {
-		return n, err
-	}
-	if z.window == forcedZstdWindow {
-		return n, fmt.Errorf("its zstd window is over %s, so decompress it first", text.Bytes(forcedZstdWindow))
-	}
-	return n, errs.New(scan.ErrTooLarge, "it has over %s of zstd window to hold in memory", text.Bytes(maxZstdWindow))
+func refuse(h *tar.Header, why string) error {
+	return errs.New(errs.ErrInvalid, "its entry %.300s %s", text.Name(h.Name), why)
 }
 
 // counter counts the zeros at the end of what has been read.
@@ -131,7 +120,6 @@ func (c *counter) Read(p []byte) (int, error) {
 }
 
 type reader struct {
-	tar      *tar.Reader
 	tree     *Tree
 	limits   scan.Limits
 	put      object.Put
@@ -141,23 +129,20 @@ type reader struct {
 	bytes    int64
 }
 
-func (r *reader) entry(h *tar.Header) error {
+func (r *reader) entry(h *tar.Header, content io.Reader) error {
 	r.entries++
 	h.Size = max(h.Size, 0) // only a file's has been checked
-	if err := r.checkLimits(h); err != nil || h.Typeflag == tar.TypeXGlobalHeader {
+	if err := r.checkLimits(h); err != nil || h.Typeflag == tar.TypeXGlobalHeader || h.Typeflag == typeLabel {
 		return err
 	}
 	r.phase.Add(1, h.Size)
-	refuse := func(why string) error {
-		return errs.New(errs.ErrInvalid, "its entry %.300s %s", text.Name(h.Name), why)
-	}
 	e := object.Entry{
 		Perm: uint32(h.Mode & 0o7777), UID: uint32(h.Uid), GID: uint32(h.Gid),
 		Mtime: sys.Nanos(h.ModTime.Unix(), int64(h.ModTime.Nanosecond())),
 	}
 	var twin *node
 	switch h.Typeflag {
-	case tar.TypeDir:
+	case tar.TypeDir, typeListing:
 		e.Type = object.Folder
 	case tar.TypeReg, tar.TypeCont, tar.TypeGNUSparse:
 		e.Type = object.File
@@ -165,7 +150,7 @@ func (r *reader) entry(h *tar.Header) error {
 		e.Sparse = isSparse(h)
 	case tar.TypeSymlink:
 		if h.Linkname == "" || len(h.Linkname) > maxTarget {
-			return refuse("is a symlink with no target, or too long a one")
+			return refuse(h, "is a symlink with no target, or too long a one")
 		}
 		e.Type = object.Symlink
 		e.Perm = 0o777
@@ -173,17 +158,17 @@ func (r *reader) entry(h *tar.Header) error {
 	case tar.TypeLink:
 		twin = r.tree.find(h.Linkname)
 		if twin == nil || twin.entry.Type == object.Folder {
-			return refuse("is a hard link to no earlier file of the archive")
+			return refuse(h, "is a hard link to no earlier file of the archive")
 		}
 		e = twin.entry
 	case tar.TypeChar, tar.TypeBlock, tar.TypeFifo:
 		e = object.Entry{Type: object.Omitted, Reason: object.Special, Detail: "socket, pipe or device"}
 	default:
-		return refuse("is of an unknown type")
+		return refuse(h, "is of an unknown type")
 	}
 	n, why := r.tree.add(h.Name, e, twin)
 	if why != "" {
-		return refuse(why)
+		return refuse(h, why)
 	}
 	if err := r.tooManyEntries(); err != nil { // now with the folders that its path implies
 		return err
@@ -191,13 +176,44 @@ func (r *reader) entry(h *tar.Header) error {
 	if err := r.pathsTooLong(); err != nil {
 		return err
 	}
-	if n == nil || n.entry.Type != object.File || twin != nil {
-		_, err := io.Copy(io.Discard, r.tar)
-		return malformed(err)
-	}
 	var err error
-	n.entry.ID, err = r.splitter.Split(stream{r.tar}, h.Size, r.put)
-	return err
+	switch {
+	case n == nil || twin != nil:
+	case h.Typeflag == typeListing:
+		err = r.leaveOutUnchanged(h, content)
+	case n.entry.Type == object.File:
+		n.entry.ID, err = r.splitter.Split(stream{content}, h.Size, r.put)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(io.Discard, content) // a zip checks an entry at its end
+	return malformed(err)
+}
+
+// leaveOutUnchanged notes the files that an incremental archive lists and does not hold, so that a rollback keeps them.
+func (r *reader) leaveOutUnchanged(folder *tar.Header, listing io.Reader) error {
+	names := bufio.NewReader(listing)
+	for {
+		line, err := names.ReadSlice(0)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return malformed(err)
+		}
+		if line[0] != 'N' {
+			continue
+		}
+		r.entries++
+		unchanged := object.Entry{Type: object.Omitted, Reason: object.Unnamed, Detail: "the archive is incremental, and does not hold it"}
+		if _, why := r.tree.add(folder.Name+"/"+string(line[1:len(line)-1]), unchanged, nil); why != "" {
+			return refuse(folder, "lists a file that "+why)
+		}
+		if err := cmp.Or(r.tooManyEntries(), r.pathsTooLong()); err != nil {
+			return err
+		}
+	}
 }
 
 func (r *reader) tooManyEntries() error {

@@ -91,13 +91,13 @@ func TestPathsThatOutweighTheirEntriesAreRefusedUnlessForced(t *testing.T) {
 
 func TestEachEntryOfALargeArchiveMayHave512BytesOfPathAndTarget(t *testing.T) {
 	r := &reader{
-		tar: tar.NewReader(strings.NewReader("")), tree: newTree(object.Entry{Type: object.Folder}),
+		tree:   newTree(object.Entry{Type: object.Folder}),
 		limits: usual, phase: progress.Begin(t.Context(), "importing", 0, 0),
 	}
 	r.tree.pathBytes = pathBytes // as if earlier entries had used up all that is shared
 	link := func(name string, size int) error {
 		target := strings.Repeat("x", size-len(name+"/"))
-		return r.entry(&tar.Header{Name: name, Typeflag: tar.TypeSymlink, Linkname: target})
+		return r.entry(&tar.Header{Name: name, Typeflag: tar.TypeSymlink, Linkname: target}, strings.NewReader(""))
 	}
 	for _, name := range []string{"a", "b", "b", "b"} {
 		require.NoError(t, link(name, 512))

@@ -1,4 +1,4 @@
-// Package archive turns trees into tar archives, and back.
+// Package archive turns trees into tar archives, and tar and zip archives into trees.
 package archive
 
 import (

@@ -38,8 +38,6 @@ func (m *memory) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		Refuse(w, http.StatusForbidden, "InvalidAccessKeyId")
 	case bucket != m.Bucket:
 		Refuse(w, http.StatusNotFound, "NoSuchBucket")
-	case r.URL.Query().Has("location"):
-		_, _ = io.WriteString(w, "<LocationConstraint/>")
 	case key == "":
 		m.list(w, r)
 	case r.Method == http.MethodPut && err == nil:

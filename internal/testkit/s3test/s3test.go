@@ -4,7 +4,6 @@
 package s3test
 
 import (
-	"bytes"
 	"crypto/rand"
 	"io"
 	"log"
@@ -17,12 +16,13 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/require"
 )
 
-// Region is the one to name, which spares a client from asking.
+// Region is that of the bucket.
 const Region = "us-east-1"
 
 // Server is an endpoint, and a prefix of one of its buckets that is the test's own.
@@ -30,7 +30,7 @@ type Server struct {
 	URL, Key, Secret, Bucket, Prefix string
 
 	t         testing.TB
-	client    *minio.Client
+	client    *s3.Client
 	intercept atomic.Pointer[Interceptor]
 }
 
@@ -63,11 +63,10 @@ func New(t testing.TB) *Server {
 	}))
 	t.Cleanup(front.Close)
 	s.URL = front.URL
-	var err error
-	s.client, err = minio.New(front.Listener.Addr().String(), &minio.Options{
-		Creds: credentials.NewStaticV4(s.Key, s.Secret, ""), Region: Region, Transport: transport,
+	s.client = s3.New(s3.Options{
+		BaseEndpoint: &s.URL, UsePathStyle: true, Region: Region, HTTPClient: &http.Client{Transport: transport},
+		Credentials: credentials.NewStaticCredentialsProvider(s.Key, s.Secret, ""),
 	})
-	require.NoError(t, err)
 	return s
 }
 
@@ -84,31 +83,37 @@ func (s *Server) Env() []string {
 
 // Files returns the names under the prefix.
 func (s *Server) Files() (names []string) {
-	for object := range s.client.ListObjectsIter(s.t.Context(), s.Bucket, minio.ListObjectsOptions{Prefix: s.Prefix + "/", Recursive: true}) {
-		require.NoError(s.t, object.Err)
-		names = append(names, strings.TrimPrefix(object.Key, s.Prefix+"/"))
+	pages := s3.NewListObjectsV2Paginator(s.client, &s3.ListObjectsV2Input{Bucket: &s.Bucket, Prefix: s.key("")})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(s.t.Context())
+		require.NoError(s.t, err)
+		for _, object := range page.Contents {
+			names = append(names, strings.TrimPrefix(aws.ToString(object.Key), s.Prefix+"/"))
+		}
 	}
 	return names
 }
 
+func (s *Server) key(name string) *string { return new(s.Prefix + "/" + name) }
+
 // Read returns a file's content.
 func (s *Server) Read(name string) string {
-	body, _, _, err := minio.Core{Client: s.client}.GetObject(s.t.Context(), s.Bucket, s.Prefix+"/"+name, minio.GetObjectOptions{})
+	object, err := s.client.GetObject(s.t.Context(), &s3.GetObjectInput{Bucket: &s.Bucket, Key: s.key(name)})
 	require.NoError(s.t, err)
-	defer body.Close()
-	data, err := io.ReadAll(body)
+	defer object.Body.Close()
+	data, err := io.ReadAll(object.Body)
 	require.NoError(s.t, err)
 	return string(data)
 }
 
 // Write makes or replaces a file.
 func (s *Server) Write(name, content string) {
-	_, err := s.client.PutObject(s.t.Context(), s.Bucket, s.Prefix+"/"+name, bytes.NewReader([]byte(content)), int64(len(content)),
-		minio.PutObjectOptions{DisableContentSha256: true, DisableMultipart: true})
+	_, err := s.client.PutObject(s.t.Context(), &s3.PutObjectInput{Bucket: &s.Bucket, Key: s.key(name), Body: strings.NewReader(content)})
 	require.NoError(s.t, err)
 }
 
 // Remove removes a file.
 func (s *Server) Remove(name string) {
-	require.NoError(s.t, s.client.RemoveObject(s.t.Context(), s.Bucket, s.Prefix+"/"+name, minio.RemoveObjectOptions{}))
+	_, err := s.client.DeleteObject(s.t.Context(), &s3.DeleteObjectInput{Bucket: &s.Bucket, Key: s.key(name)})
+	require.NoError(s.t, err)
 }

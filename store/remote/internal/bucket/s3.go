@@ -4,177 +4,196 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/md5"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"net"
 	"net/http"
 	"net/url"
 	"path"
+	"regexp"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
-	"github.com/minio/minio-go/v7/pkg/s3utils"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/ckpt/ckpt/internal/base/errs"
 )
 
 const (
-	// minio-go repeats a request that fails, but not one whose answer breaks off.
+	// The SDK repeats a request that fails, but not one whose answer breaks off.
 	requestTries = 6
 	bodyTries    = 3
-	// silence is how long a connection may carry nothing.
-	silence = 20 * time.Second
 )
+
+var bucketName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[[:alnum:]][\w.:-]{1,61}[[:alnum:]]$`) })
 
 // S3 is a Bucket under one prefix of an S3 bucket.
 type S3 struct {
-	client         minio.Core
-	transport      *http.Transport
+	client         *s3.Client
+	http           httpClient
+	host           string
 	bucket, prefix string
-	anonymous      bool
+	// region is where the bucket has last been said to be.
+	region atomic.Pointer[string]
 }
 
-// NewS3 makes no request. An empty endpoint is Amazon's, and an empty region is asked for.
-func NewS3(endpoint, region, bucket, prefix string, creds credentials.Provider) (*S3, error) {
-	at, err := url.Parse(cmp.Or(endpoint, "https://s3.amazonaws.com"))
-	if err != nil || at.Scheme != "http" && at.Scheme != "https" || at.Host == "" || strings.Trim(at.Path, "/") != "" || at.User != nil {
-		return nil, errs.New(errs.ErrInvalid, "the S3 endpoint must be of the form https://HOST[:PORT]")
+// NewS3 makes no request. The configuration's client must be from HTTPClient, and its credentials may be nil.
+func NewS3(cfg aws.Config, endpoint, bucket, prefix string) (*S3, error) {
+	if !bucketName().MatchString(bucket) {
+		return nil, errs.New(errs.ErrInvalid, "%q is not the name of a bucket", bucket)
 	}
-	if err := cmp.Or(s3utils.CheckValidBucketName(bucket), s3utils.CheckValidObjectNamePrefix(prefix)); err != nil {
-		return nil, errs.New(errs.ErrInvalid, "s3://%s: %w", path.Join(bucket, prefix), err)
-	}
-	s := &S3{bucket: bucket, prefix: prefix, anonymous: creds == nil}
-	secure := at.Scheme == "https"
-	if s.anonymous {
-		creds = &credentials.Static{}
-	}
-	s.transport, _ = minio.DefaultTransport(secure) // it never fails
-	s.transport.DialContext = dial
-	s.client.Client, err = minio.New(at.Host, &minio.Options{
-		Creds: credentials.New(creds), Secure: secure, Region: region, Transport: s.transport, MaxRetries: requestTries,
+	s := &S3{bucket: bucket, prefix: prefix, http: keepingConnections(cfg.HTTPClient)}
+	s.region.Store(&cfg.Region)
+	var err error
+	s.client = s3.NewFromConfig(cfg, func(o *s3.Options) {
+		if endpoint != "" {
+			o.BaseEndpoint = &endpoint
+		}
+		s.host, err = hostOf(aws.ToString(o.BaseEndpoint))
+		o.UsePathStyle = !strings.HasSuffix(s.host, ".amazonaws.com") && !strings.HasSuffix(s.host, ".aliyuncs.com")
+		o.HTTPClient = s.http
+		o.Retryer = retry.NewStandard(func(r *retry.StandardOptions) {
+			r.MaxAttempts = requestTries
+			r.MaxBackoff = time.Second
+			r.RateLimiter = ratelimit.None
+		})
+		// Many servers know neither Amazon's newer checksums nor "100 Continue".
+		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+		o.ContinueHeaderThresholdBytes = -1
 	})
 	return s, err
 }
 
-// Close lets go of idle connections.
-func (s *S3) Close() { s.transport.CloseIdleConnections() }
-
-func dial(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: silence / 2}).DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
+func hostOf(endpoint string) (string, error) {
+	at, err := url.Parse(cmp.Or(endpoint, "https://s3.amazonaws.com"))
+	if err != nil || at.Scheme != "http" && at.Scheme != "https" || at.Host == "" || strings.Trim(at.Path, "/") != "" || at.User != nil {
+		return "", errs.New(errs.ErrInvalid, "the S3 endpoint must be of the form https://HOST[:PORT]")
 	}
-	return impatient{conn}, nil
+	return at.Host, nil
 }
 
-// impatient fails once nothing has moved, in either direction, for a while.
-type impatient struct{ net.Conn }
+// Close lets go of idle connections.
+func (s *S3) Close() { s.http.CloseIdleConnections() }
 
-func (c impatient) Read(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(silence))
-	return c.Conn.Read(p)
+// call makes a request, and once more if the answer is that the bucket lies in another region.
+func (s *S3) call(ctx context.Context, request func(inRegion func(*s3.Options)) error) error {
+	if provider := s.client.Options().Credentials; provider != nil {
+		if _, err := provider.Retrieve(ctx); err != nil {
+			return cmp.Or(ctx.Err(), errs.New(fs.ErrPermission, "the AWS credentials cannot be had: %w", err))
+		}
+	}
+	region := *s.region.Load()
+	inRegion := func(o *s3.Options) { o.Region = region }
+	err := request(inRegion)
+	if right := answerOf(err).Header.Get(regionHeader); right != "" && right != region {
+		region = right
+		s.region.Store(&right)
+		err = request(inRegion)
+	}
+	return s.explain(ctx, err)
 }
 
-func (c impatient) Write(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(silence))
-	return c.Conn.Write(p)
+// answerOf returns the answer that an error is about, or an empty one.
+func answerOf(err error) *http.Response {
+	if failed, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && failed.Response != nil && failed.Response.Response != nil {
+		return failed.Response.Response
+	}
+	return new(http.Response)
 }
 
 // List implements Bucket, a page at a time.
 func (s *S3) List(ctx context.Context, folder string) (files []File, err error) {
 	prefix := strings.TrimPrefix(path.Join(s.prefix, folder)+"/", "/")
-	for object := range s.client.ListObjectsIter(ctx, s.bucket, minio.ListObjectsOptions{Prefix: prefix}) {
-		if object.Err != nil {
-			return nil, s.explain(ctx, object.Err)
+	pages := s3.NewListObjectsV2Paginator(s.client, &s3.ListObjectsV2Input{Bucket: &s.bucket, Prefix: &prefix, Delimiter: new("/")})
+	for pages.HasMorePages() {
+		var page *s3.ListObjectsV2Output
+		err := s.call(ctx, func(inRegion func(*s3.Options)) (err error) {
+			page, err = pages.NextPage(ctx, inRegion)
+			return err
+		})
+		if err != nil {
+			return nil, err
 		}
-		if name, ok := strings.CutPrefix(object.Key, prefix); ok && name != "" && !strings.Contains(name, "/") {
-			files = append(files, File{path.Join(folder, name), object.Size})
+		for _, object := range page.Contents {
+			if name, ok := strings.CutPrefix(aws.ToString(object.Key), prefix); ok && name != "" && !strings.Contains(name, "/") {
+				files = append(files, File{path.Join(folder, name), aws.ToInt64(object.Size)})
+			}
 		}
 	}
-	return files, ctx.Err() // which ends a listing without a word
+	return files, nil
 }
 
 // Get implements Bucket.
-func (s *S3) Get(ctx context.Context, name string, offset, length int64) (data []byte, err error) {
+func (s *S3) Get(ctx context.Context, name string, offset, length int64) ([]byte, error) {
 	if length == 0 {
 		return nil, nil
 	}
-	if err := s.findRegion(ctx); err != nil {
-		return nil, s.explain(ctx, err)
-	}
-	var opts minio.GetObjectOptions
-	_ = opts.SetRange(offset, offset+length-1) // it refuses only an empty range
-	for range bodyTries {
-		var body io.ReadCloser
-		body, _, _, err = s.client.GetObject(ctx, s.bucket, path.Join(s.prefix, name), opts)
-		if err != nil {
-			break
+	input := &s3.GetObjectInput{Bucket: &s.bucket, Key: new(path.Join(s.prefix, name)), Range: new(fmt.Sprintf("bytes=%d-%d", offset, offset+length-1))}
+	data := bytes.NewBuffer(make([]byte, 0, length+bytes.MinRead))
+	err := s.call(ctx, func(inRegion func(*s3.Options)) (brokeOff error) {
+		for range bodyTries {
+			object, err := s.client.GetObject(ctx, input, inRegion)
+			if answerOf(err).StatusCode == http.StatusRequestedRangeNotSatisfiable {
+				return nil
+			}
+			if err != nil {
+				return err
+			}
+			data.Reset()
+			_, brokeOff = data.ReadFrom(io.LimitReader(object.Body, length))
+			_ = object.Body.Close()
+			if brokeOff == nil {
+				break
+			}
 		}
-		buf := bytes.NewBuffer(make([]byte, 0, length+bytes.MinRead))
-		_, err = buf.ReadFrom(io.LimitReader(body, length))
-		_ = body.Close()
-		if err == nil {
-			return buf.Bytes(), nil
-		}
-	}
-	if minio.ToErrorResponse(err).StatusCode == http.StatusRequestedRangeNotSatisfiable {
-		return nil, nil
-	}
-	return nil, s.explain(ctx, err)
-}
-
-// findRegion repeats the one request that minio-go does not. It makes none once
-// the region is known, and every use of a remote starts with a Get.
-func (s *S3) findRegion(ctx context.Context) error {
-	for try := 1; ; try++ {
-		_, err := s.client.GetBucketLocation(ctx, s.bucket)
-		if _, unanswered := errors.AsType[*url.Error](err); !unanswered {
-			return nil // the request itself will meet the same refusal
-		}
-		if try == requestTries {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(time.Duration(try) * minio.DefaultRetryUnit):
-		}
-	}
+		return brokeOff
+	})
+	return data.Bytes(), err
 }
 
 // Put implements Bucket. The server checks what arrives against its MD5.
 func (s *S3) Put(ctx context.Context, name string, data []byte) error {
-	opts := minio.PutObjectOptions{DisableMultipart: true, SendContentMd5: true, DisableContentSha256: true}
-	_, err := s.client.Client.PutObject(ctx, s.bucket, path.Join(s.prefix, name), bytes.NewReader(data), int64(len(data)), opts)
-	if err != nil {
-		return s.explain(ctx, err)
-	}
-	return nil
+	sum := md5.Sum(data)
+	input := s3.PutObjectInput{Bucket: &s.bucket, Key: new(path.Join(s.prefix, name)), ContentMD5: new(base64.StdEncoding.EncodeToString(sum[:]))}
+	return s.call(ctx, func(inRegion func(*s3.Options)) error {
+		input.Body = bytes.NewReader(data)
+		_, err := s.client.PutObject(ctx, &input, inRegion)
+		return err
+	})
 }
 
 // explain names the cause of a failure in the user's terms.
 func (s *S3) explain(ctx context.Context, err error) error {
-	host := s.client.EndpointURL().Host
-	answer, answered := errors.AsType[minio.ErrorResponse](err)
-	switch {
+	answer, answered := errors.AsType[smithy.APIError](err)
+	switch status := answerOf(err).StatusCode; {
+	case err == nil:
+		return nil
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case !answered:
 		if request, ok := errors.AsType[*url.Error](err); ok {
 			err = request.Err
 		}
-		return fmt.Errorf("no answer from the S3 endpoint %s: %w", host, err)
-	case answer.Code == minio.NoSuchBucket:
-		return errs.New(errs.ErrNotFound, "%s has no bucket %q", host, s.bucket)
-	case answer.Code == minio.NoSuchKey:
+		return fmt.Errorf("no answer from the S3 endpoint %s: %w", s.host, err)
+	case answer.ErrorCode() == "NoSuchBucket":
+		return errs.New(errs.ErrNotFound, "%s has no bucket %q", s.host, s.bucket)
+	case answer.ErrorCode() == "NoSuchKey", answer.ErrorCode() == "NotFound":
 		return fs.ErrNotExist
-	case answer.StatusCode != http.StatusForbidden && answer.StatusCode != http.StatusUnauthorized:
-		return fmt.Errorf("%s answers %s: %w", host, answer.Code, err)
-	case s.anonymous:
-		return errs.New(fs.ErrPermission, "no AWS credentials were found, and %s denies access without them", host)
+	case status != http.StatusForbidden && status != http.StatusUnauthorized:
+		return fmt.Errorf("%s answers %s: %s", s.host, answer.ErrorCode(), answer.ErrorMessage())
+	case s.client.Options().Credentials == nil:
+		return errs.New(fs.ErrPermission, "no AWS credentials were found, and %s denies access without them", s.host)
 	}
-	return errs.New(fs.ErrPermission, "%s refuses the credentials (%s): %w", host, answer.Code, err)
+	return errs.New(fs.ErrPermission, "%s refuses the credentials (%s): %s", s.host, answer.ErrorCode(), answer.ErrorMessage())
 }
