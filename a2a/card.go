@@ -3,7 +3,9 @@ package a2a
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -12,6 +14,27 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 )
 
+// The media types of parts. Text only gets the usage in reply.
+const (
+	dataMode = "application/json"
+	textMode = "text/plain"
+)
+
+// serveCard lets a client keep the card for a while, and then ask whether it has changed.
+func (s *Server) serveCard(w http.ResponseWriter, r *http.Request) {
+	card := dualCard{a2av0.NewStaticAgentCardProducer(s.card(r))}
+	if encoded, err := card.CardJSON(r.Context()); err == nil && r.Method == http.MethodGet {
+		tag := fmt.Sprintf(`"%x"`, sha256.Sum256(encoded))
+		w.Header().Set("Cache-Control", "max-age=300")
+		w.Header().Set("ETag", tag)
+		if strings.Contains(r.Header.Get("If-None-Match"), tag) {
+			w.WriteHeader(http.StatusNotModified)
+			return
+		}
+	}
+	a2asrv.NewAgentCardHandler(card).ServeHTTP(w, r)
+}
+
 // card is public, so it names no root and no plan. Its address is the one that
 // the client used, which is the only one known to work for it.
 func (s *Server) card(r *http.Request) *proto.AgentCard {
@@ -19,7 +42,7 @@ func (s *Server) card(r *http.Request) *proto.AgentCard {
 	if r.TLS != nil {
 		url = "https://" + r.Host + "/"
 	}
-	const scheme, mode = "bearer", "application/json"
+	const scheme = "bearer"
 	card := &proto.AgentCard{
 		Name:        "ckpt",
 		Description: `Checkpoints directories and rolls them back. Send one data part: {"operation": SKILL_ID, "params": {...}}.`,
@@ -29,8 +52,8 @@ func (s *Server) card(r *http.Request) *proto.AgentCard {
 			{URL: url, ProtocolBinding: proto.TransportProtocolJSONRPC, ProtocolVersion: a2av0.Version},
 		},
 		Capabilities:         proto.AgentCapabilities{Streaming: true},
-		DefaultInputModes:    []string{mode},
-		DefaultOutputModes:   []string{mode},
+		DefaultInputModes:    []string{dataMode, textMode},
+		DefaultOutputModes:   []string{dataMode, textMode},
 		SecuritySchemes:      proto.NamedSecuritySchemes{scheme: proto.HTTPAuthSecurityScheme{Scheme: "Bearer"}},
 		SecurityRequirements: proto.SecurityRequirementsOptions{{scheme: {}}},
 	}

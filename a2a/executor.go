@@ -60,10 +60,12 @@ func requestIn(message *proto.Message) (*request, error) {
 	return found, nil
 }
 
-func (x *executor) usage() *proto.Message {
-	return proto.NewMessage(proto.MessageRoleAgent, proto.NewTextPart(
+func (x *executor) usage(contextID string) *proto.Message {
+	reply := proto.NewMessage(proto.MessageRoleAgent, proto.NewTextPart(
 		`ckpt does not read text. Send a message with one data part, such as {"operation": "checkpoint.create", `+
 			`"params": {"dir": "/abs/path", "message": "..."}}; the result is a data artifact. The operations are: `+x.facade.names()+"."))
+	reply.ContextID = contextID
+	return reply
 }
 
 func invalidParams(cause error) error {
@@ -78,7 +80,7 @@ func (x *executor) Execute(ctx context.Context, task *a2asrv.ExecutorContext) it
 			return
 		}
 		if req == nil {
-			yield(x.usage(), nil)
+			yield(x.usage(task.ContextID), nil)
 			return
 		}
 		run, err := x.facade.bind(req.Operation, req.Params)

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"mime"
+	"slices"
 	"strings"
 
 	proto "github.com/a2aproject/a2a-go/v2/a2a"
@@ -18,7 +20,7 @@ type screen struct {
 	tasks *taskStore
 }
 
-// checkNew refuses a message with names too long to keep, and one to an existing
+// checkNew refuses a message with names too long to keep, one with a part of an unknown type in place of a request, and one to an existing
 // task, since none ever waits for input.
 func (s screen) checkNew(ctx context.Context, req *proto.SendMessageRequest) error {
 	if req == nil || req.Message == nil {
@@ -28,11 +30,30 @@ func (s screen) checkNew(ctx context.Context, req *proto.SendMessageRequest) err
 	if max(len(m.ID), len(m.ContextID), len(m.TaskID), len(m.Role)) > maxID {
 		return fmt.Errorf("%w: a message's ids and its role have at most %d bytes each", proto.ErrInvalidParams, maxID)
 	}
+	isRequest := func(part *proto.Part) bool { return hasData(part) && !isUnsupported(part) }
+	if slices.ContainsFunc(m.Parts, isUnsupported) && !slices.ContainsFunc(m.Parts, isRequest) {
+		return fmt.Errorf("%w: a part is data, as %s, or %s", proto.ErrUnsupportedContentType, dataMode, textMode)
+	}
 	if m.TaskID == "" {
 		return nil
 	}
 	_, err := s.tasks.record(ctx, m.TaskID)
 	return cmp.Or(err, fmt.Errorf("a task takes only one message: %w", proto.ErrUnsupportedOperation))
+}
+
+func isUnsupported(part *proto.Part) bool {
+	if part == nil {
+		return false
+	}
+	mode := dataMode
+	switch part.Content.(type) {
+	case proto.Raw, proto.URL:
+		return true
+	case proto.Text:
+		mode = textMode
+	}
+	given, _, _ := mime.ParseMediaType(cmp.Or(part.MediaType, mode))
+	return given != mode
 }
 
 // busy turns the SDK's untyped refusal at the limit of tasks into an error whose code

@@ -123,9 +123,7 @@ func (s *Server) routes(exec *executor, tasks *taskStore, log *slog.Logger) http
 	)}
 	transport := a2asrv.WithTransportKeepAlive(keepAlive)
 	mux := http.NewServeMux()
-	mux.HandleFunc(a2asrv.WellKnownAgentCardPath, func(w http.ResponseWriter, r *http.Request) {
-		a2asrv.NewAgentCardHandler(dualCard{a2av0.NewStaticAgentCardProducer(s.card(r))}).ServeHTTP(w, r)
-	})
+	mux.HandleFunc(a2asrv.WellKnownAgentCardPath, s.serveCard)
 	mux.Handle("/{$}", &gate{
 		token:   s.Token,
 		current: a2asrv.NewJSONRPCHandler(handler, transport),

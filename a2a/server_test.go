@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
 
@@ -105,6 +106,48 @@ func TestTextIsAnsweredWithHowToCall(t *testing.T) {
 	require.NoError(t, err)
 	require.IsType(t, &proto.Message{}, result)
 	assert.Contains(t, result.(*proto.Message).Parts[0].Text(), `{"operation": "checkpoint.create"`)
+	assert.NotEmpty(t, result.(*proto.Message).ContextID)
+}
+
+func TestAPartOfAnotherMediaTypeGetsItsOwnError(t *testing.T) {
+	s := newWorld(t).serve()
+	const call = `"data": {"operation": "store.verify"}`
+	for part, want := range map[string]int{
+		`{"raw": "AA==", "mediaType": "image/png"}`:                      -32005,
+		`{"url": "http://127.0.0.1:1/a"}`:                                -32005,
+		`{"text": "<a/>", "mediaType": "text/html"}`:                     -32005,
+		`{` + call + `, "mediaType": "application/xml"}`:                 -32005,
+		`{` + call + `, "mediaType": "Application/JSON; charset=utf-8"}`: 0,
+	} {
+		_, answer := s.post(`{"jsonrpc": "2.0", "id": 1, "method": "SendMessage",
+			"params": {"message": {"messageId": "1", "role": "ROLE_USER", "parts": [`+part+`]}}}`, "A2A-Version", "1.0")
+		assert.Equal(t, want, rpcCode(t, answer), answer)
+	}
+	_, answer := s.post(`{"jsonrpc": "2.0", "id": 1, "method": "message/send",
+		"params": {"message": {"messageId": "1", "role": "user", "parts": [{"kind": "file", "file": {"bytes": "AA=="}}]}}}`)
+	assert.Equal(t, -32005, rpcCode(t, answer), answer)
+}
+
+func TestTheCardMayBeCachedUntilItChanges(t *testing.T) {
+	w := newWorld(t)
+	s := w.serve()
+	get := func(tag string) (status int, header http.Header) {
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, strings.TrimSuffix(s.url, "/")+"/.well-known/agent-card.json", nil)
+		require.NoError(t, err)
+		req.Header.Set("If-None-Match", tag)
+		res, err := s.http.Do(req)
+		require.NoError(t, err)
+		defer res.Body.Close()
+		return res.StatusCode, res.Header
+	}
+	_, first := get("")
+	assert.Equal(t, "max-age=300", first.Get("Cache-Control"))
+	status, _ := get(first.Get("ETag"))
+	assert.Equal(t, http.StatusNotModified, status)
+
+	require.NoError(t, w.RegisterService(answers("added.later")))
+	status, _ = get(first.Get("ETag"))
+	assert.Equal(t, http.StatusOK, status)
 }
 
 func TestAPlanStreamsItsProgressAndThenItsResult(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/base/text"
 )
 
 const (
@@ -57,10 +58,12 @@ type planReader struct {
 	parts int
 	bytes int // of text
 	err   error
+	line  int // of that
 }
 
 func (r *planReader) fail(line int, format string, args ...any) {
 	if r.err == nil {
+		r.line = line
 		r.err = mistake(r.file, max(line, 1), nil, format, args...)
 	}
 }
@@ -70,7 +73,16 @@ func (r *planReader) document(data []byte) Plan {
 		r.err = errs.New(errs.ErrInvalid, "%s: a plan has at most %d bytes", r.file, maxPlanFile)
 		return Plan{}
 	}
-	if top := r.parse(data); top != nil {
+	source := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text.Decode(data)))
+	plan := r.read(source)
+	if r.err != nil {
+		r.blameOddSpace(source)
+	}
+	return plan
+}
+
+func (r *planReader) read(source string) Plan {
+	if top := r.parse(source); top != nil {
 		return r.plan(top)
 	}
 	return Plan{}
@@ -127,11 +139,17 @@ func (r *planReader) mapping(n *yaml.Node, what string, fields map[string]func(*
 			r.fail(key.Line, "%s has no field %q, only these: %s", what, key.Value, known)
 		case seen[key.Value]:
 			r.fail(key.Line, "%q is given twice", key.Value)
+		case r.isEmpty(n.Content[i+1]):
+			r.fail(key.Line, "%q has no value; give it one, or take it out", key.Value)
 		default:
 			seen[key.Value] = true
 			fields[key.Value](unaliased(n.Content[i+1]))
 		}
 	}
+}
+
+func (r *planReader) isEmpty(n *yaml.Node) bool {
+	return n.Tag == "!!null" && n.Value == "" && !r.tags[position{n.Line, n.Column}]
 }
 
 func list[T any](r *planReader, n *yaml.Node, item func(*yaml.Node) T) (items []T) {

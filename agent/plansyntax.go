@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,15 +14,10 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/ckpt/ckpt/internal/base/text"
 )
 
 // parse returns the top of a file's one document, or nil after a mistake.
-func (r *planReader) parse(data []byte) *yaml.Node {
-	// Windows tools save text as UTF-16.
-	data = text.Decode(data)
-	source := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
+func (r *planReader) parse(source string) *yaml.Node {
 	// The YAML parser refuses some JSON, such as "\/" and surrogate pairs.
 	jsonErr := json.Unmarshal([]byte(source), new(json.RawMessage))
 	if jsonErr == nil && utf8.ValidString(source) {
@@ -34,7 +30,8 @@ func (r *planReader) parse(data []byte) *yaml.Node {
 	case err != nil && brokenJSON && strings.EqualFold(filepath.Ext(r.file), ".json"):
 		r.fail(1+strings.Count(source[:max(syntax.Offset-1, 0)], "\n"), "%s", syntax)
 	case err != nil:
-		r.fail(lineOf(err, source), "%s", yamlPrefix.ReplaceAllString(err.Error(), ""))
+		complaint := yamlPrefix.ReplaceAllString(err.Error(), "")
+		r.fail(lineOf(err, source), "%s", cmp.Or(causes[complaint], complaint))
 	case len(first.Content) == 0:
 		r.fail(1, "it has no steps")
 	case len(second.Content) > 0 && second.Content[0].Tag != "!!null":

@@ -3,10 +3,12 @@ package fsdir
 import (
 	"context"
 	"io"
+	"slices"
 
 	"github.com/oklog/ulid/v2"
 
 	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/exchange/renames"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
 	"github.com/ckpt/ckpt/store"
@@ -20,6 +22,7 @@ const (
 	Added    Status = "added"
 	Modified Status = "modified" // in content, type, mode, owner or extended attributes
 	Removed  Status = "removed"
+	Renamed  Status = "renamed" // only where [CompareOptions.Renames] asks for it
 )
 
 // Change is one path that differs between two states.
@@ -27,6 +30,8 @@ type Change struct {
 	// Path is relative to the directory, which itself is ".". That of a file outside it is absolute.
 	Path   string `json:"path"`
 	Status Status `json:"status"`
+	// From is where a renamed file was.
+	From string `json:"from,omitempty"`
 	// Type is the path's new type, or the old one if it was removed.
 	Type store.Type `json:"type"`
 	// Lines is set where a comparison has written the path to a patch.
@@ -67,6 +72,10 @@ type CompareOptions struct {
 	// owners, and of a mode only whether it is executable. The store is
 	// held meanwhile, so it should not be slow.
 	Patch io.Writer
+	// Binary gives Patch the content of the files that are not text too, each of up to 256 MiB.
+	Binary bool
+	// Renames has a file that moved be one change, and not two. It may have been edited too, if it keeps half of its lines.
+	Renames bool
 	// LeftOut asks for all that the later state leaves out.
 	LeftOut bool
 	// Git asks how git's repositories differ.
@@ -177,14 +186,14 @@ func (op *operation) compare(ctx context.Context, from ulid.ULID, opts CompareOp
 			return err
 		}
 	}
-	if opts.Patch == nil {
+	if opts.Patch == nil && !opts.Renames {
 		return nil
 	}
-	saved := stored(ctx, op.session)
+	saved := renames.Stored(ctx, op.session)
 	if !after.onDisk {
-		return res.writePatch(ctx, opts.Patch, changed, saved, saved)
+		return res.readContent(ctx, opts, changed, saved, saved)
 	}
-	return op.withDisk(func(disk source) error { return res.writePatch(ctx, opts.Patch, changed, saved, disk) })
+	return op.withDisk(func(disk source) error { return res.readContent(ctx, opts, changed, saved, disk) })
 }
 
 // outsideBack returns the way back from one state to an earlier one, beyond the directory.
@@ -210,12 +219,35 @@ func (res *CompareResult) addOutside(back outsideChanges, asked bool) []object.P
 	return pairs
 }
 
-func (res *CompareResult) writePatch(ctx context.Context, w io.Writer, pairs []object.Pair, earlier, later source) error {
-	counts, err := writePatch(ctx, w, pairs, earlier, later)
+// readContent does the part of a comparison that needs the files' bytes.
+func (res *CompareResult) readContent(ctx context.Context, opts CompareOptions, pairs []object.Pair, earlier, later source) error {
+	w := &patcher{out: opts.Patch, earlier: earlier, later: later, binary: opts.Binary}
+	if opts.Renames {
+		w.moved = renames.Find(pairs, earlier, later)
+		pairs = res.joinRenames(pairs, w.moved)
+	}
+	if opts.Patch == nil {
+		return nil
+	}
+	counts, err := w.write(ctx, pairs)
 	for i := range res.Changes {
 		res.Changes[i].Lines = counts[res.Changes[i].Path]
 	}
 	return err
+}
+
+// joinRenames drops the removal of each file that has moved, also from pairs.
+func (res *CompareResult) joinRenames(pairs []object.Pair, moved map[string]object.Pair) []object.Pair {
+	left := make(map[string]bool)
+	for i, change := range res.Changes {
+		if from, has := moved[change.Path]; has {
+			res.Changes[i].Status = Renamed
+			res.Changes[i].From = from.Path
+			left[from.Path] = true
+		}
+	}
+	res.Changes = slices.DeleteFunc(res.Changes, func(c Change) bool { return left[c.Path] })
+	return slices.DeleteFunc(pairs, func(p object.Pair) bool { return left[p.Path] })
 }
 
 func (op *operation) leftOut(ctx context.Context, root *object.Entry) (all []store.Omission, err error) {

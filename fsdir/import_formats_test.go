@@ -3,6 +3,7 @@ package fsdir_test
 import (
 	"archive/zip"
 	"bytes"
+	"encoding/binary"
 	"hash/crc32"
 	"io/fs"
 	"os/exec"
@@ -68,9 +69,10 @@ func TestImportTakesACompressedArchiveThatIsPaddedWithZeros(t *testing.T) {
 	}
 
 	f, archive := archived(t, "tar -cf - . | gzip -n")
-	const nameFlag, header = 8, 10
-	name := strings.Repeat("n", 10240-len(archive)-2) + "\x00"
-	almostFull := archive[:3] + string(rune(nameFlag)) + archive[4:header] + name + archive[header:]
+	const hasExtra, header = "\x04", 10
+	size := 10240 - len(archive) - 3
+	extra := binary.LittleEndian.AppendUint16(nil, uint16(size))
+	almostFull := archive[:3] + hasExtra + archive[4:header] + string(extra) + strings.Repeat("x", size) + archive[header:]
 	require.Equal(t, f.Tree(), f.unpacked(almostFull+"\x00"))
 }
 

@@ -1,32 +1,23 @@
 package fsdir
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"path/filepath"
 
+	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/exchange/lines"
 	"github.com/ckpt/ckpt/internal/exchange/patch"
+	"github.com/ckpt/ckpt/internal/exchange/renames"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
 )
 
-// source returns the content of a file at a path.
-type source func(path string, file *object.Entry) ([]byte, error)
-
-func stored(ctx context.Context, loader object.Loader) source {
-	joiner := object.Joiner{Loader: loader}
-	return func(_ string, file *object.Entry) ([]byte, error) {
-		var content bytes.Buffer
-		err := joiner.Copy(ctx, &content, file)
-		return content.Bytes(), err
-	}
-}
+type source = renames.Source
 
 // withDisk runs fn with the directory as a source.
 func (op *operation) withDisk(fn func(source) error) error {
@@ -37,49 +28,67 @@ func (op *operation) withDisk(fn func(source) error) error {
 	defer root.Close()
 	cursor := vfs.NewCursor(root)
 	defer cursor.Close()
-	return fn(func(path string, _ *object.Entry) ([]byte, error) {
+	return fn(func(path string, file *object.Entry) ([]byte, error) {
+		limit := max(lines.MaxText, file.Size)
 		if filepath.IsAbs(path) {
-			return op.readOutside(path)
+			return op.readOutside(path, limit)
 		}
 		parent, name, err := cursor.Parent(path)
 		if err != nil {
 			return nil, err
 		}
-		return vfs.ReadFile(parent, name, lines.MaxText)
+		return vfs.ReadFile(parent, name, limit)
 	})
 }
 
-func (op *operation) readOutside(path string) ([]byte, error) {
+func (op *operation) readOutside(path string, limit int64) ([]byte, error) {
 	folder, err := vfs.Open(op.fs, filepath.Dir(path))
 	if err != nil {
 		return nil, err
 	}
 	defer folder.Close()
-	return vfs.ReadFile(folder, filepath.Base(path), lines.MaxText)
+	return vfs.ReadFile(folder, filepath.Base(path), limit)
 }
 
-// writePatch writes pairs to w, and counts the lines of each path.
-func writePatch(ctx context.Context, w io.Writer, pairs []object.Pair, earlier, later source) (map[string]*Lines, error) {
+// patcher writes a patch.
+type patcher struct {
+	out            io.Writer
+	earlier, later source
+	binary         bool
+	// moved has the removals that go with additions, by the new path.
+	moved map[string]object.Pair
+}
+
+func (w *patcher) wants(ctx context.Context, path string) bool {
+	filter, filters := w.out.(patch.Filter)
+	return !filters || filter.Wants(ctx, path)
+}
+
+// write writes pairs, and counts the lines of each path.
+func (w *patcher) write(ctx context.Context, pairs []object.Pair) (map[string]*Lines, error) {
 	counts := make(map[string]*Lines)
 	var out []byte
 	for _, p := range pairs {
+		from := w.moved[p.Path]
+		p.Old = cmp.Or(from.Old, p.Old)
+		was := cmp.Or(from.Path, p.Path)
 		same := p.Old.SameContent(p.New)
-		if gitMode(p.Old) == gitMode(p.New) && (same || gitMode(p.New) == 0) {
+		if was == p.Path && gitMode(p.Old) == gitMode(p.New) && (same || gitMode(p.New) == 0) {
 			continue
 		}
-		if filter, ok := w.(patch.Filter); ok && !filter.Wants(ctx, p.Path) {
+		if !w.wants(ctx, p.Path) && !w.wants(ctx, was) {
 			continue
 		}
-		before, beforeErr := side(p.Path, p.Old, same, earlier)
-		after, afterErr := side(p.Path, p.New, same, later)
+		before, beforeErr := w.side(was, p.Old, same, w.earlier)
+		after, afterErr := w.side(p.Path, p.New, same, w.later)
 		if err := cmp.Or(beforeErr, afterErr, ctx.Err()); err != nil {
 			return nil, fmt.Errorf("read %s: %w", text.Name(p.Path), err)
 		}
 		var count patch.Count
-		out, count = patch.Append(out[:0], p.Path, before, after, same)
+		out, count = patch.Append(out[:0], patch.Change{Path: p.Path, From: from.Path, Before: before, After: after, SameBytes: same, Binary: w.binary})
 		sum := cmp.Or(counts[p.Path], new(Lines))
 		counts[p.Path] = &Lines{Added: sum.Added + count.Added, Removed: sum.Removed + count.Removed, Binary: sum.Binary || count.Binary}
-		if _, err := w.Write(out); err != nil {
+		if _, err := w.out.Write(out); err != nil {
 			return nil, err
 		}
 	}
@@ -92,7 +101,8 @@ func (c *change) writePlanned(ctx context.Context) error {
 		return nil
 	}
 	return c.withDisk(func(disk source) (err error) {
-		c.lines, err = writePatch(ctx, c.patch, c.plannedPairs(), disk, stored(ctx, c.merged.Over(c.session)))
+		w := &patcher{out: c.patch, earlier: disk, later: renames.Stored(ctx, c.merged.Over(c.session))}
+		c.lines, err = w.write(ctx, c.plannedPairs())
 		return err
 	})
 }
@@ -102,8 +112,9 @@ func (m *merging) writeEdits(ctx context.Context) error {
 	if m.patch == nil {
 		return nil
 	}
-	saved := stored(ctx, m.merger.Made.Over(m.session))
-	_, err := writePatch(ctx, m.patch, pairsOf(m.edits.Steps()), saved, saved)
+	saved := renames.Stored(ctx, m.merger.Made.Over(m.session))
+	w := &patcher{out: m.patch, earlier: saved, later: saved}
+	_, err := w.write(ctx, pairsOf(m.edits.Steps()))
 	return err
 }
 
@@ -128,9 +139,13 @@ func gitMode(e *object.Entry) uint32 {
 	return patch.Regular
 }
 
-func side(path string, e *object.Entry, sameBytes bool, read source) (s patch.Side, err error) {
-	s = patch.Side{Mode: gitMode(e), Content: []byte(e.Target), Large: e.Size > lines.MaxText}
-	if e.Type == object.File && !s.Large && !sameBytes {
+func (w *patcher) side(path string, e *object.Entry, sameBytes bool, read source) (s patch.Side, err error) {
+	s = patch.Side{Mode: gitMode(e), Content: []byte(e.Target), Large: e.Size > lines.MaxText && !w.binary}
+	switch {
+	case e.Type != object.File || s.Large || sameBytes:
+	case e.Size > patch.MaxBinary:
+		err = errs.New(ErrTooLarge, "a patch takes no file of over %s", text.Bytes(patch.MaxBinary))
+	default:
 		s.Content, err = read(path, e)
 	}
 	return s, err

@@ -1,8 +1,11 @@
 package fsdir_test
 
 import (
+	"fmt"
+	"io"
 	"io/fs"
 	"maps"
+	"os"
 	"path"
 	"strings"
 	"testing"
@@ -55,13 +58,14 @@ func (f *fixture) patch(from fsdir.CreateResult, opts fsdir.CompareOptions) stri
 }
 
 // requirePatchApplies checks that git makes the same change to a copy, folders aside.
-func (f *fixture) requirePatchApplies(change func()) {
+func (f *fixture) requirePatchApplies(opts fsdir.CompareOptions, change func()) {
 	before, copied := f.save(), f.Sub("../copy")
 	copied.Remove(".")
 	runTool(f.Dir, "cp", "-a", f.Path, copied.Path)
 	change()
-	patch := f.patch(before, fsdir.CompareOptions{})
-	require.Equal(f.T, patch, f.patch(before, fsdir.CompareOptions{To: f.save().ID}))
+	patch := f.patch(before, opts)
+	opts.To = f.save().ID
+	require.Equal(f.T, patch, f.patch(before, opts))
 	if patch != "" {
 		f.Write("../patch", patch)
 		copied.Git("apply", "../patch")
@@ -78,7 +82,7 @@ func TestGitApplyTurnsOneRandomTreeIntoAnother(t *testing.T) {
 		f := onDisk(t)
 		f.T = rt
 		scramble(rt, f.Dir, 0o644, 0o755)
-		f.requirePatchApplies(func() { scramble(rt, f.Dir, 0o644, 0o755) })
+		f.requirePatchApplies(fsdir.CompareOptions{}, func() { scramble(rt, f.Dir, 0o644, 0o755) })
 	})
 }
 
@@ -90,6 +94,8 @@ func TestGitApplyTurnsEachKindOfPathIntoEachOther(t *testing.T) {
 		"text":       func(p string) { f.Write(p, "one\ntwo\n") },
 		"unended":    func(p string) { f.Write(p, "one\ntwo") },
 		"executable": func(p string) { f.Write(p, "one\ntwo\n"); f.Chmod(p, 0o755) },
+		"binary":     func(p string) { f.Write(p, "\x00"+testkit.Noise(1, 300)) },
+		"other data": func(p string) { f.Write(p, "\x00"+testkit.Noise(2, 57)); f.Chmod(p, 0o755) },
 		"link":       func(p string) { f.Symlink("one\ntwo", p) },
 		"other link": func(p string) { f.Symlink("other", p) },
 		"folder":     func(p string) { f.Write(p+"/inner", "one\n") },
@@ -103,7 +109,7 @@ func TestGitApplyTurnsEachKindOfPathIntoEachOther(t *testing.T) {
 		}
 	}
 	each(func(p, from, _ string) { kinds[from](p) })
-	f.requirePatchApplies(func() {
+	f.requirePatchApplies(fsdir.CompareOptions{Binary: true}, func() {
 		each(func(p, _, to string) {
 			f.Remove(p)
 			kinds[to](p)
@@ -118,6 +124,65 @@ func TestPatchGivesBinaryAndVeryLargeFilesOneLine(t *testing.T) {
 	cp := f.save()
 	f.Write("binary", "text\n")
 	f.Write("large", strings.Repeat("1234567\n", 1<<20+1))
-	require.Equal(t, "diff --git a/binary b/binary\nBinary files a/binary and b/binary differ\n"+
-		"diff --git a/large b/large\nBinary files a/large and b/large differ\n", f.patch(cp, fsdir.CompareOptions{}))
+	require.Equal(t, "diff --git a/binary b/binary\nindex 90802fe..8e27be7 100644\nBinary files a/binary and b/binary differ\n"+
+		"diff --git a/large b/large\nindex ac79041..0000000 100644\nBinary files a/large and b/large differ\n", f.patch(cp, fsdir.CompareOptions{}))
+}
+
+func TestGitTakesAPatchWithABinaryFileForWhatItIs(t *testing.T) {
+	f := onDisk(t)
+	write := func(version string) {
+		f.Write("a.txt", version+"\n")
+		f.Write("b.png", "\x00"+version)
+		f.Write("c.txt", version+"\n")
+	}
+	write("old")
+	cp := f.save()
+	write("new")
+	f.Write("../patch", f.patch(cp, fsdir.CompareOptions{}))
+	write("old")
+	f.Git("apply", "--exclude=b.png", "../patch")
+	require.Equal(t, "new\n", f.Read("c.txt"))
+
+	f.requirePatchApplies(fsdir.CompareOptions{Binary: true}, func() { f.Write("a.txt", strings.Repeat("1234567\n", 1<<20+1)) })
+
+	f.Write("huge", "")
+	require.NoError(t, os.Truncate(f.At("huge"), 256<<20+1))
+	_, err := f.h.Compare(t.Context(), f.Path, cp.ID, fsdir.CompareOptions{Patch: io.Discard, Binary: true, Paths: []string{"huge"}})
+	require.ErrorIs(t, err, fsdir.ErrTooLarge)
+}
+
+func TestAMovedFileIsOneChangeIfThatIsAskedFor(t *testing.T) {
+	f := onDisk(t)
+	const poem = "one\ntwo\nthree\nfour\n"
+	for path, content := range map[string]string{
+		"a/same": "twin", "b/other": "twin", "edited": poem, "a/empty": "", "gone empty": "", "gone": "five\nsix\n", "data": "\x00" + poem,
+	} {
+		f.Write(path, content)
+	}
+	f.Symlink("target", "link")
+	before := f.save()
+	opts := fsdir.CompareOptions{Renames: true, Binary: true}
+	f.requirePatchApplies(opts, func() {
+		f.Mkdir("c")
+		for from, to := range map[string]string{"a/same": "c/same", "b/other": "c/a \"b\"", "a/empty": "c/empty", "link": "c/moved"} {
+			require.NoError(t, os.Rename(f.At(from), f.At(to)))
+		}
+		for _, path := range []string{"edited", "gone empty", "gone", "data"} {
+			f.Remove(path)
+		}
+		f.Write("c/edited", poem+"more\n")
+		f.Write("c/less alike", "one\ntwo\nthree\nand a half\n")
+		f.Write("c/new empty", "")
+		f.Write("c/data", "\x00"+poem+"x")
+	})
+	res, err := f.h.Compare(t.Context(), f.Path, before.ID, opts)
+	require.NoError(t, err)
+	var said []string
+	for _, c := range res.Changes {
+		said = append(said, fmt.Sprint(c.Status, " ", c.From, ">", c.Path))
+	}
+	require.Equal(t, []string{
+		"added >c", `renamed b/other>c/a "b"`, "added >c/data", "renamed edited>c/edited", "renamed a/empty>c/empty", "added >c/less alike",
+		"renamed link>c/moved", "added >c/new empty", "renamed a/same>c/same", "removed >data", "removed >gone", "removed >gone empty",
+	}, said)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/content/object"
 	"github.com/ckpt/ckpt/internal/exchange/merge"
+	"github.com/ckpt/ckpt/internal/exchange/renames"
 	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
 )
@@ -150,11 +151,11 @@ func (op *operation) compareSteps(ctx context.Context, paths []string, outside o
 	if opts.Git && in == nil {
 		res.Git, err = op.gitChangesOf(ctx, back.withGit)
 	}
-	if err != nil || opts.Patch == nil {
+	if err != nil {
 		return err
 	}
-	saved := stored(ctx, merger.Made.Over(op.session))
-	return res.writePatch(ctx, opts.Patch, pairs, saved, saved)
+	saved := renames.Stored(ctx, merger.Made.Over(op.session))
+	return res.readContent(ctx, opts, pairs, saved, saved)
 }
 
 // turnedRound returns the changes that some edits take back, and their parts for a patch.

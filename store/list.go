@@ -8,6 +8,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/ckpt/ckpt/internal/content/object"
+	"github.com/ckpt/ckpt/internal/exchange/renames"
 	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
@@ -37,6 +38,8 @@ type ListOptions struct {
 	// Paths keeps those in which something at or below one of these paths,
 	// relative to the directory, differs from the parent.
 	Paths []string
+	// Follow also keeps those that changed a file of Paths under a name that it had earlier.
+	Follow bool
 }
 
 // List returns checkpoints, newest first.
@@ -55,7 +58,7 @@ func (s *Store) List(ctx context.Context, opts ListOptions) (all []Checkpoint, e
 			return nil
 		})
 		for i := 0; i < len(histories) && err == nil && len(opts.Paths) > 0; i++ {
-			histories[i], err = opts.touching(ctx, object.NewForest(session), histories[i], roots)
+			histories[i], err = opts.touching(ctx, session, histories[i], roots)
 		}
 		return err
 	})
@@ -72,7 +75,7 @@ func (s *Store) List(ctx context.Context, opts ListOptions) (all []Checkpoint, e
 func (opts *ListOptions) history(tx *meta.Tx, dir meta.Dir, roots map[ulid.ULID]step) (history []Checkpoint) {
 	d := newDescriber(tx, dir)
 	for rec := range tx.History(dir.ID) {
-		if !opts.accepts(&rec) {
+		if !opts.accepts(rec.Labels, rec.Created) && (!opts.Follow || len(opts.Paths) == 0) { // any may hold a rename
 			continue
 		}
 		history = append(history, d.describe(rec))
@@ -99,16 +102,17 @@ func stepTo(tx *meta.Tx, rec *meta.Checkpoint) step {
 	return step{parent.Root.Entry(), rec.Root.Entry(), parent.Attributes && rec.Attributes}
 }
 
-func (opts *ListOptions) accepts(rec *meta.Checkpoint) bool {
+func (opts *ListOptions) accepts(labels map[string]string, created time.Time) bool {
 	for key, want := range opts.Labels {
-		if value, ok := rec.Labels[key]; !ok || value != want {
+		if value, ok := labels[key]; !ok || value != want {
 			return false
 		}
 	}
-	return !rec.Created.Before(opts.Since)
+	return !created.Before(opts.Since)
 }
 
-func (opts *ListOptions) touching(ctx context.Context, forest *object.Forest, history []Checkpoint, roots map[ulid.ULID]step) (kept []Checkpoint, err error) {
+func (opts *ListOptions) touching(ctx context.Context, loader object.Loader, history []Checkpoint, roots map[ulid.ULID]step) (kept []Checkpoint, err error) {
+	forest := object.NewForest(loader)
 	in := scope.New(opts.Paths, nil)
 	for _, cp := range history {
 		made := roots[cp.ID]
@@ -117,7 +121,13 @@ func (opts *ListOptions) touching(ctx context.Context, forest *object.Forest, hi
 			return nil, err
 		}
 		touches := func(p object.Pair) bool { return p.Known(made.attributes).Changed() && in.At(p.Path).In() }
-		if slices.ContainsFunc(pairs, touches) {
+		adds := func(p object.Pair) bool { return touches(p) && !p.Old.Held() }
+		if opts.Follow && made.before.Held() && slices.ContainsFunc(pairs, adds) {
+			if err := followRenames(ctx, forest, loader, made, in); err != nil {
+				return nil, err
+			}
+		}
+		if slices.ContainsFunc(pairs, touches) && opts.accepts(cp.Labels, cp.Created) {
 			kept = append(kept, cp)
 			if len(kept) == opts.Limit {
 				break
@@ -125,6 +135,22 @@ func (opts *ListOptions) touching(ctx context.Context, forest *object.Forest, hi
 		}
 	}
 	return kept, nil
+}
+
+// followRenames adds to a scope the names that its files had before a step.
+func followRenames(ctx context.Context, forest *object.Forest, loader object.Loader, made step, in *scope.Scope) error {
+	pairs, err := forest.Diff(ctx, made.before, made.after, nil)
+	saved := renames.Stored(ctx, loader)
+	var earlier []string
+	for path, from := range renames.Find(pairs, saved, saved) {
+		if in.At(path).In() {
+			earlier = append(earlier, from.Path)
+		}
+	}
+	for _, path := range earlier {
+		in.Include(path)
+	}
+	return err
 }
 
 // dirsAt returns the directory at path, or every one if path is empty.

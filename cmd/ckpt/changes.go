@@ -17,11 +17,14 @@ func (a *app) addFullFlag(cmd *cobra.Command) {
 // folds returns the folders to show as one line each, which only a terminal gets. The checkpoints
 // are asked for the .gitignore files that are no longer on the disk.
 func (a *app) folds(asked []string, checkpoints ...ulid.ULID) *workspace.Folds {
-	if a.full || a.json || !isTerminal(a.stdout) {
+	if a.full || !a.forPeople() {
 		return nil
 	}
 	return a.workspace.Folds(asked, checkpoints...)
 }
+
+// forPeople reports whether no program reads the result.
+func (a *app) forPeople() bool { return !a.json && isTerminal(a.stdout) }
 
 // withoutHolders drops each folder that came or went with its content.
 func withoutHolders(rows []workspace.Row) (kept []workspace.Row) {

@@ -19,12 +19,12 @@ import (
 	"github.com/ckpt/ckpt/store"
 )
 
-type diffFlags struct{ stat, nameStatus, exitCode, outside bool }
+type diffFlags struct{ stat, nameStatus, exitCode, outside, binary bool }
 
 func (a *app) diffCommand() *cobra.Command {
 	var f diffFlags
 	cmd := &cobra.Command{
-		Use:   "diff [REF [REF] | @turn] [-- PATH...]",
+		Use:   "diff [REF [REF] | A..B | @turn] [-- PATH...]",
 		Short: "Show changes as a patch",
 		Long: `Show what changed from one checkpoint to another, in git's patch format. With one
 REF it compares that with the disk, and with none the head. With @turn it shows what an
@@ -32,7 +32,7 @@ agent's own tool calls changed for one prompt. It stores nothing.`,
 		Example: `  ckpt diff
   ckpt diff @turn
   ckpt diff @prompt --stat --exclude '*.lock'
-  ckpt diff 3 7 -- src > changes.patch`,
+  ckpt diff 3..7 --binary -- src > changes.patch`,
 		ValidArgsFunction: a.completeRefs(func(position int) bool { return position < 2 }, cobra.ShellCompDirectiveDefault),
 		Args: func(cmd *cobra.Command, args []string) error {
 			if refs, _ := diffArgs(cmd, args); len(refs) > 2 {
@@ -49,7 +49,8 @@ agent's own tool calls changed for one prompt. It stores nothing.`,
 	cmd.Flags().BoolVar(&f.nameStatus, "name-status", false, "only list the paths, each with A, M or D")
 	cmd.Flags().BoolVar(&f.exitCode, "exit-code", false, "exit 1 if anything differs")
 	cmd.Flags().BoolVar(&f.outside, "outside", false, "also show the files outside the directory that the agent's edit tools changed")
-	cmd.MarkFlagsMutuallyExclusive("stat", "name-status")
+	cmd.Flags().BoolVar(&f.binary, "binary", false, "put binary files into the patch too, so that 'git apply' takes all of it")
+	cmd.MarkFlagsMutuallyExclusive("stat", "name-status", "binary")
 	a.addExcludeFlag(cmd)
 	a.addFullFlag(cmd)
 	return cmd
@@ -85,6 +86,13 @@ func (a *app) comparisonOf(ctx context.Context, refs []string) (comparison, erro
 	if len(refs) == 0 {
 		refs = []string{workspace.Head}
 	}
+	if len(refs) == 1 && strings.Contains(refs[0], "..") && !strings.HasPrefix(refs[0], "../") && !strings.Contains(refs[0], "/..") {
+		between, err := a.workspace.ResolveRange(ctx, refs[0])
+		if err != nil {
+			return c, err
+		}
+		refs = []string{between.From.ID.String(), between.To.ID.String()}
+	}
 	if len(refs) == 1 && workspace.IsTurn(refs[0]) {
 		turn, credit, err := a.creditTurn(ctx, refs[0])
 		c.checkpoints = credit.Ends()
@@ -118,7 +126,7 @@ func (a *app) diff(ctx context.Context, refs, paths []string, f diffFlags) error
 	if err != nil {
 		return err
 	}
-	opts := fsdir.CompareOptions{Paths: a.paths(paths), Outside: f.outside}
+	opts := fsdir.CompareOptions{Paths: a.paths(paths), Outside: f.outside, Binary: f.binary, Renames: a.forPeople()}
 	folds := a.folds(opts.Paths, c.checkpoints...)
 	var spool *os.File // so that a slow reader does not keep the directory locked
 	switch {
@@ -138,7 +146,7 @@ func (a *app) diff(ctx context.Context, refs, paths []string, f diffFlags) error
 		return withHint(err, fmt.Sprintf("if it is a path, write: -- %s", text.ShellWord(failed.Ref)))
 	}
 	if err != nil {
-		return err
+		return hintIf(err, fsdir.ErrTooLarge, "leave it out with --exclude, or carry it with 'ckpt export'")
 	}
 	rows := folds.Rows(ctx, res.Changes)
 	switch {
@@ -182,14 +190,14 @@ func (a *app) printStat(rows []workspace.Row) {
 			added += c.Lines.Added
 			removed += c.Lines.Removed
 			most = max(most, c.Lines.Added+c.Lines.Removed)
-			nameWidth = max(nameWidth, len([]rune(text.Name(c.Path))))
+			nameWidth = max(nameWidth, len([]rune(c.Name())))
 		}
 	}
 	scale := max(most, 1)
 	bar := func(sign string, n int) string { return strings.Repeat(sign, min(n, (n*widest+scale-1)/scale)) }
 	for _, c := range files {
 		count := fmt.Sprintf("%*d %s%s", len(fmt.Sprint(most)), c.Lines.Added+c.Lines.Removed, bar("+", c.Lines.Added), bar("-", c.Lines.Removed))
-		a.print(" %-*s | %s", nameWidth, text.Name(c.Path), pick(c.Lines.Binary, "Bin", strings.TrimRight(count, " ")))
+		a.print(" %-*s | %s", nameWidth, workspace.Row{Change: c}.Name(), pick(c.Lines.Binary, "Bin", strings.TrimRight(count, " ")))
 	}
 	if len(files) > 0 {
 		a.print(" %s changed, %s(+), %s(-)", text.Count(len(files), "file"), text.Count(added, "insertion"), text.Count(removed, "deletion"))

@@ -77,7 +77,6 @@ func (a *app) finish(cmd *cobra.Command, err error) int {
 	case err == nil:
 		return cmp.Or(a.exit, exitDone)
 	case usage || !a.ran || errors.Is(err, workspace.ErrBackwards):
-		// cobra's suggestions come on lines of their own.
 		message := strings.Join(strings.Fields(err.Error()), " ")
 		a.reportFailure(failure{a2a.InvalidParams, message, fmt.Sprintf("see '%s --help'", cmd.CommandPath())})
 		return exitUsage

@@ -85,6 +85,15 @@ func TestInstallFindsAgentsByTheirSettingsAndGoesOnAfterAFailure(t *testing.T) {
 	require.Equal(t, "somebody's own", home.Read(claudesSkill))
 }
 
+func TestSettingsInUTF16AreLeftAloneWithTheCause(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	const settings = "\xff\xfe{\x00}\x00"
+	h.homeDir().Write(usersFiles["claude"], settings)
+	require.Regexp(t, "in UTF-16.*save it as UTF-8", h.exits(1, "hook", "install", "claude", "--user").stderr)
+	require.Equal(t, settings, h.homeDir().Read(usersFiles["claude"]))
+}
+
 func TestStatusGivesTheLikelyReasonWhyHooksHaveNotFired(t *testing.T) {
 	t.Parallel()
 	h := newHarness(t)

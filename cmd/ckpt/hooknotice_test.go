@@ -66,6 +66,9 @@ func TestAGreatRemovalIsToldWithTheCommandThatTakesItBack(t *testing.T) {
 	h.dir.Git("commit", "--allow-empty", "-m", "first")
 	c := h.installForUser(claudeContract)
 	c.ask("go")
+	c.shell("mv src moved")
+	require.Empty(t, c.told)
+	c.shell("mv moved src")
 	c.shell("rm -r build *.o few")
 	require.Empty(t, c.told)
 

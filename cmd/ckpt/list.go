@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -29,7 +28,7 @@ the head. With --turns, list the prompts, and what the agent's own tool calls ch
 		Example: `  ckpt list -n 20
   ckpt list --turns
   ckpt list --since 2h --label agent=claude
-  ckpt list -- src/main.go
+  ckpt list --follow -- src/main.go
   ckpt list --all --json
   ckpt list --remote s3://backups/api`,
 		Args: func(cmd *cobra.Command, paths []string) (err error) {
@@ -42,6 +41,8 @@ the head. With --turns, list the prompts, and what the agent's own tool calls ch
 				return usagef("paths go after '--', and not with --all")
 			case (all || isRemote) && (turns || cmd.Flag("conversation").Changed || len(a.exclude) > 0):
 				return usagef("--turns, --conversation and --exclude go with neither --all nor --remote")
+			case opts.Follow && len(paths) == 0:
+				return usagef("--follow needs a PATH, after '--'")
 			case cmd.Flag("limit").Changed && opts.Limit < 1:
 				return usagef("-n must be at least 1")
 			}
@@ -77,9 +78,12 @@ the head. With --turns, list the prompts, and what the agent's own tool calls ch
 	flags.Var((*sinceFlag)(&opts.Since), "since", "only those made since `WHEN`: an age such as 2h or 3d, or a date such as 2026-12-24")
 	flags.StringVar(&location, "remote", "", "list all that was pushed to `REMOTE`, a folder or s3://BUCKET/PREFIX")
 	flags.BoolVar(&turns, "turns", false, "list the prompts that hooks have recorded, and what each changed")
+	flags.BoolVar(&opts.Follow, "follow", false, "follow a PATH through the names that it had earlier")
+	flags.BoolVar(&a.full, "full", false, "on a terminal, cut no line short")
 	from.addTo(cmd, identityToDecrypt)
 	a.addExcludeFlag(cmd)
 	cmd.MarkFlagsMutuallyExclusive("turns", "label")
+	cmd.MarkFlagsMutuallyExclusive("turns", "follow")
 	return cmd
 }
 
@@ -158,30 +162,9 @@ func (a *app) printCheckpoints(checkpoints []store.Checkpoint, withDir bool) {
 			string(cp.Kind), fmt.Sprint(cp.Counts.Changed),
 		}
 		if withDir {
-			row = append(row, text.Name(cp.Dir))
+			row = append(row, endOf(text.Name(cp.Dir), a.room()/4))
 		}
 		rows = append(rows, append(row, message))
 	}
-	a.printTable("  #\tID\tAGE\tKIND\tCHANGED\t"+pick(withDir, "DIRECTORY\t", "")+"MESSAGE", rows)
-}
-
-// printTable aligns rows under a header whose cells are separated by tabs. It
-// prints nothing if there are no rows.
-func (a *app) printTable(header string, rows [][]string) {
-	if len(rows) == 0 {
-		return
-	}
-	var table strings.Builder
-	w := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(w, header)
-	for _, row := range rows {
-		for i, cell := range row {
-			row[i] = text.Line(cell)
-		}
-		_, _ = fmt.Fprintln(w, strings.Join(row, "\t"))
-	}
-	_ = w.Flush() // a strings.Builder takes anything
-	for line := range strings.Lines(table.String()) {
-		a.print("%s", strings.TrimRight(line, " \n"))
-	}
+	a.printWithin(a.room(), "  #\tID\tAGE\tKIND\tCHANGED\t"+pick(withDir, "DIRECTORY\t", "")+"MESSAGE", rows)
 }

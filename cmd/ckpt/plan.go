@@ -127,6 +127,6 @@ func (a *app) listPlans(ctx context.Context, _ []string) error {
 				shortPlanID(p), text.Age(time.Since(p.Started)), string(p.State), fmt.Sprintf("%d/%d", len(p.Done), p.Steps), text.Name(p.Name),
 			})
 		}
-		a.printTable("ID\tAGE\tSTATE\tSTEPS\tNAME", rows)
+		a.printWithin(a.room(), "ID\tAGE\tSTATE\tSTEPS\tNAME", rows)
 	})
 }

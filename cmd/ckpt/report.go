@@ -81,7 +81,7 @@ func tally(res fsdir.RollbackResult) string {
 		}
 	}
 	var parts []string
-	for _, status := range []fsdir.Status{fsdir.Added, fsdir.Modified, fsdir.Removed} {
+	for _, status := range []fsdir.Status{fsdir.Added, fsdir.Modified, fsdir.Renamed, fsdir.Removed} {
 		if counts[status] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[status], status))
 		}

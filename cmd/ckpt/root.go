@@ -24,7 +24,7 @@ func run(args []string) int {
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	a.json = a.json || !a.ran && asksForJSON(args)
-	return a.finish(cmd, err)
+	return a.finish(cmd, withSuggestion(cmd, err))
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -51,8 +51,9 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 done but some paths were left,
 			}
 			return cmd.Help()
 		},
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		SilenceErrors:      true,
+		SilenceUsage:       true,
+		DisableSuggestions: true, // see withSuggestion
 	}
 	root.SetOut(writerFunc(a.write))
 	root.Flags().BoolVar(&version, "version", false, "print the version")

@@ -42,7 +42,7 @@ func (a *app) showCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			parent, found, err := a.workspace.CompareWithParent(ctx, cp)
+			parent, found, err := a.workspace.CompareWithParent(ctx, cp, a.forPeople())
 			res := showJSON{Checkpoint: cp, Changes: found.Changes, Git: found.Git}
 			res.LeftOut = found.LeftOut
 			a.warn(found.Warnings...)

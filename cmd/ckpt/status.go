@@ -42,6 +42,7 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 func (a *app) status(ctx context.Context, opts fsdir.CompareOptions) error {
+	opts.Renames = a.forPeople()
 	head, changes, err := a.workspace.Status(ctx, opts)
 	if err != nil {
 		return err

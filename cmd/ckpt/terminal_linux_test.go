@@ -7,10 +7,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/charmbracelet/x/ansi"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
 	"github.com/ckpt/ckpt/internal/testkit"
+	"github.com/ckpt/ckpt/store"
 )
 
 // terminal is a pseudo-terminal that one process writes to.
@@ -146,4 +148,56 @@ func TestOnATerminalAFolderThatGitIgnoresIsOneLine(t *testing.T) {
 	h.dir.Remove("env")
 	requireFolded("show 2")
 	requireFolded("diff 1 2")
+}
+
+func TestOnATerminalAMovedFileIsARenameAndItsHistoryCanBeFollowed(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	h.env = append(h.env, "PAGER=", "NO_COLOR=1")
+	h.dir.Write("old", numbered())
+	h.exits(0, "create", "-m", "made", "--label", "by=me")
+	h.dir.Write("other", "x")
+	h.exits(0, "create", "-m", "unrelated")
+	h.dir.Remove("old")
+	h.dir.Write("new", numbered("3=edited"))
+
+	require.Contains(t, h.onTerminal("status"), "renamed  old -> new\nsince checkpoint 2: 1 renamed")
+	require.Contains(t, h.onTerminal("diff"), "rename from old\nrename to new\n--- a/old\n+++ b/new\n")
+	require.Contains(t, h.onTerminal("diff", "--stat"), " old -> new | 2 +-")
+	require.Equal(t, "A\tnew\nD\told\n", h.exits(0, "diff", "--name-status").stdout)
+	h.exits(0, "create", "-m", "moved")
+	require.Contains(t, h.onTerminal("show"), "renamed  old -> new")
+
+	numbers := func(args ...string) (found []uint64) {
+		for _, cp := range decode[[]store.Checkpoint](t, h.exits(0, append([]string{"list", "--json"}, args...)...)) {
+			found = append(found, cp.Number)
+		}
+		return found
+	}
+	require.Equal(t, []uint64{3}, numbers("--", "new"))
+	require.Equal(t, []uint64{3, 1}, numbers("--follow", "--", "new"))
+	require.Equal(t, []uint64{1}, numbers("--follow", "--label", "by=me", "--", "new"))
+	h.exits(2, "list", "--follow")
+
+	require.Equal(t, h.exits(0, "diff", "1", "2").stdout, h.exits(0, "diff", "1..2").stdout)
+	require.Equal(t, h.exits(0, "diff", "2", "3").stdout, h.exits(0, "diff", "2..").stdout)
+	require.Contains(t, h.exits(2, "diff", "2..1").stderr, "A is the earlier")
+}
+
+func TestListFitsItsTerminal(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	long := strings.Repeat("長い words ", 10) + "end"
+	c := h.installForUser(claudeContract)
+	c.ask(long)
+	h.exits(0, "create", "-m", "長い")
+	for _, args := range [][]string{{"list"}, {"list", "--turns"}, {"list", "--all"}} {
+		shown := h.onTerminal(args...)
+		require.Contains(t, shown, "長い", args)
+		for line := range strings.Lines(shown) {
+			require.LessOrEqual(t, ansi.StringWidth(strings.TrimSpace(line)), 80, shown)
+		}
+	}
+	require.Contains(t, h.onTerminal("list", "--full"), long)
+	require.Contains(t, h.exits(0, "list").stdout, long)
 }

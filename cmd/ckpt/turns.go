@@ -45,7 +45,7 @@ func (a *app) showTurn(ctx context.Context, ref string) error {
 	if err != nil {
 		return err
 	}
-	found, err := a.workspace.CompareTurn(ctx, credit, fsdir.CompareOptions{Git: true, Outside: true})
+	found, err := a.workspace.CompareTurn(ctx, credit, fsdir.CompareOptions{Git: true, Outside: true, Renames: a.forPeople()})
 	if err != nil {
 		return err
 	}
@@ -98,5 +98,5 @@ func (a *app) printTurns(turns []workspace.ListedTurn) {
 		}
 		rows = append(rows, []string{turn.Ref, text.Age(time.Since(turn.Sent)), turn.Agent, short[turn.Conversation], files, lines, turn.Text})
 	}
-	a.printTable("REF\tAGE\tAGENT\tCONVERSATION\tFILES\tLINES\tPROMPT", rows)
+	a.printWithin(a.room(), "REF\tAGE\tAGENT\tCONVERSATION\tFILES\tLINES\tPROMPT", rows)
 }

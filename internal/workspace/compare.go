@@ -138,12 +138,12 @@ func (w *Workspace) resolveBoth(ctx context.Context, firstRef, secondRef string)
 
 // CompareWithParent returns what a checkpoint of any directory changed and left out. If its
 // parent is gone, that is zero and the changes are nil.
-func (w *Workspace) CompareWithParent(ctx context.Context, cp store.Checkpoint) (store.Checkpoint, fsdir.CompareResult, error) {
+func (w *Workspace) CompareWithParent(ctx context.Context, cp store.Checkpoint, renames bool) (store.Checkpoint, fsdir.CompareResult, error) {
 	parent, err := w.finder.Store.Get(ctx, cp.Parent)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return parent, fsdir.CompareResult{}, err
 	}
-	res, err := w.plain.Compare(ctx, cp.Dir, parent.ID, fsdir.CompareOptions{To: cp.ID, LeftOut: true, Git: true, Outside: true})
+	res, err := w.plain.Compare(ctx, cp.Dir, parent.ID, fsdir.CompareOptions{To: cp.ID, LeftOut: true, Git: true, Outside: true, Renames: renames})
 	if err != nil || parent.ID != cp.Parent {
 		res.Changes = nil
 	}

@@ -126,7 +126,7 @@ func (f *Folds) read(ctx context.Context, path string) []byte {
 func (f *Folds) Rows(ctx context.Context, changes []fsdir.Change) (rows []Row) {
 	for _, change := range changes {
 		fold := f.Holding(ctx, change.Path)
-		if fold == "" {
+		if fold == "" || change.From != "" && f.Holding(ctx, change.From) == "" {
 			rows = append(rows, Row{Change: change})
 			continue
 		}

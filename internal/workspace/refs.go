@@ -136,8 +136,8 @@ func (r Range) String() string {
 // ErrBackwards matches the error of a range whose ends are the wrong way round.
 var ErrBackwards = errors.New("the range is backwards")
 
-// resolveRange reads "A..B", where B defaults to the head, or "REF" as its parent and itself.
-func (w *Workspace) resolveRange(ctx context.Context, refs string) (Range, error) {
+// ResolveRange reads "A..B", where B defaults to the head, or "REF" as its parent and itself.
+func (w *Workspace) ResolveRange(ctx context.Context, refs string) (Range, error) {
 	first, last, isRange := strings.Cut(refs, "..")
 	if !isRange {
 		return w.resolveStep(ctx, refs)

@@ -38,7 +38,7 @@ func (w *Workspace) Revert(ctx context.Context, refs string, opts fsdir.MergeOpt
 			what.Turn = &turn
 			return w.revertTurn(ctx, handler, turn, opts)
 		}
-		what.Range, err = w.resolveRange(ctx, refs)
+		what.Range, err = w.ResolveRange(ctx, refs)
 		if err != nil {
 			return res, err
 		}

@@ -17,6 +17,9 @@ type Row struct {
 
 // Name returns its path for a terminal, with a count of what is folded.
 func (r Row) Name() string {
+	if r.From != "" {
+		return text.Name(r.From) + " -> " + text.Name(r.Path)
+	}
 	if r.Type != store.TypeFolder && r.Folded == nil {
 		return text.Name(r.Path)
 	}
@@ -29,7 +32,7 @@ func (r Row) Name() string {
 
 // Letter returns its status as git writes it.
 func (r Row) Letter() string {
-	return map[fsdir.Status]string{fsdir.Added: "A", fsdir.Modified: "M", fsdir.Removed: "D"}[r.Status]
+	return map[fsdir.Status]string{fsdir.Added: "A", fsdir.Modified: "M", fsdir.Removed: "D", fsdir.Renamed: "R"}[r.Status]
 }
 
 // Holds reports whether a row is a folder that came or went with the content that follows it.

@@ -3,6 +3,7 @@ package patch
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -20,11 +21,13 @@ const (
 type Side struct {
 	Mode    uint32
 	Content []byte
-	// Large stands in for the content of a file of over lines.MaxText bytes.
+	// Large stands in for the content of a file that is too large to be read.
 	Large bool
 }
 
-func (s Side) binary() bool { return s.Large || !lines.IsText(s.Content) }
+func (s Side) binary() bool {
+	return s.Large || len(s.Content) > lines.MaxText || !lines.IsText(s.Content)
+}
 
 // Count is what a change adds up to.
 type Count struct {
@@ -32,16 +35,27 @@ type Count struct {
 	Binary         bool
 }
 
-// Append adds one path's change to a patch. If the bytes are the same on both
-// sides, neither needs to have its content.
-func Append(b []byte, path string, before, after Side, sameBytes bool) ([]byte, Count) {
+// Change is that of one path.
+type Change struct {
+	// From is where the file was, if it has moved to Path.
+	Path, From    string
+	Before, After Side
+	// SameBytes says that neither side needs to have its content.
+	SameBytes bool
+	// Binary asks for the content of a file that is not text. Neither side may be Large then.
+	Binary bool
+}
+
+// Append adds a change to a patch.
+func Append(b []byte, c Change) ([]byte, Count) {
+	before, after := c.Before, c.After
 	if before.Mode != 0 && after.Mode != 0 && (before.Mode == Symlink) != (after.Mode == Symlink) {
-		b, removal := Append(b, path, before, Side{}, false)
-		b, addition := Append(b, path, Side{}, after, false)
+		b, removal := Append(b, Change{Path: c.Path, Before: before, Binary: c.Binary})
+		b, addition := Append(b, Change{Path: c.Path, After: after, Binary: c.Binary})
 		return b, Count{Added: addition.Added, Removed: removal.Removed, Binary: removal.Binary || addition.Binary}
 	}
-	from := quote("a/" + path)
-	to := quote("b/" + path)
+	from := quote("a/" + cmp.Or(c.From, c.Path))
+	to := quote("b/" + c.Path)
 	b = fmt.Appendf(b, "diff --git %s %s\n", from, to)
 	switch {
 	case before.Mode == 0:
@@ -52,15 +66,18 @@ func Append(b []byte, path string, before, after Side, sameBytes bool) ([]byte, 
 		to = "/dev/null"
 	case before.Mode != after.Mode:
 		b = fmt.Appendf(b, "old mode %o\nnew mode %o\n", before.Mode, after.Mode)
-	case after.Mode == Symlink:
+	case after.Mode == Symlink && !c.SameBytes:
 		// Nothing else would tell git that this is no regular file.
 		b = fmt.Appendf(b, "index 0000000..0000000 %o\n", after.Mode)
 	}
-	if sameBytes {
+	if c.From != "" {
+		b = fmt.Appendf(b, "rename from %s\nrename to %s\n", quote(c.From), quote(c.Path))
+	}
+	if c.SameBytes {
 		return b, Count{}
 	}
 	if before.binary() || after.binary() {
-		return fmt.Appendf(b, "Binary files %s and %s differ\n", from, to), Count{Binary: true}
+		return c.appendBinary(b, from, to), Count{Binary: true}
 	}
 	removed := lines.Split(before.Content)
 	added := lines.Split(after.Content)

@@ -27,6 +27,9 @@ type document struct {
 
 func parse(content []byte) (d *document, err error) {
 	d = &document{newline: "\n", indent: "  "}
+	if bytes.IndexByte(content, 0) >= 0 {
+		return nil, errors.New("it seems to be in UTF-16, which the agent does not read; save it as UTF-8")
+	}
 	if rest, ok := bytes.CutPrefix(content, []byte(bom)); ok {
 		d.bom = bom
 		content = rest

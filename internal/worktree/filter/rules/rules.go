@@ -2,7 +2,9 @@
 package rules
 
 import (
+	"bytes"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -66,6 +68,9 @@ type file struct {
 // is wrong in that file.
 func (s *Set) With(folder, name string, content []byte) (*Set, []string) {
 	added := file{source: vfs.Join(folder, name), patterns: text.Decode(content)}
+	if name == FileName { // git itself takes no such line end
+		added.patterns = bareReturn.ReplaceAll(added.patterns, []byte("\n$1"))
+	}
 	if folder != vfs.Root {
 		added.folder = folder
 	}
@@ -77,6 +82,9 @@ func (s *Set) With(folder, name string, content []byte) (*Set, []string) {
 		next.matcher.AddPatternsWithSource(f.patterns, f.folder, f.source)
 	}
 	var faults []string
+	if bytes.IndexByte(added.patterns, 0) >= 0 {
+		faults = append(faults, added.source+" may have no effect: it has NUL bytes, as UTF-16 does; save it as UTF-8")
+	}
 	for _, bad := range next.matcher.Errors() {
 		if bad.Source == added.source {
 			faults = append(faults, fmt.Sprintf("%s:%d: %q has no effect: %s", bad.Source, bad.Line, bad.Pattern, bad.Message))
@@ -123,3 +131,6 @@ func (s *Set) BringsBack(path string, isFolder bool) bool {
 	_, name := vfs.Split(path)
 	return m.Negate && named == name
 }
+
+// bareReturn matches a carriage return that ends a line by itself. The Finder's "Icon\r" is written with two, or in brackets.
+var bareReturn = regexp.MustCompile(`\r([^\r\n\]])`)

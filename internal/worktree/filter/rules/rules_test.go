@@ -130,3 +130,17 @@ func TestOnlyOurOwnNamesCountAsStaging(t *testing.T) {
 		require.False(t, rules.IsStaging(name), name)
 	}
 }
+
+func TestABareCarriageReturnEndsALineExceptInTheFindersIcon(t *testing.T) {
+	require.Equal(t, "a b c", excluded(with(t, nil, vfs.Root, "# old Mac\ra\r\rb\rc\r"), "a b c d"))
+	for _, icon := range []string{"Icon\r\r\n", "Icon[\r]\n"} {
+		set := with(t, nil, vfs.Root, icon)
+		require.Equal(t, object.Ignored, reason(set, "Icon\r"))
+		require.Zero(t, reason(set, "Icon"))
+	}
+}
+
+func TestUTF16WithNoMarkIsNamed(t *testing.T) {
+	_, faults := new(rules.Set).With(vfs.Root, rules.FileName, []byte("a\x00\n\x00"))
+	require.Contains(t, faults, ".ckptignore may have no effect: it has NUL bytes, as UTF-16 does; save it as UTF-8")
+}
