@@ -181,8 +181,3 @@ func TestForksAreMadeAndMergedOnlyInsideTheRoots(t *testing.T) {
 	do[none](w, "checkpoint.merge", obj{"forks": []string{"copy"}})
 	assert.Equal(t, "from the fork", w.work.Read("file"))
 }
-
-func TestAnyOfCkptsErrorsHasACode(t *testing.T) {
-	assert.Equal(t, a2a.NotFound, a2a.CodeOf(fmt.Errorf("wrapped: %w", store.ErrNotFound)))
-	assert.Equal(t, a2a.Failed, a2a.CodeOf(assert.AnError))
-}

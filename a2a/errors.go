@@ -1,15 +1,9 @@
 package a2a
 
 import (
-	"context"
-	"errors"
 	"fmt"
 
-	"github.com/ckpt/ckpt/agent"
-	"github.com/ckpt/ckpt/fsdir"
-	"github.com/ckpt/ckpt/internal/base/errs"
-	"github.com/ckpt/ckpt/internal/workspace"
-	"github.com/ckpt/ckpt/store"
+	"github.com/ckpt/ckpt/internal/codes"
 )
 
 // Code is the kind of an [Error], in a form that can cross a network.
@@ -39,39 +33,6 @@ type Error struct {
 func (e *Error) Error() string { return fmt.Sprintf("%s: %v", e.Operation, e.Err) }
 func (e *Error) Unwrap() error { return e.Err }
 
-var codes = []struct {
-	kind error
-	code Code
-}{
-	{agent.ErrPanic, Panicked},
-	{agent.ErrNotRolledBack, Failed},
-	{errs.ErrForbidden, Forbidden},
-	{store.ErrDamaged, Damaged},
-	{context.Canceled, Cancelled},
-	{store.ErrNotFound, NotFound},
-	{fsdir.ErrNothingToUndo, NotFound},
-	{store.ErrInvalid, InvalidParams},
-	{store.ErrAmbiguous, InvalidParams},
-	{workspace.ErrNoState, InvalidParams},
-	{workspace.ErrBackwards, InvalidParams},
-	{store.ErrExists, Conflict},
-	{store.ErrInUse, Conflict},
-	{fsdir.ErrTooLarge, TooLarge},
-}
-
-// CodeOf returns the code for an error from any of ckpt's packages.
-func CodeOf(err error) Code {
-	for _, known := range codes {
-		if errors.Is(err, known.kind) {
-			return known.code
-		}
-	}
-	if _, ok := errors.AsType[*fsdir.ConflictError](err); ok {
-		return Conflict
-	}
-	return Failed
-}
-
 func classify(operation string, err error) *Error {
-	return &Error{Operation: operation, Code: CodeOf(err), Err: err}
+	return &Error{Operation: operation, Code: Code(codes.Of(err)), Err: err}
 }

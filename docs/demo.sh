@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The README's first example, on a temporary copy of Go's source and with a
+# A checkpoint, a rollback and its undo, on a temporary copy of Go's source and with a
 # temporary store. "make demo" runs it.
 set -euo pipefail
 source=$(go env GOROOT)/src

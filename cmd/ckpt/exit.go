@@ -16,6 +16,7 @@ import (
 	"github.com/ckpt/ckpt/a2a"
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/codes"
 	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/migrations"
 	"github.com/ckpt/ckpt/store"
@@ -98,7 +99,7 @@ func codeOf(err error) a2a.Code {
 	if errors.Is(err, errInterrupted) {
 		return a2a.Cancelled
 	}
-	return a2a.CodeOf(err)
+	return a2a.Code(codes.Of(err))
 }
 
 func (a *app) reportFailure(f failure) {

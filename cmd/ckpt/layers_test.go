@@ -15,6 +15,7 @@ var layers = [][]string{
 	{"internal/testkit"},
 	{"cmd/ckpt"},
 	{"a2a"},
+	{"internal/codes"},
 	{"agent"},
 	{"internal/workspace"},
 	{"resolver"},

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/ckpt/ckpt/internal/testkit"
+)
+
+// What the second release wrote, as make.sh there tells.
+const (
+	format2     = "../../testdata/format-2/"
+	format2Root = "/tmp/ckpt-format-2/"
+)
+
+// requireFirstOfFormat2 checks what a checkpoint holds beside its files.
+func (h *harness) requireFirstOfFormat2(id string) {
+	fork := testkit.TempDir(h.t)
+	h.exits(0, "fork", id, fork.Path, "--git")
+	fork.Git("fsck", "--full")
+	require.Equal(h.t, []string{"idea", "*", "main"}, strings.Fields(fork.Git("branch")))
+	require.Contains(h.t, fork.Git("stash", "show", "-p"), "+draft")
+	origin := make([]byte, 5)
+	_, err := unix.Getxattr(fork.At("src/main.py"), "user.origin", origin)
+	require.NoError(h.t, err)
+	require.Equal(h.t, "typed", string(origin))
+}
+
+func TestStoreOfFormat2OpensWithAllThatItHolds(t *testing.T) {
+	t.Parallel()
+	h, recorded := newHarness(t).beside("work"), recordedContents(t, format2)
+	require.NoError(t, os.CopyFS(h.store.Path, os.DirFS(format2+"store")))
+	out, err := exec.Command("tar", "-xpzf", format2+"work.tar.gz", "-C", h.outside().Path).CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	h.exits(0, "verify", "--data")
+	for _, name := range []string{"work", "fork"} {
+		h.exits(0, "dirs", "move", format2Root+name, h.outside().At(name))
+	}
+	require.Len(t, recorded, 3)
+	for id, contents := range recorded {
+		h.forksAsRecorded(id, contents)
+	}
+	h.requireFirstOfFormat2("first")
+	require.Contains(t, h.exits(1, "cat", "first", "secret").stderr, "purged")
+
+	require.Regexp(t, `@turn +\w+ +claude +talk +2 +\+2 -0 +say more`, h.exits(0, "list", "--turns").stdout)
+	require.Contains(t, h.exits(0, "diff", "@turn", "--outside").stdout, " original\n+edited\n")
+	h.exits(0, "revert", "@turn")
+	require.Equal(t, "print(\"hello\")\n", h.dir.Read("src/main.py"))
+
+	h.dir.Remove("merged.txt")
+	require.Equal(t, "added    later.txt\n", h.exits(0, "merge", "../fork").stdout, "only what is new since the last merge")
+
+	h.store.Remove("meta.db")
+	h.run("repair")
+	for id, contents := range recorded {
+		h.forksAsRecorded(id, contents)
+	}
+}
+
+func TestFoldersOfLayout2CanBePulled(t *testing.T) {
+	t.Parallel()
+	identity, err := filepath.Abs(format1 + "identity.txt")
+	require.NoError(t, err)
+	for folder, flags := range map[string][]string{"remote": nil, "encrypted": {"--identity", identity}} {
+		h, recorded := newHarness(t), recordedContents(t, format2)
+		require.NoError(t, os.CopyFS(h.dir.At("../remote"), os.DirFS(format2+folder)))
+		for _, tag := range []string{"first", "green"} {
+			id := strings.TrimSpace(h.exits(0, append([]string{"pull", "../remote", tag}, flags...)...).stdout)
+			h.forksAsRecorded(id, recorded[id])
+			h.requireFirstOfFormat2(id)
+		}
+	}
+}
