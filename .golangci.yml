@@ -19,6 +19,7 @@ linters:
       exclude-functions:
         - (io.Closer).Close
         - (*os.File).Close
+        - (io/fs.File).Close
         - (net.Conn).Close
         - (net.Listener).Close
         - (github.com/spf13/afero.File).Close

@@ -224,7 +224,7 @@ func TestCollectNeverCopiesRottedContentNorDropsItsPack(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	one, two := f.saveBlob("one", 1), f.saveBlob("two", 2)
-	f.spoilBlob(one.pack, 1)
+	f.spoilBlob(one.pack)
 
 	_, err := f.st.Collect(t.Context())
 

@@ -27,7 +27,7 @@ func newHurtFixture(t *testing.T) (f fixture, one, two, sound saved) {
 	f = newFixture(t)
 	f.dir.Write("sub/spared", "in the same pack")
 	one, two, sound = f.saveBlob("one", 1), f.save("two"), f.saveBlob("sound", 2)
-	f.spoilBlob(one.pack, 1)
+	f.spoilBlob(one.pack)
 	require.Equal(t, []store.Hurt{hurt(one, "blob"), hurt(two, "blob")}, f.repair().Hurt)
 	return f, one, two, sound
 }

@@ -129,7 +129,7 @@ func (f fixture) spoil(path, text string) {
 	})
 }
 
-func (f fixture) spoilBlob(pack string, seed byte) { f.spoil(pack, testkit.Noise(seed, 64)) }
+func (f fixture) spoilBlob(pack string) { f.spoil(pack, testkit.Noise(1, 64)) }
 
 func (f fixture) list() []store.Checkpoint {
 	f.t.Helper()

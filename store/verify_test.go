@@ -73,7 +73,7 @@ func TestOnlyVerifyWithDataFindsRottedContent(t *testing.T) {
 			f := newFixture(t)
 			f.dir.Write("sub/blob", testkit.Noise(1, size))
 			one, two := f.save("one"), f.save("two")
-			f.spoilBlob(one.pack, 1)
+			f.spoilBlob(one.pack)
 
 			require.False(t, f.verify(false).NeedsRepair)
 			res := f.verify(true)
@@ -87,7 +87,7 @@ func TestOnlyVerifyWithDataFindsRottedContent(t *testing.T) {
 // spoilUnknownPack leaves one that the database does not know, with damage that no power cut does.
 func spoilUnknownPack(f fixture, _ string) {
 	database := f.storeDir().Read("meta.db")
-	f.spoilBlob(f.saveBlob("later", 1).pack, 1)
+	f.spoilBlob(f.saveBlob("later", 1).pack)
 	f.storeDir().Write("meta.db", database)
 }
 

@@ -4,13 +4,17 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/ckpt/ckpt/internal/storage/engine"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/testkit"
+	"github.com/ckpt/ckpt/store"
 )
 
 // What the second release wrote, as make.sh there tells.
@@ -30,6 +34,21 @@ func (h *harness) requireFirstOfFormat2(id string) {
 	_, err := unix.Getxattr(fork.At("src/main.py"), "user.origin", origin)
 	require.NoError(h.t, err)
 	require.Equal(h.t, "typed", string(origin))
+}
+
+// takeForTheFork points the fork's record at a folder. An unpacked copy has another inode, and so would not pass for it.
+func (h *harness) takeForTheFork(path string) {
+	st, err := store.Open(h.store.Path)
+	require.NoError(h.t, err)
+	var forks []meta.Fork
+	require.NoError(h.t, engine.Of(st).View(h.ctx, func(tx *meta.Tx) error {
+		forks = tx.Forks()
+		return nil
+	}))
+	i := slices.IndexFunc(forks, func(fork meta.Fork) bool { return fork.Path == format2Root+"fork" })
+	require.GreaterOrEqual(h.t, i, 0)
+	forks[i].Path, forks[i].Identity = meta.Text(path), ""
+	require.NoError(h.t, engine.Of(st).Commit(h.ctx, meta.PutFork(forks[i])))
 }
 
 func TestStoreOfFormat2OpensWithAllThatItHolds(t *testing.T) {
@@ -54,6 +73,7 @@ func TestStoreOfFormat2OpensWithAllThatItHolds(t *testing.T) {
 	h.exits(0, "revert", "@turn")
 	require.Equal(t, "print(\"hello\")\n", h.dir.Read("src/main.py"))
 
+	h.takeForTheFork(h.outside().At("fork"))
 	h.dir.Remove("merged.txt")
 	require.Equal(t, "added    later.txt\n", h.exits(0, "merge", "../fork").stdout, "only what is new since the last merge")
 

@@ -238,7 +238,8 @@ func (r *Reader) ReadAt(item meta.Indexed, frame *[]byte, buf []byte) (data []by
 		load := func(room []byte) ([]byte, error) { return r.decodeAt(item.Location, frame, room, pack.DecodeBlock) }
 		err = r.blocks.with(item.Location, load, func(block []byte) {
 			member, _ := item.Of(block) // or else its hash is wrong
-			data = append(buf[:0], member...)
+			data = buf[:0]
+			data = append(data, member...)
 		})
 	} else {
 		data, err = r.decodeAt(item.Location, frame, buf, pack.DecodeFrame)

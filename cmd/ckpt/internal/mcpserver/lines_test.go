@@ -39,24 +39,21 @@ const initialized = `{"jsonrpc":"2.0","method":"notifications/initialized"}`
 
 func ping(id int) string { return fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"ping"}`, id) }
 
-func refused(code int) (a answer) {
-	a.Error.Code = code
-	return a
-}
+var refused = answer{Error: struct{ Code int }{-32600}}
 
 func TestABatchIsAnsweredInTheVersionsThatHaveThem(t *testing.T) {
 	batch := "[" + ping(2) + "," + ping(3) + "," + ping(3) + ",7]"
 	batches, alone := converse(t, "2025-03-26", "["+initialized+"]", batch, "[]")
 	require.Len(t, batches, 1)
-	require.ElementsMatch(t, []answer{{ID: 2}, {ID: 3}, refused(-32600), refused(-32600)}, batches[0])
-	require.Equal(t, []answer{refused(-32600)}, alone)
+	require.ElementsMatch(t, []answer{{ID: 2}, {ID: 3}, refused, refused}, batches[0])
+	require.Equal(t, []answer{refused}, alone)
 
 	batches, alone = converse(t, "2025-06-18", initialized, batch)
 	require.Empty(t, batches)
-	require.Equal(t, []answer{refused(-32600)}, alone)
+	require.Equal(t, []answer{refused}, alone)
 }
 
 func TestALineThatIsTooLongGetsAnErrorAndTheNextAnAnswer(t *testing.T) {
 	_, alone := converse(t, "2025-06-18", initialized, `"`+strings.Repeat("x", mcp.DefaultMaxLineLength)+`"`, ping(2))
-	require.Equal(t, []answer{refused(-32600), {ID: 2}}, alone)
+	require.Equal(t, []answer{refused, {ID: 2}}, alone)
 }

@@ -20,7 +20,8 @@ const (
 	// environment and the event follow. If the watcher then sends Go, and is sent it back, it takes the event on.
 	// The last message is the hook's reply.
 	Kind = "hook"
-	Go   = "go"
+	// Go is that handshake.
+	Go = "go"
 
 	maxEvent = 1 << 20
 	// brief bounds each wait here, where no signal is handled yet.

@@ -96,7 +96,7 @@ func (s *S3) call(ctx context.Context, request func(inRegion func(*s3.Options)) 
 	region := *s.region.Load()
 	inRegion := func(o *s3.Options) { o.Region = region }
 	err := request(inRegion)
-	if right := answerOf(err).Header.Get(regionHeader); right != "" && right != region {
+	if _, right := answerOf(err); right != "" && right != region {
 		region = right
 		s.region.Store(&right)
 		err = request(inRegion)
@@ -104,12 +104,13 @@ func (s *S3) call(ctx context.Context, request func(inRegion func(*s3.Options)) 
 	return s.explain(ctx, err)
 }
 
-// answerOf returns the answer that an error is about, or an empty one.
-func answerOf(err error) *http.Response {
-	if failed, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && failed.Response != nil && failed.Response.Response != nil {
-		return failed.Response.Response
+// answerOf returns the status of the answer that an error is about, if any, and the region that it names.
+func answerOf(err error) (status int, region string) {
+	failed, ok := errors.AsType[*smithyhttp.ResponseError](err)
+	if !ok || failed.Response == nil || failed.Response.Response == nil {
+		return 0, ""
 	}
-	return new(http.Response)
+	return failed.Response.StatusCode, failed.Response.Header.Get(regionHeader)
 }
 
 // List implements Bucket, a page at a time.
@@ -144,7 +145,7 @@ func (s *S3) Get(ctx context.Context, name string, offset, length int64) ([]byte
 	err := s.call(ctx, func(inRegion func(*s3.Options)) (brokeOff error) {
 		for range bodyTries {
 			object, err := s.client.GetObject(ctx, input, inRegion)
-			if answerOf(err).StatusCode == http.StatusRequestedRangeNotSatisfiable {
+			if status, _ := answerOf(err); status == http.StatusRequestedRangeNotSatisfiable {
 				return nil
 			}
 			if err != nil {
@@ -176,7 +177,7 @@ func (s *S3) Put(ctx context.Context, name string, data []byte) error {
 // explain names the cause of a failure in the user's terms.
 func (s *S3) explain(ctx context.Context, err error) error {
 	answer, answered := errors.AsType[smithy.APIError](err)
-	switch status := answerOf(err).StatusCode; {
+	switch status, _ := answerOf(err); {
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:
