@@ -56,7 +56,7 @@ func (r *planReader) blameOddSpace(source string) {
 	if blank == '\t' {
 		r.fail(nearest, "this line is indented with a tab; YAML takes only spaces")
 	} else {
-		r.fail(nearest, "this line has a no-break space or the like (%U), as text from a web page may; YAML takes only plain spaces", blank)
+		r.fail(nearest, "this line has a no-break space or the like (%U), as text from a web page may; only a plain space will do there", blank)
 	}
 }
 

@@ -43,7 +43,7 @@ func (f *fixture) unpacked(archive string) testkit.Tree {
 func TestImportTakesWhatArchiversWrite(t *testing.T) {
 	t.Parallel()
 	for _, command := range []string{
-		"tar -cf - *", "tar -czf - .", "tar -cjf - .", "tar -cJf - .", "tar --zstd -cf - .",
+		"tar -cf - *", "tar -czf - .", "tar -cjf - .", "tar -cJf - .", "tar --zstd -cf - .", "tar -cf - . | pzstd -c",
 		"tar -V label -cf - .", "tar --format=posix -V label -cf - .", "tar -g ../snapshot -cf - .", "zip -qry ../own.zip .; cat ../own.zip",
 	} {
 		t.Run(command, func(t *testing.T) {
@@ -78,15 +78,18 @@ func TestImportTakesACompressedArchiveThatIsPaddedWithZeros(t *testing.T) {
 
 func TestARollbackToAnIncrementalArchiveKeepsWhatThatDoesNotHold(t *testing.T) {
 	t.Parallel()
-	f, archive := archived(t, "sleep 0.05; tar -g ../snapshot -cf /dev/null .; sleep 0.05; echo new > sub/new; tar -g ../snapshot -cf - .")
-	want := f.Tree()
-	cp := f.imported(archive, fsdir.ImportOptions{})
-	require.Equal(t, 1, cp.Counts.Files)
+	for _, tar := range []string{"tar", "tar --format=posix"} {
+		tar += " -g ../snapshot -cf"
+		f, archive := archived(t, "sleep 0.05; "+tar+" /dev/null .; sleep 0.05; echo new > sub/new; "+tar+" - .")
+		want := f.Tree()
+		cp := f.imported(archive, fsdir.ImportOptions{})
+		require.Equal(t, 1, cp.Counts.Files)
 
-	f.Remove("sub/new")
-	_, err := f.h.Rollback(t.Context(), f.Path, cp.ID, fsdir.RollbackOptions{})
-	require.NoError(t, err)
-	require.Equal(t, want, f.Tree())
+		f.Remove("sub/new")
+		_, err := f.h.Rollback(t.Context(), f.Path, cp.ID, fsdir.RollbackOptions{})
+		require.NoError(t, err)
+		require.Equal(t, want, f.Tree())
+	}
 }
 
 func zipOf(t *testing.T, headers ...zip.FileHeader) string {
@@ -107,10 +110,12 @@ func TestImportReadsAZipFromWindowsAndRefusesOneItCannotVouchFor(t *testing.T) {
 	t.Parallel()
 	f := onDisk(t)
 	pipe := zip.FileHeader{Name: "pipe"}
-	pipe.SetMode(fs.ModeNamedPipe)
+	pipe.SetMode(fs.ModeNamedPipe | 0o644)
+	f.Write("pipe", "text")
 	archive := zipOf(t, zip.FileHeader{Name: `sub\`}, zip.FileHeader{Name: `sub\file`}, pipe)
 	f.Write("sub/file", "text")
 	require.Equal(t, f.Tree(), f.unpacked(archive))
+	require.Zero(t, f.imported(zipOf(t), fsdir.ImportOptions{}).Counts.Files)
 
 	f.requireRefused(strings.Replace(archive, "filetext", "filetest", 1), store.ErrInvalid, "checksum")
 	f.requireRefused(zipOf(t, zip.FileHeader{Name: `..\up`}), store.ErrInvalid, "leads out of the directory")

@@ -11,10 +11,12 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/ckpt/ckpt/cmd/ckpt/internal/hooks"
 	"github.com/ckpt/ckpt/cmd/ckpt/internal/thin"
 	"github.com/ckpt/ckpt/internal/storage/layout"
+	"github.com/ckpt/ckpt/internal/testkit"
 	"github.com/ckpt/ckpt/internal/worktree/watch"
 )
 
@@ -39,6 +41,10 @@ func (h *harness) until(done func() bool) {
 }
 
 func (h *harness) watcher() *watch.State { return watch.Find(layout.Store(h.store.Path), h.dir.Path) }
+
+func (h *harness) asAHookStartsIt() []string {
+	return []string{"watch", "--automatic", "--store", h.store.Path, "--dir", h.dir.Path}
+}
 
 func isRunning(pid int) bool {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
@@ -89,7 +95,7 @@ func TestAHookStartsOneWatcherThatHoldsNothing(t *testing.T) {
 		require.NotContains(t, target, h.outside().Path)
 	}
 	require.Contains(t, h.exits(0, "status").stderr, fmt.Sprintf("watcher: process %d, started by a hook, is watching 204 folders", pid))
-	require.Equal(t, 1, h.run("watch", "--automatic").code)
+	require.Equal(t, 1, h.run(h.asAHookStartsIt()...).code)
 	require.Equal(t, &watch.State{PID: pid, Automatic: true, Folders: 204}, decode[statusJSON](t, h.exits(0, "status", "--json")).Watcher)
 
 	chosen := h.startReady("watch")
@@ -170,7 +176,7 @@ func TestAStoppedOrKilledWatcherCostsAFullScan(t *testing.T) {
 	time.Sleep(100 * time.Millisecond) // for it to let go of its locks
 	require.NoError(t, syscall.Kill(pid, syscall.SIGSTOP))
 	require.True(t, h.scansInFull(func() { c.edit("busy/file", "2") }))
-	require.Contains(t, h.exits(0, "status").stderr, "is not watching, since it does not answer")
+	require.Contains(t, h.exits(0, "status").stderr, "started by a hook, is not watching, since it does not answer")
 
 	made := len(h.list())
 	require.NoError(t, syscall.Kill(pid, syscall.SIGCONT))
@@ -187,7 +193,7 @@ func TestAStoppedOrKilledWatcherCostsAFullScan(t *testing.T) {
 func TestTheWatcherLeavesMostWatchesToOthers(t *testing.T) {
 	h := newLargeHarness(t)
 	c := h.installForUser(claudeContract)
-	w := h.limited("max_inotify_watches", 512).start("watch", "--automatic")
+	w := h.limited("max_inotify_watches", 512).start(h.asAHookStartsIt()...)
 	defer w.wait()
 	defer w.signal(syscall.SIGTERM)
 	h.until(func() bool { return h.watcher() != nil && h.watcher().Trouble == "" })
@@ -267,6 +273,17 @@ func TestAHookThatTheWatcherKeepsWaitingAnswersInTimeOrTakesOver(t *testing.T) {
 	h.until(func() bool { return h.exits(0, "cat", "@", "busy/file").stdout == "late" })
 
 	c.shell("true")
+	h.dir.Write("busy/file", "woken")
+	release = h.lockDir()
+	go func(release func()) {
+		defer release()
+		h.untilAHookWaits()
+		_ = syscall.Kill(pid, syscall.SIGSTOP)
+	}(release)
+	c.send(c.after, call)
+	h.until(func() bool { return h.exits(0, "cat", "@", "busy/file").stdout == "woken" })
+
+	c.shell("true")
 	h.dir.Write("busy/file", "taken over")
 	release = h.lockDir()
 	go func() {
@@ -288,4 +305,23 @@ func TestAToolsHookThatFindsNoChangeCommitsNothing(t *testing.T) {
 	c.shell("true")
 	require.Equal(t, packs, h.store.Sub("packs").Tree())
 	require.Equal(t, database, h.store.Read("meta.db"))
+}
+
+func TestAWatcherMakesNoStoreAndLeavesWhatItCannotDoToTheHook(t *testing.T) {
+	h := newLargeHarness(t)
+	h.exits(1, h.asAHookStartsIt()...)
+	require.False(t, h.store.Exists("."))
+
+	c, pid := watchedTurn(h)
+	require.NoError(t, unix.Prlimit(pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 1 << 20, Max: 1 << 20}, nil))
+	c.edit("busy/file", testkit.Noise(1, 2<<20))
+	require.Empty(t, h.exits(0, "status").stdout)
+
+	h.dir.Write("../wide/0", "")
+	for i := range 8000 {
+		require.NoError(t, os.Symlink("0", h.dir.At(fmt.Sprint("../wide/link", i))))
+	}
+	require.NoError(t, os.Rename(h.dir.At("../wide"), h.dir.At("wide")))
+	_, taken := c.offer(eventFields{"hook_event_name": c.after, "cwd": h.dir.Path, "tool_name": "Bash"})
+	require.False(t, taken)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/oklog/ulid/v2"
@@ -46,7 +47,7 @@ agent's own tool calls changed for one prompt. It stores nothing.`,
 		return a.diff(ctx, refs, paths, f)
 	})
 	cmd.Flags().BoolVar(&f.stat, "stat", false, "only count each file's changed lines")
-	cmd.Flags().BoolVar(&f.nameStatus, "name-status", false, "only list the paths, each with A, M or D")
+	cmd.Flags().BoolVar(&f.nameStatus, "name-status", false, "only list the paths, each with A, M, D or, on a terminal, R")
 	cmd.Flags().BoolVar(&f.exitCode, "exit-code", false, "exit 1 if anything differs")
 	cmd.Flags().BoolVar(&f.outside, "outside", false, "also show the files outside the directory that the agent's edit tools changed")
 	cmd.Flags().BoolVar(&f.binary, "binary", false, "put binary files into the patch too, so that 'git apply' takes all of it")
@@ -56,13 +57,18 @@ agent's own tool calls changed for one prompt. It stores nothing.`,
 	return cmd
 }
 
-// diffArgs needs no '--' after a turn, which cannot be compared with anything.
+// diffArgs needs no '--' after a turn or a range, which cannot be compared with anything.
 func diffArgs(cmd *cobra.Command, args []string) (refs, paths []string) {
 	refs, paths = splitAtDash(cmd, args)
-	if len(refs) > 1 && workspace.IsTurn(refs[0]) && !strings.HasPrefix(refs[1], workspace.Head) {
+	if len(refs) > 1 && (isRange(refs[0]) || workspace.IsTurn(refs[0]) && !strings.HasPrefix(refs[1], workspace.Head)) {
 		return args[:1], args[1:]
 	}
 	return refs, paths
+}
+
+// isRange tells A..B from a path that leads upwards.
+func isRange(arg string) bool {
+	return strings.Contains(arg, "..") && !slices.Contains(strings.Split(arg, "/"), "..")
 }
 
 func splitAtDash(cmd *cobra.Command, args []string) (before, after []string) {
@@ -86,7 +92,7 @@ func (a *app) comparisonOf(ctx context.Context, refs []string) (comparison, erro
 	if len(refs) == 0 {
 		refs = []string{workspace.Head}
 	}
-	if len(refs) == 1 && strings.Contains(refs[0], "..") && !strings.HasPrefix(refs[0], "../") && !strings.Contains(refs[0], "/..") {
+	if len(refs) == 1 && isRange(refs[0]) {
 		between, err := a.workspace.ResolveRange(ctx, refs[0])
 		if err != nil {
 			return c, err

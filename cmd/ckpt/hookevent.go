@@ -50,11 +50,11 @@ func (a *app) recorder() (*hooks.Recorder, error) {
 	if err := a.open(); err != nil {
 		return nil, err
 	}
-	return new(a.openRecorder()), nil
+	return a.newRecorder(), nil
 }
 
-func (a *app) openRecorder() hooks.Recorder {
-	return hooks.Recorder{Finder: a.workspaces(), StoreFlag: a.storeFlagUnlessUsual()}
+func (a *app) newRecorder() *hooks.Recorder {
+	return &hooks.Recorder{Finder: a.workspaces(), StoreFlag: a.storeFlagUnlessUsual()}
 }
 
 // storeFlagUnlessUsual returns what a command that the user types needs in order to find this store.

@@ -41,8 +41,8 @@ the head. With --turns, list the prompts, and what the agent's own tool calls ch
 				return usagef("paths go after '--', and not with --all")
 			case (all || isRemote) && (turns || cmd.Flag("conversation").Changed || len(a.exclude) > 0):
 				return usagef("--turns, --conversation and --exclude go with neither --all nor --remote")
-			case opts.Follow && len(paths) == 0:
-				return usagef("--follow needs a PATH, after '--'")
+			case opts.Follow && (len(paths) == 0 || turns):
+				return usagef("--follow needs a PATH after '--', and does not go with --turns")
 			case cmd.Flag("limit").Changed && opts.Limit < 1:
 				return usagef("-n must be at least 1")
 			}
@@ -83,7 +83,6 @@ the head. With --turns, list the prompts, and what the agent's own tool calls ch
 	from.addTo(cmd, identityToDecrypt)
 	a.addExcludeFlag(cmd)
 	cmd.MarkFlagsMutuallyExclusive("turns", "label")
-	cmd.MarkFlagsMutuallyExclusive("turns", "follow")
 	return cmd
 }
 

@@ -65,7 +65,7 @@ func readKeys(flag, file string) (keys []string, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s %s: %w", flag, text.Name(file), vfs.Cause(err))
 	}
-	for line := range strings.Lines(string(text.Decode(content))) {
+	for line := range strings.Lines(strings.ReplaceAll(string(text.Decode(content)), "\r", "\n")) {
 		line = strings.TrimSpace(line)
 		if line != "" && !strings.HasPrefix(line, "#") {
 			keys = append(keys, line)

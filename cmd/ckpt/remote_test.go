@@ -106,6 +106,7 @@ func TestRemoteKeyFilesWorkAsUsersSaveThem(t *testing.T) {
 	for _, save := range []func(string) string{
 		func(line string) string { return "# created: today\n" + line + "\n" },
 		func(line string) string { return "\ufeff# a comment\r\n\r\n  " + line + " \r\n\r\n" },
+		func(line string) string { return "# an old Mac's\r" + line + "\r" },
 		func(line string) (utf16LE string) {
 			for _, unit := range utf16.Encode([]rune("\ufeff" + line + "\r\n")) {
 				utf16LE += string([]byte{byte(unit), byte(unit >> 8)})

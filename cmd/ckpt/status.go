@@ -23,6 +23,8 @@ type statusJSON struct {
 	Interrupted []agent.Interrupted `json:"interrupted"`
 	Plans       []agent.PlanStatus  `json:"plans"`
 	Watcher     *watch.State        `json:"watcher,omitempty"`
+	// WatchOff says that hooks start none.
+	WatchOff bool `json:"watch_off,omitempty"`
 }
 
 func (a *app) statusCommand() *cobra.Command {
@@ -47,7 +49,7 @@ func (a *app) status(ctx context.Context, opts fsdir.CompareOptions) error {
 	if err != nil {
 		return err
 	}
-	res := statusJSON{Location: a.workspace.Location, Head: head, CompareResult: changes, Watcher: a.workspace.Watcher()}
+	res := statusJSON{Location: a.workspace.Location, Head: head, CompareResult: changes, Watcher: a.workspace.Watcher(), WatchOff: hooks.WatchersAreOff()}
 	if err := a.findUnfinished(ctx, &res); err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 
 // otherNames are what other tools call ckpt's commands.
 var otherNames = map[string]string{
-	"save": "create", "commit": "create", "snapshot": "create", "checkpoint": "create", "backup": "create", "add": "create", "init": "create",
+	"save": "create", "commit": "create", "snapshot": "create", "checkpoint": "create", "backup": "create", "add": "create", "init": "create", "stash": "create",
 	"restore": "rollback", "reset": "rollback", "checkout": "rollback", "rewind": "rollback",
 	"log": "list", "history": "list", "snapshots": "list",
 	"rm": "discard", "remove": "discard", "delete": "discard", "forget": "discard", "drop": "discard",

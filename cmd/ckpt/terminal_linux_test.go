@@ -181,6 +181,7 @@ func TestOnATerminalAMovedFileIsARenameAndItsHistoryCanBeFollowed(t *testing.T) 
 
 	require.Equal(t, h.exits(0, "diff", "1", "2").stdout, h.exits(0, "diff", "1..2").stdout)
 	require.Equal(t, h.exits(0, "diff", "2", "3").stdout, h.exits(0, "diff", "2..").stdout)
+	require.Equal(t, "A\tother\n", h.exits(0, "diff", "1..3", "other", "--name-status").stdout)
 	require.Contains(t, h.exits(2, "diff", "2..1").stderr, "A is the earlier")
 }
 

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,7 +11,6 @@ import (
 	"github.com/ckpt/ckpt/cmd/ckpt/internal/hooks"
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/text"
-	"github.com/ckpt/ckpt/internal/platform/proc"
 	"github.com/ckpt/ckpt/internal/worktree/watch"
 )
 
@@ -54,12 +51,15 @@ the directory. Where it cannot watch at all, as on macOS or a network mount,
 			return nil
 		},
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.onDir(func(ctx context.Context, _ []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			if f.automatic {
-				return a.watchForHooks(ctx)
+				a.ran = true
+				return a.watchForHooks(cmd.Context())
 			}
-			return hintIf(a.watch(ctx, f), fsdir.ErrTooLarge, hintTooLarge)
-		}),
+			return a.onDir(func(ctx context.Context, _ []string) error {
+				return hintIf(a.watch(ctx, f), fsdir.ErrTooLarge, hintTooLarge)
+			})(cmd, args)
+		},
 	}
 	cmd.Flags().DurationVar(&f.saveAfter, "save-after", 0, "make a checkpoint now, and whenever changes have paused for `TIME`")
 	cmd.Flags().BoolVar(&f.force, "force", false, "go past the size limits")
@@ -68,38 +68,9 @@ the directory. Where it cannot watch at all, as on macOS or a network mount,
 	return cmd
 }
 
-func (a *app) resident() *hooks.Resident {
-	return &hooks.Resident{Recorder: a.openRecorder(), Dir: a.Dir}
-}
-
-// watchForHooks is the watcher that a hook starts.
-func (a *app) watchForHooks(ctx context.Context) error {
-	const idle = 30 * time.Minute
-	proc.CloseInherited()
-	binary, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	running, err := os.Stat("/proc/self/exe")
-	if err != nil {
-		return err
-	}
-	collectOnlyAtLimit()
-	w, err := a.workspace.Watch(false, watch.Config{Automatic: true, Sparing: true, Guest: a.resident().Serve})
-	if err != nil {
-		return err
-	}
-	defer w.Close()
-	debug.FreeOSMemory()
-	w.Linger(ctx, idle, func() bool {
-		installed, _ := os.Stat(binary)
-		return !os.SameFile(running, installed)
-	})
-	return nil
-}
-
 func (a *app) watch(ctx context.Context, f watchFlags) error {
-	w, err := a.workspace.Watch(f.force, watch.Config{Guest: a.resident().Serve})
+	resident := &hooks.Resident{Dir: a.Dir, Open: func() (*hooks.Recorder, error) { return a.newRecorder(), nil }}
+	w, err := a.workspace.Watch(f.force, watch.Config{Guest: resident.Serve})
 	if err != nil {
 		return err
 	}

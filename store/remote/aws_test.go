@@ -128,6 +128,17 @@ func TestAProfileNamesTheEndpointTheRegionAndAProgramForCredentials(t *testing.T
 	require.ErrorContains(t, err, "the AWS credentials cannot be had")
 }
 
+func TestKeysAndAnEndpointAreEnoughWhateverTheProfileSays(t *testing.T) {
+	p, s := pushedToS3(t)
+	for profiles, setting := range map[string]string{
+		"": "AWS_PROFILE=gone",
+		"[default]\nrole_arn = arn:aws:iam::1:role/a\nsource_profile = gone": "AWS_PROFILE=",
+		"[default]\nuse_dualstack_endpoint = true\nuse_fips_endpoint = true": "AWS_REGION=my_region",
+	} {
+		require.NoError(t, listWith(t, p, remote.S3Options{}, profiles, append(s.Env(), setting)...), profiles)
+	}
+}
+
 // credentialService plays STS and the metadata services, and counts the requests to the latter.
 func credentialService(t *testing.T, s *s3test.Server) (url string, asked *atomic.Int64) {
 	asked = new(atomic.Int64)
@@ -162,10 +173,11 @@ func TestAProfileAssumesARoleAndAsksNoMetadataServiceUnlessTold(t *testing.T) {
 	otherKeys := []string{"AWS_ACCESS_KEY_ID=other", "AWS_SECRET_ACCESS_KEY=other"}
 	list := func(told bool, profiles string, settings ...string) error {
 		return listWith(t, p, remote.S3Options{Endpoint: s.URL, InstanceRole: told}, profiles,
-			append(settings, "AWS_ENDPOINT_URL_STS="+service, "AWS_EC2_METADATA_SERVICE_ENDPOINT="+service)...)
+			append(settings, "AWS_ENDPOINT_URL="+service, "AWS_EC2_METADATA_SERVICE_ENDPOINT="+service)...)
 	}
 	require.NoError(t, list(false, role+"source_profile = me\n[profile me]\naws_access_key_id = mine\naws_secret_access_key = mine"))
 	require.NoError(t, list(true, "", append(otherKeys, "AWS_ROLE_ARN=arn:aws:iam::1:role/backup", "AWS_WEB_IDENTITY_TOKEN_FILE="+tokens.At("token"))...))
+	require.NoError(t, list(false, role+"web_identity_token_file = "+tokens.At("token")))
 	require.Zero(t, asked.Load())
 
 	for name, c := range map[string]struct {

@@ -85,7 +85,7 @@ func parseKeys(recipients, identities []string) (*keys, error) {
 }
 
 func isSSHKey(text string) bool {
-	return slices.ContainsFunc([]string{"ssh-", "ecdsa-sha2-", "sk-"}, func(kind string) bool { return strings.HasPrefix(text, kind) })
+	return slices.ContainsFunc([]string{"ssh-", "ecdsa-sha2-", "sk-", "-----BEGIN OPENSSH", "---- BEGIN SSH2"}, func(kind string) bool { return strings.HasPrefix(text, kind) })
 }
 
 // appendEncrypted appends data as an age file, or with no recipients as it is.

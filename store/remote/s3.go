@@ -1,10 +1,7 @@
 package remote
 
 import (
-	"bytes"
 	"cmp"
-	"context"
-	"fmt"
 	"io/fs"
 	"os"
 	"slices"
@@ -18,10 +15,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
-	"github.com/aws/smithy-go/logging"
 
 	"github.com/ckpt/ckpt/internal/base/errs"
-	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/store/remote/internal/bucket"
 )
 
@@ -50,47 +45,15 @@ func (o *S3Options) open(bucketAndPrefix string) (*bucket.S3, error) {
 	if err != nil {
 		return nil, errs.New(errs.ErrInvalid, "read the AWS variables: %w", err)
 	}
-	cfg, err := o.load(&env)
+	cfg, err := o.configuration(&env)
 	if err != nil {
-		return nil, fmt.Errorf("read the AWS profile %q: %w", cmp.Or(env.SharedConfigProfile, "default"), err)
+		return nil, err
 	}
 	cfg.Credentials, err = o.credentials(cfg, &env)
 	if err != nil {
 		return nil, err
 	}
 	return bucket.NewS3(cfg, o.Endpoint, name, prefix)
-}
-
-// load makes no request.
-func (o *S3Options) load(env *config.EnvConfig) (aws.Config, error) {
-	settings, done := withoutMark(cmp.Or(env.SharedConfigFile, config.DefaultSharedConfigFilename()))
-	defer done()
-	secrets, done := withoutMark(cmp.Or(env.SharedCredentialsFile, config.DefaultSharedCredentialsFilename()))
-	defer done()
-	return config.LoadDefaultConfig(context.Background(),
-		config.WithSharedConfigFiles([]string{settings}), config.WithSharedCredentialsFiles([]string{secrets}),
-		config.WithRegion(o.Region), config.WithDefaultRegion("us-east-1"),
-		config.WithDefaultsMode(aws.DefaultsModeLegacy), // "auto" would ask the metadata service
-		config.WithHTTPClient(bucket.HTTPClient()), config.WithLogger(logging.Nop{}))
-}
-
-// withoutMark returns a path at which the SDK, which knows no byte order mark, can read a file once. It is a pipe, so that
-// no secret is copied to a disk.
-func withoutMark(path string) (readable string, done func()) {
-	content, _ := os.ReadFile(path)
-	plain := text.Decode(content)
-	if bytes.Equal(plain, content) {
-		return path, func() {}
-	}
-	out, in, err := os.Pipe()
-	if err != nil {
-		return path, func() {}
-	}
-	go func() {
-		_, _ = in.Write(plain)
-		_ = in.Close()
-	}()
-	return fmt.Sprint("/dev/fd/", out.Fd()), func() { _ = out.Close() }
 }
 
 // credentials returns nil if there are none. It keeps the SDK from its last resort, a metadata service.

@@ -34,6 +34,12 @@ func formatOf(ctx context.Context, start []byte, window uint64) archives.Format 
 		return nil
 	}
 	bounded := archives.Zstd{DecoderOptions: []zstd.DOption{zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(window)}}
+	switch { // marks that the library does not know
+	case bytes.HasPrefix(start, []byte("\x50\x2a\x4d\x18")): // a frame to skip, as pzstd begins
+		return bounded
+	case bytes.HasPrefix(start, []byte("PK\x05\x06")): // no entries
+		return archives.Zip{}
+	}
 	for _, format := range []archives.Format{archives.Gz{}, bounded, archives.Xz{}, archives.Bz2{}, archives.Zip{}} {
 		if found, _ := format.Match(ctx, "", bytes.NewReader(start)); found.ByStream {
 			return format

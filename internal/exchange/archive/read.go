@@ -181,6 +181,8 @@ func (r *reader) entry(h *tar.Header, content io.Reader) error {
 	case n == nil || twin != nil:
 	case h.Typeflag == typeListing:
 		err = r.leaveOutUnchanged(h, content)
+	case n.entry.Type == object.Folder:
+		err = r.leaveOutUnchanged(h, strings.NewReader(h.PAXRecords["GNU.dumpdir"]))
 	case n.entry.Type == object.File:
 		n.entry.ID, err = r.splitter.Split(stream{content}, h.Size, r.put)
 	}

@@ -67,7 +67,7 @@ func (r *reader) zipEntry(file archives.FileInfo) error {
 		h.Typeflag = tar.TypeDir
 	case file.Mode()&fs.ModeSymlink != 0:
 		h.Typeflag = tar.TypeSymlink
-	case file.Mode().IsRegular():
+	case file.Mode().IsRegular() || h.Size > 0: // what zip has read from a pipe has the pipe's type
 		h.Typeflag = tar.TypeReg
 	default:
 		h.Typeflag = tar.TypeFifo

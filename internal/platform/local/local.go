@@ -86,6 +86,13 @@ func (c *Conn) Await(patience time.Duration) bool {
 	return true
 }
 
+// Wake has a peer that is stopped go on.
+func (c *Conn) Wake() {
+	if isStopped(c.Peer) {
+		_ = syscall.Kill(c.Peer, syscall.SIGCONT)
+	}
+}
+
 // Receive returns the next message, if that comes within Patience.
 func (c *Conn) Receive() ([]byte, error) {
 	var header [headerSize]byte

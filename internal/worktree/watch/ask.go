@@ -15,6 +15,7 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/sys"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/layout"
+	"github.com/ckpt/ckpt/internal/storage/lock"
 )
 
 // The kinds of visit, each of which begins with its kind as a message.
@@ -114,6 +115,7 @@ func Find(store layout.Store, dir string) *State {
 	var state State
 	if answer, err := conn.Receive(); err != nil || json.Unmarshal(answer, &state) != nil {
 		state.Trouble = "it does not answer"
+		state.Automatic = !lock.Held(lockFile(store, dir))
 	}
 	state.PID = conn.Peer
 	return &state

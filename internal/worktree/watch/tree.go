@@ -46,7 +46,7 @@ type tree struct {
 	epoch   string
 	clock   uint64
 	doubted uint64
-	// unreported counts the folders that have changed since the last answer, or is huge if that no longer holds.
+	// unreported guesses at how many entries have changed since the last answer, or is huge if that no longer holds.
 	unreported int
 	stirred    bool // something has changed that a checkpoint would hold
 }
@@ -67,9 +67,7 @@ type folder struct {
 // entry of the folder may have.
 func (t *tree) touch(f *folder, name string) {
 	const maxNames = 64
-	if f.changed != t.clock {
-		t.unreported++
-	}
+	t.unreported++
 	f.changed = t.clock
 	if name == "" || len(f.names) == maxNames {
 		f.blurred = t.clock
@@ -188,6 +186,8 @@ func (t *tree) regrow() {
 
 // uproot takes a folder and all below it out of the tree, and adds them to old.
 func (t *tree) uproot(f *folder, old []*folder) []*folder {
+	const usualEntries = 16
+	t.unreported += usualEntries
 	delete(t.folders, f.path)
 	for _, child := range f.children {
 		old = t.uproot(child, old)
@@ -297,6 +297,7 @@ func (t *tree) grow(d sys.Dir, f *folder, depth int) error {
 		earlier.watch = 0
 		t.touch(earlier, "")
 	}
+	t.unreported += len(names)
 	f.watch = watch
 	t.watches[watch] = f
 	if slices.Contains(names, rules.FileName) {

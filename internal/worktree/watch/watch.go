@@ -103,10 +103,14 @@ func (w *Watcher) listen() (err error) {
 		if !errors.Is(err, local.ErrTaken) {
 			return err
 		}
-		if w.config.Automatic || time.Since(began) > patience {
+		if w.config.Automatic {
 			return ErrWatched
 		}
+		if time.Since(began) > patience {
+			return errors.New("the watcher that a hook has started does not end; 'ckpt status' names its process")
+		}
 		if conn, err := visit(w.store, w.tree.dir, askToEnd); err == nil {
+			conn.Wake()
 			conn.Close()
 		}
 	}
@@ -138,9 +142,9 @@ func (w *Watcher) State() (folders int, err error) {
 	return len(w.tree.watches), w.tree.failure
 }
 
-// Calm reports whether a step's scan would now have at most some folders to look at, as far as the watcher can tell.
-func (w *Watcher) Calm(folders int) (calm bool) {
-	w.withSight(func(t *tree) { calm = t.failure == nil && t.unreported <= folders })
+// Calm reports whether a step's scan would now have at most some changes to look at, as far as the watcher can tell.
+func (w *Watcher) Calm(changes int) (calm bool) {
+	w.withSight(func(t *tree) { calm = t.failure == nil && t.unreported <= changes })
 	return calm
 }
 

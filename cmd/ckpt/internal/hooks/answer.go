@@ -72,6 +72,7 @@ func awaitWatcher(ctx context.Context, watcher *local.Conn) (reply Reply, answer
 		if ctx.Err() != nil {
 			return forUser(InBackground).Reply(Call{}), true
 		}
+		watcher.Wake() // it has the locks, so nobody else could do the work
 	}
 	answer, err := watcher.Receive()
 	answered = err == nil && json.Unmarshal(answer, &reply) == nil
@@ -108,6 +109,7 @@ func recordHere(ctx context.Context, call Call, open func() (*Recorder, error)) 
 				return err
 			}
 			recorder.hasty = true
+			recorder.leaves = func() bool { return ctx.Err() != nil }
 			recorder.slow = giveUp
 			recorder.tell = func(said Notices) bool {
 				told <- said

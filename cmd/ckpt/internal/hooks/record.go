@@ -30,8 +30,10 @@ type Recorder struct {
 	// StoreFlag is what a command needs to find the store, if anything.
 	StoreFlag string
 
-	// hasty leaves a call untouched and unanswered if it is likely to take long, or its context ends.
+	// hasty leaves a call untouched and unanswered if it is likely to take long.
 	hasty bool
+	// leaves, if set, reports whether to do so with one that has failed: another process will try it.
+	leaves func() bool
 	// slow is called if a call has to wait for an earlier one that has outlasted its agent's patience.
 	slow func()
 	// tell answers a call, and reports whether anyone was still listening. If not,
@@ -55,9 +57,9 @@ func (r *Recorder) Record(ctx context.Context, c Call) {
 	at, err := r.locate(ctx, c)
 	switch {
 	case err != nil && at != nil:
-		r.fail(ctx, c, at.Dir, err)
+		r.fail(c, at.Dir, err)
 	case err != nil:
-		r.fail(ctx, c, "", err)
+		r.fail(c, "", err)
 	case r.hasty && (c.endsTurn() && pruneIsDue(r.Store) || isFirst(ctx, at)):
 	default:
 		r.recordAt(ctx, at, c)
@@ -70,10 +72,10 @@ func isFirst(ctx context.Context, at *workspace.Workspace) bool {
 	return errors.Is(err, store.ErrNotFound)
 }
 
-func (r *Recorder) givesUp(ctx context.Context) bool { return r.hasty && ctx.Err() != nil }
+func (r *Recorder) givesUp() bool { return r.leaves != nil && r.leaves() }
 
-func (r *Recorder) fail(ctx context.Context, c Call, dir string, err error) {
-	if !r.givesUp(ctx) {
+func (r *Recorder) fail(c Call, dir string, err error) {
+	if !r.givesUp() {
 		notebook(r.Store).fired(c.Agent, dir, err)
 		r.tell(failureOnce(c, err))
 	}
@@ -84,7 +86,7 @@ func (r *Recorder) recordAt(ctx context.Context, at *workspace.Workspace, c Call
 	c.Conversation = notes.conversationOf(c)
 	release, err := r.lockCalls(ctx, notes, at.Dir)
 	if err != nil {
-		r.fail(ctx, c, at.Dir, err)
+		r.fail(c, at.Dir, err)
 		return
 	}
 	defer release()
@@ -95,7 +97,7 @@ func (r *Recorder) recordAt(ctx context.Context, at *workspace.Workspace, c Call
 		return
 	}
 	said, err := r.checkpoint(ctx, at, c, &state)
-	if err != nil && r.givesUp(ctx) {
+	if err != nil && r.givesUp() {
 		return
 	}
 	notes.endTurn(c)

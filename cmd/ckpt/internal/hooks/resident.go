@@ -33,6 +33,9 @@ func (r *Recorder) startWatcher(dir string) {
 		return
 	}
 	cmd := exec.Command(binary, "watch", "--automatic", "--store="+r.Store.Path(), "--dir="+dir)
+	if filepath.IsAbs(os.Args[0]) {
+		cmd.Args[0] = os.Args[0] // which may be a symlink, and come to lead to another binary
+	}
 	cmd.Dir = "/"
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if cmd.Start() == nil {
@@ -42,8 +45,9 @@ func (r *Recorder) startWatcher(dir string) {
 
 // Resident is a watcher's part in the hooks of its directory: it does the work for the thin client.
 type Resident struct {
-	Recorder Recorder
-	Dir      string
+	// Open is called for each event.
+	Open func() (*Recorder, error)
+	Dir  string
 
 	paused, stopped *time.Timer
 	once            sync.Once
@@ -54,18 +58,23 @@ var sharedVariables = []string{"HOME", "XDG_STATE_HOME", "CKPT_STORE", patienceV
 
 // Serve is a watch.Config.Guest. It turns down what it would not do just as the hook itself, and what would make it grow large.
 func (res *Resident) Serve(w *watch.Watcher, kind string, conn *local.Conn) {
-	const manyFolders = 256
+	const manyChanges = 8000
 	ctx := context.Background() // the hook may be gone by the time that this process is asked to end
-	r := res.Recorder
+	if kind != thin.Kind || !isTwin(conn.Peer) {
+		return
+	}
+	r, err := res.Open()
+	if err != nil {
+		return
+	}
 	c, ok := r.receiveCall(conn)
-	if kind != thin.Kind || !ok || !isTwin(conn.Peer) {
+	if !ok {
 		return
 	}
 	var at *workspace.Workspace
 	if c.Moment != "" {
-		var err error
 		at, err = r.locate(ctx, c)
-		if err != nil || at.Dir != res.Dir || at.Handler != fsdir.Name || !c.isStep() || !w.Calm(manyFolders) {
+		if err != nil || at.Dir != res.Dir || at.Handler != fsdir.Name || !c.isStep() || !w.Calm(manyChanges) {
 			return
 		}
 	}
@@ -73,7 +82,10 @@ func (res *Resident) Serve(w *watch.Watcher, kind string, conn *local.Conn) {
 	if _, err := conn.Receive(); err != nil {
 		return
 	}
+	// What fails here may be down to this process, which has the limits of the hook that started it.
+	r.leaves = func() bool { return !conn.Await(0) }
 	r.answerOnce(func(said Notices) error {
+		r.leaves = nil
 		reply, _ := json.Marshal(said.Reply(c))
 		return conn.Send(append(reply, '\n'))
 	})

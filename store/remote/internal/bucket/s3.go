@@ -29,6 +29,9 @@ import (
 	"github.com/ckpt/ckpt/internal/base/errs"
 )
 
+// DefaultRegion is the one to sign for until another is known.
+const DefaultRegion = "us-east-1"
+
 const (
 	// The SDK repeats a request that fails, but not one whose answer breaks off.
 	requestTries = 6
@@ -61,6 +64,10 @@ func NewS3(cfg aws.Config, endpoint, bucket, prefix string) (*S3, error) {
 		}
 		s.host, err = hostOf(aws.ToString(o.BaseEndpoint))
 		o.UsePathStyle = !strings.HasSuffix(s.host, ".amazonaws.com") && !strings.HasSuffix(s.host, ".aliyuncs.com")
+		if o.BaseEndpoint != nil { // which the SDK would refuse beside these
+			o.EndpointOptions.UseDualStackEndpoint = aws.DualStackEndpointStateDisabled
+			o.EndpointOptions.UseFIPSEndpoint = aws.FIPSEndpointStateDisabled
+		}
 		o.HTTPClient = s.http
 		o.Retryer = retry.NewStandard(func(r *retry.StandardOptions) {
 			r.MaxAttempts = requestTries
@@ -94,7 +101,13 @@ func (s *S3) call(ctx context.Context, request func(inRegion func(*s3.Options)) 
 		}
 	}
 	region := *s.region.Load()
-	inRegion := func(o *s3.Options) { o.Region = region }
+	inRegion := func(o *s3.Options) {
+		o.Region = region
+		if o.BaseEndpoint != nil { // whose region need not be fit for a host's name
+			o.Region = DefaultRegion
+			s3.WithSigV4SigningRegion(region)(o)
+		}
+	}
 	err := request(inRegion)
 	if _, right := answerOf(err); right != "" && right != region {
 		region = right
