@@ -269,7 +269,9 @@ func TestAHookThatTheWatcherKeepsWaitingAnswersInTimeOrTakesOver(t *testing.T) {
 	h.dir.Write("busy/file", "late")
 	release := h.lockDir()
 	require.Contains(t, c.send(c.after, call), hooks.InBackground)
+	require.NoError(t, syscall.Kill(pid, syscall.SIGSTOP))
 	release()
+	c.send(c.after, call)
 	h.until(func() bool { return h.exits(0, "cat", "@", "busy/file").stdout == "late" })
 
 	c.shell("true")

@@ -86,12 +86,8 @@ func (c *Conn) Await(patience time.Duration) bool {
 	return true
 }
 
-// Wake has a peer that is stopped go on.
-func (c *Conn) Wake() {
-	if isStopped(c.Peer) {
-		_ = syscall.Kill(c.Peer, syscall.SIGCONT)
-	}
-}
+// Wake has a peer that is stopped go on, and reports whether it was.
+func (c *Conn) Wake() bool { return isStopped(c.Peer) && syscall.Kill(c.Peer, syscall.SIGCONT) == nil }
 
 // Receive returns the next message, if that comes within Patience.
 func (c *Conn) Receive() ([]byte, error) {

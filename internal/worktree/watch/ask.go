@@ -121,6 +121,16 @@ func Find(store layout.Store, dir string) *State {
 	return &state
 }
 
+// Wake has a directory's watcher go on if it is stopped, and reports whether it was.
+func Wake(store layout.Store, dir string) bool {
+	conn, err := visit(store, dir, askState)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	return conn.Wake()
+}
+
 // openIn returns the files of dir that are open for writing, by whichever way.
 func openIn(fsys afero.Fs, dir string) (paths []string) {
 	var root sys.Stat

@@ -14,11 +14,13 @@ import (
 
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/engine"
+	"github.com/ckpt/ckpt/internal/storage/layout"
 	"github.com/ckpt/ckpt/internal/storage/lock"
 	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/internal/workspace/agents"
 	"github.com/ckpt/ckpt/internal/worktree/git"
 	"github.com/ckpt/ckpt/internal/worktree/scan"
+	"github.com/ckpt/ckpt/internal/worktree/watch"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -205,8 +207,11 @@ func (r *Recorder) lockCalls(ctx context.Context, notes notes, dir string) (lock
 		return nil, err
 	}
 	path := notes.path(dir, "lock")
-	if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) > patience() && lock.Busy(path) {
-		r.slow()
+	if lock.Busy(path) {
+		woken := watch.Wake(layout.Store(r.Store.Path()), dir) // it may be the holder
+		if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) > patience() && !woken {
+			r.slow()
+		}
 	}
 	release, err := lock.Acquire(ctx, path, lock.Exclusive)
 	if now := time.Now(); err == nil {

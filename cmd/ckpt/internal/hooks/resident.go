@@ -6,13 +6,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/ckpt/ckpt/cmd/ckpt/internal/thin"
@@ -28,16 +26,11 @@ func WatchersAreOff() bool { return os.Getenv(thin.Off) == "0" }
 
 // startWatcher does not wait for it. If it fails, scans stay full ones.
 func (r *Recorder) startWatcher(dir string) {
-	binary, err := os.Executable()
+	cmd, err := detached("watch", "--automatic", "--store="+r.Store.Path(), "--dir="+dir)
 	if err != nil {
 		return
 	}
-	cmd := exec.Command(binary, "watch", "--automatic", "--store="+r.Store.Path(), "--dir="+dir)
-	if filepath.IsAbs(os.Args[0]) {
-		cmd.Args[0] = os.Args[0] // which may be a symlink, and come to lead to another binary
-	}
 	cmd.Dir = "/"
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if cmd.Start() == nil {
 		_ = cmd.Process.Release()
 	}

@@ -9,19 +9,29 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 
 	"github.com/ckpt/ckpt/internal/platform/proc"
 )
 
+// detached returns a command for this program again, in a session of its own.
+func detached(args ...string) (*exec.Cmd, error) {
+	binary, err := os.Executable()
+	cmd := exec.Command(binary, args...)
+	if filepath.IsAbs(os.Args[0]) {
+		cmd.Args[0] = os.Args[0] // which may be a symlink, and come to lead to another binary
+	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	return cmd, err
+}
+
 // askWorker starts one, and waits for its notices until ctx ends.
 func askWorker(ctx context.Context, call Call, workerArgs []string) (said Notices, err error) {
-	binary, err := os.Executable()
+	cmd, err := detached(workerArgs...)
 	if err != nil {
 		return said, err
 	}
-	cmd := exec.Command(binary, workerArgs...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	in, err := cmd.StdinPipe()
 	if err != nil {
 		return said, err
