@@ -58,10 +58,11 @@ func (c *conversation) awaitWatcher() int {
 		found = c.h.watcher()
 		return found != nil && found.Trouble == ""
 	})
+	process, err := os.FindProcess(found.PID) // a handle, since another process may come to have that id
+	require.NoError(c.h.t, err)
 	c.h.t.Cleanup(func() {
-		for isRunning(found.PID) {
-			_ = syscall.Kill(found.PID, syscall.SIGCONT)
-			_ = syscall.Kill(found.PID, syscall.SIGTERM)
+		for process.Signal(syscall.SIGCONT) == nil && isRunning(found.PID) {
+			_ = process.Signal(syscall.SIGTERM)
 			time.Sleep(20 * time.Millisecond)
 		}
 	})
@@ -265,14 +266,20 @@ func TestAHookThatTheWatcherKeepsWaitingAnswersInTimeOrTakesOver(t *testing.T) {
 	c.send(c.prompt, nil)
 	pid := c.awaitWatcher()
 	call := eventFields{"tool_name": "Bash"}
+	// A hook may have given up before the watcher was stopped.
+	sendUntilSaved := func(content string) {
+		h.until(func() bool {
+			c.send(c.after, call)
+			return h.exits(0, "cat", "@", "busy/file").stdout == content
+		})
+	}
 
 	h.dir.Write("busy/file", "late")
 	release := h.lockDir()
 	require.Contains(t, c.send(c.after, call), hooks.InBackground)
 	require.NoError(t, syscall.Kill(pid, syscall.SIGSTOP))
 	release()
-	c.send(c.after, call)
-	h.until(func() bool { return h.exits(0, "cat", "@", "busy/file").stdout == "late" })
+	sendUntilSaved("late")
 
 	c.shell("true")
 	h.dir.Write("busy/file", "woken")
@@ -282,8 +289,7 @@ func TestAHookThatTheWatcherKeepsWaitingAnswersInTimeOrTakesOver(t *testing.T) {
 		h.untilAHookWaits()
 		_ = syscall.Kill(pid, syscall.SIGSTOP)
 	}(release)
-	c.send(c.after, call)
-	h.until(func() bool { return h.exits(0, "cat", "@", "busy/file").stdout == "woken" })
+	sendUntilSaved("woken")
 
 	c.shell("true")
 	h.dir.Write("busy/file", "taken over")
