@@ -155,16 +155,25 @@ func TestTheWatcherEndsWithWhatItServes(t *testing.T) {
 		"directory": func(h *harness) { h.dir.Remove(".") },
 		"store":     func(h *harness) { h.store.Remove(".") },
 		"binary":    func(h *harness) { h.outside().Remove("ckpt"); h.outside().Write("ckpt", "") },
+		"symlink":   func(h *harness) { h.outside().Remove("link"); h.outside().Write("link", "") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := newLargeHarness(t)
-			if name == "binary" {
+			switch name {
+			case "binary":
 				binary, err := exec.LookPath("ckpt")
 				require.NoError(t, err)
 				h.program = h.outside().At("ckpt")
 				require.NoError(t, exec.CommandContext(h.ctx, "cp", binary, h.program).Run())
+			case "symlink":
+				h.withoutRaceDetector() // the tests' own binary forgets the path that it was started by
+				require.NoError(t, os.Symlink(h.program, h.outside().At("link")))
+				h.program = h.outside().At("link")
 			}
-			_, pid := watchedTurn(h)
+			c, pid := watchedTurn(h)
+			require.Equal(t, name == "symlink", strings.Contains(c.settings, h.outside().At("link")))
+			time.Sleep(watch.LingerCheck + time.Second)
+			require.NotNil(t, h.watcher(), "it stays while all is there")
 			remove(h)
 			h.until(func() bool { return !isRunning(pid) })
 		})
@@ -268,10 +277,13 @@ func TestAHookThatTheWatcherKeepsWaitingAnswersInTimeOrTakesOver(t *testing.T) {
 	call := eventFields{"tool_name": "Bash"}
 	// A hook may have given up before the watcher was stopped.
 	sendUntilSaved := func(content string) {
-		h.until(func() bool {
-			c.send(c.after, call)
-			return h.exits(0, "cat", "@", "busy/file").stdout == content
-		})
+		for range 5 {
+			if c.send(c.after, call) == "" {
+				break
+			}
+		}
+		require.Equal(t, content, h.exits(0, "cat", "@", "busy/file").stdout)
+		require.Equal(t, pid, h.watcher().PID)
 	}
 
 	h.dir.Write("busy/file", "late")

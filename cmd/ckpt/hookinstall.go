@@ -13,13 +13,14 @@ import (
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/platform/proc"
 	"github.com/ckpt/ckpt/internal/workspace/agents"
 )
 
 const hintUntried = "these hooks follow its documentation, and have not been tried against the program itself; check them with 'ckpt hook status'"
 
 func (a *app) program() (hooks.Program, error) {
-	binary, err := os.Executable()
+	binary, err := proc.Self()
 	return hooks.Program{Binary: binary, Store: a.store.Path()}, err
 }
 

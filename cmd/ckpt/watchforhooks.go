@@ -22,6 +22,10 @@ func (a *app) watchForHooks(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	self, err := proc.Self()
+	if err != nil {
+		return err
+	}
 	collectOnlyAtLimit()
 	open := sync.OnceValue(a.open)
 	resident := &hooks.Resident{Dir: a.dirFlag, Open: func() (*hooks.Recorder, error) {
@@ -37,7 +41,7 @@ func (a *app) watchForHooks(ctx context.Context) error {
 	defer w.Close()
 	debug.FreeOSMemory()
 	w.Linger(ctx, idle, func() bool {
-		installed, _ := os.Stat(os.Args[0])
+		installed, _ := os.Stat(self)
 		return !os.SameFile(running, installed)
 	})
 	return nil

@@ -12,13 +12,17 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 )
 
-// No event tells of the directory itself being replaced, so it is looked at this often.
-const checkEvery = time.Second
+const (
+	// No event tells of the directory itself being replaced, so it is looked at this often.
+	checkEvery = time.Second
+	// LingerCheck is how often an automatic watcher looks whether it should end.
+	LingerCheck = 2 * time.Second
+)
 
 // Linger lets an automatic watcher work until ctx ends, nobody has asked it for some time, its directory
 // or store is gone, one that is chosen comes, or obsolete says so.
 func (w *Watcher) Linger(ctx context.Context, idle time.Duration, obsolete func() bool) {
-	check := time.NewTicker(min(2*checkEvery, idle))
+	check := time.NewTicker(min(LingerCheck, idle))
 	defer check.Stop()
 	for {
 		select {

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"path/filepath"
 	"syscall"
 
 	"github.com/ckpt/ckpt/internal/platform/proc"
@@ -17,13 +16,13 @@ import (
 
 // detached returns a command for this program again, in a session of its own.
 func detached(args ...string) (*exec.Cmd, error) {
-	binary, err := os.Executable()
-	cmd := exec.Command(binary, args...)
-	if filepath.IsAbs(os.Args[0]) {
-		cmd.Args[0] = os.Args[0] // which may be a symlink, and come to lead to another binary
+	self, err := proc.Self()
+	if err != nil {
+		return nil, err
 	}
+	cmd := exec.Command(self, args...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	return cmd, err
+	return cmd, nil
 }
 
 // askWorker starts one, and waits for its notices until ctx ends.
