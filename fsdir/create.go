@@ -103,6 +103,7 @@ func (op *operation) create(ctx context.Context, opts CreateOptions) (id ulid.UL
 	if !isNew && len(opts.Tags) == 0 && op.dir.MissingSince.IsZero() {
 		update = nil // the history stays as it is
 	}
+	op.forest.Clear() // to make room for the transaction, which is the peak of a large checkpoint's memory
 	if err := now.commit(ctx, update, extra.Changes(op.dir.ID, head)...); err != nil {
 		return id, err
 	}

@@ -122,3 +122,9 @@ func TestImportReadsAZipFromWindowsAndRefusesOneItCannotVouchFor(t *testing.T) {
 	f.requireRefused(zipOf(t, zip.FileHeader{Name: "a", Flags: 1}), store.ErrInvalid, "is encrypted")
 	f.requireRefused(zipOf(t, zip.FileHeader{Name: "a", Method: 14}), store.ErrInvalid, "another method")
 }
+
+func TestImportKeepsAnEmptyFileThatZipHasReadFromAPipe(t *testing.T) {
+	t.Parallel()
+	f, archive := archived(t, "true | zip -q ../own.zip -; cat ../own.zip")
+	require.Equal(t, 1, f.imported(archive, fsdir.ImportOptions{}).Counts.Files)
+}

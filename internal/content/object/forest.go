@@ -49,6 +49,14 @@ func (f *Forest) AddCoded(id ID, tree Coded) {
 	f.coded[id] = tree
 }
 
+// Clear lets go of all trees. Those that are wanted again must be in the store by then.
+func (f *Forest) Clear() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	clear(f.trees)
+	clear(f.coded)
+}
+
 func (f *Forest) known(id ID) (Tree, bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -67,10 +67,11 @@ func (r *reader) zipEntry(file archives.FileInfo) error {
 		h.Typeflag = tar.TypeDir
 	case file.Mode()&fs.ModeSymlink != 0:
 		h.Typeflag = tar.TypeSymlink
-	case file.Mode().IsRegular() || h.Size > 0: // what zip has read from a pipe has the pipe's type
+	default: // what zip has read from a pipe or a device has that type
 		h.Typeflag = tar.TypeReg
-	default:
-		h.Typeflag = tar.TypeFifo
+	}
+	if isFolder {
+		return r.entry(h, strings.NewReader(""))
 	}
 	content, err := file.Open()
 	if err != nil {

@@ -11,7 +11,11 @@ import (
 	"github.com/ckpt/ckpt/internal/storage/meta"
 )
 
-const heldBackBytes = 2 << 20
+// How much a sink holds back at most.
+const (
+	heldBackBytes   = 2 << 20
+	heldBackObjects = 4096
+)
 
 // Sink is one goroutine's way into a Writer. It holds objects back until one
 // transaction can tell for many of them whether the store has them already.
@@ -50,7 +54,7 @@ func (s *Sink) holdBack(ctx context.Context, id object.ID, data []byte, alone bo
 	s.data = append(s.data, data...)
 	s.ids = append(s.ids, id)
 	s.held = append(s.held, heldBack{len(s.data), alone})
-	if len(s.data) < heldBackBytes {
+	if len(s.data) < heldBackBytes && len(s.ids) < heldBackObjects {
 		return nil
 	}
 	return s.sift(ctx)

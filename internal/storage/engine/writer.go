@@ -42,7 +42,8 @@ type Writer struct {
 	file    afero.File // of the last of packs, while that is open
 	pack    *pack.Writer
 	packs   []meta.Pack
-	id      ulid.ULID // in the names of its temporary files
+	full    errgroup.Group // syncs each pack that is full, while the next is written
+	id      ulid.ULID      // in the names of its temporary files
 	alive   lock.Release
 	swept   bool // it has looked for what dead writers left
 	items   []meta.Indexed
@@ -50,7 +51,9 @@ type Writer struct {
 
 // NewWriter returns a writer, which the caller must close.
 func (s *Session) NewWriter() *Writer {
-	return &Writer{s: s, claimed: make(map[object.ID]struct{})}
+	w := &Writer{s: s, claimed: make(map[object.ID]struct{})}
+	w.full.SetLimit(1)
+	return w
 }
 
 // claim reports whether the caller is the first to offer this object.
@@ -88,7 +91,10 @@ func (w *Writer) addFrame(frame []byte, items []pack.Item) error {
 	if err := w.endPack(nil); err != nil {
 		return err
 	}
-	return w.closeFile(w.file.Sync())
+	file := w.file
+	w.file = nil
+	w.full.Go(func() error { return errors.Join(file.Sync(), file.Close()) })
+	return nil
 }
 
 func (w *Writer) beginPack() error {
@@ -158,7 +164,11 @@ func (w *Writer) Commit(ctx context.Context, batch meta.Batch) error {
 // the packs are no longer the writer's to remove, since even a transaction that
 // fails may have taken effect.
 func (w *Writer) Publish(records []*meta.Update) ([]meta.Pack, []meta.Indexed, error) {
+	w.claimed = make(map[object.ID]struct{})
 	if err := w.endWith(records); err != nil {
+		return nil, nil, writeError(err)
+	}
+	if err := w.full.Wait(); err != nil {
 		return nil, nil, writeError(err)
 	}
 	if err := w.rename(); err != nil {
@@ -168,7 +178,6 @@ func (w *Writer) Publish(records []*meta.Update) ([]meta.Pack, []meta.Indexed, e
 	items := w.items
 	w.packs = nil
 	w.items = nil
-	w.claimed = make(map[object.ID]struct{})
 	return packs, items, nil
 }
 
@@ -212,6 +221,7 @@ func (w *Writer) rename() error {
 
 // Close removes whatever was written and not published. It may be called again.
 func (w *Writer) Close() {
+	_ = w.full.Wait()
 	if w.file != nil {
 		_ = w.file.Close()
 	}

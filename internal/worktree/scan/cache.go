@@ -127,6 +127,8 @@ func (s *Snapshot) Revision() *statcache.Revision {
 		} else {
 			revision.Put(f.path, f.summary, record)
 		}
+		f.entries = nil
+		f.stats = nil
 	}
 	s.folders = nil
 	s.byPath = nil
