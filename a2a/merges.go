@@ -63,7 +63,7 @@ type revertResult struct {
 }
 
 func (b *builtins) revert(ctx context.Context, w *workspace.Workspace, p revertParams) (reverted revertResult, err error) {
-	isTurn := p.Ref == "" || turn.IsRef(p.Ref)
+	isTurn := p.Ref == "" || workspace.IsTurn(p.Ref)
 	if p.Unsure && !isTurn {
 		return reverted, errs.New(errs.ErrInvalid, "unsure goes only with a turn")
 	}

@@ -62,11 +62,6 @@ type Step struct {
 	containers map[string]bool
 }
 
-// AccountOf returns the account of one step alone.
-func AccountOf(step Step) Account {
-	return Account{Steps: []Step{step}, withUnsure: []Step{step}, Checkpoints: []ulid.ULID{step.From, step.To}}
-}
-
 // withUnsureAsOwn returns the account as it is if all unsure changes are the agent's.
 func (a Account) withUnsureAsOwn() Account {
 	a.Steps = a.withUnsure
@@ -86,14 +81,6 @@ func (a Account) Work() fsdir.Work {
 		work.Yielding = append(work.Yielding, note.Path)
 	}
 	return work
-}
-
-// Ends returns the last and the first of its checkpoints, if it has any.
-func (a Account) Ends() []ulid.ULID {
-	if len(a.Checkpoints) == 0 {
-		return nil
-	}
-	return []ulid.ULID{a.Checkpoints[len(a.Checkpoints)-1], a.Checkpoints[0]}
 }
 
 // outsidePaths returns the paths outside the directory that the agent has changed, but for its own files in the system's temporary folder.
@@ -144,7 +131,7 @@ func (h *hearing) account(ctx context.Context, w *workspace.Workspace) (Account,
 			b.Checkpoints = append(b.Checkpoints, s.from.ID, s.to.ID)
 		}
 	}
-	h.folds = w.Folds(nil, b.Ends()...)
+	h.folds = w.Folds(nil, workspace.Ends(b.Checkpoints)...)
 	verdicts, err := h.hear(ctx)
 	for i, inSpan := range verdicts {
 		b.enter(&h.spans[i], inSpan)

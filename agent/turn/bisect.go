@@ -166,7 +166,7 @@ func (b *bisection) stateOf(ctx context.Context, ref string) (ulid.ULID, error) 
 	if ref == "" {
 		return ulid.ULID{}, nil
 	}
-	if IsRef(ref) {
+	if workspace.IsTurn(ref) {
 		t, err := b.get(ctx, ref)
 		return t.after(), err
 	}

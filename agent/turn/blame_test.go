@@ -15,6 +15,7 @@ import (
 
 	"github.com/ckpt/ckpt/agent/turn"
 	"github.com/ckpt/ckpt/fsdir"
+	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -96,7 +97,7 @@ func TestBlameTellsEachKindOfAuthor(t *testing.T) {
 	slow := turn.Call{ID: "slow", Command: "npm test"}
 	must(active.BeginCall(t.Context(), slow))
 	p.add("a", "doubtful")
-	must(p.log.Relay(t.Context(), turn.Event{Kind: turn.Done, Conversation: "c", Call: slow}, turn.RelayOptions{Heard: time.Now().Add(time.Minute)}))
+	must(turn.In(p.found()).Relay(t.Context(), turn.Event{Kind: turn.Done, Conversation: "c", Call: slow}, workspace.Delivery{Heard: time.Now().Add(time.Minute)}))
 	must(active.End(t.Context()))
 	p.add("a", "between")
 	p.begin("c")

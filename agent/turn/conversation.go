@@ -15,35 +15,27 @@ import (
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/storage/prompts"
+	"github.com/ckpt/ckpt/internal/workspace"
 )
 
-// This stands for the conversation whose call is running a command with "--conversation this" in it.
-const This = "this"
-
-const callerPrefix = "the caller of "
-
-// CallerOf stands for the conversation that is calling one of ckpt's MCP tools, such as "checkpoint_revert". If no hook
-// has seen that call, it stands for the directory's only conversation, and is ambiguous if there have been several.
-func CallerOf(tool string) string { return callerPrefix + tool }
-
 var (
-	askingCommand = regexp.MustCompile(`--conversation[ =]['"]?` + This + `\b`)
+	askingCommand = regexp.MustCompile(`--conversation[ =]['"]?` + workspace.This + `\b`)
 	askingTool    = regexp.MustCompile(`checkpoint_(revert|rollback|diff|cat|fork|undo|list)$`)
 	// ownTool fits each of ckpt's tools that change nothing, or whose changes ckpt itself has on record.
 	ownTool = regexp.MustCompile(`ckpt.+checkpoint_(revert|rollback|diff|cat|blame|undo|list|create|merge|discard)$`)
 )
 
-func (e *Event) asksWho() bool {
-	return askingCommand.MatchString(e.Command+" "+e.Title) || askingTool.MatchString(e.Tool)
+func (c *Call) asksWho() bool {
+	return askingCommand.MatchString(c.Command+" "+c.Title) || askingTool.MatchString(c.Tool)
 }
 
-// FindConversation returns the whole ID of a conversation, given [This], a [CallerOf] or what a person has typed. A coding agent's
-// long ID may be cut to any start that fits no other. An ID that a program has chosen counts only whole.
-func (l *Log) FindConversation(ctx context.Context, typed string) (string, error) {
-	if typed == This {
+// FindConversation returns the whole ID of a conversation, given [workspace.This], a [workspace.CallerOf] or what a person has typed.
+// A coding agent's long ID may be cut to any start that fits no other. An ID that a program has chosen counts only whole.
+func (l front) FindConversation(ctx context.Context, typed string) (string, error) {
+	if typed == workspace.This {
 		return l.asker(func(call running) bool { return !askingTool.MatchString(call.Tool) })
 	}
-	if tool, isCaller := strings.CutPrefix(typed, callerPrefix); isCaller {
+	if tool, isCaller := workspace.ToolOfCaller(typed); isCaller {
 		return l.callerOf(ctx, tool)
 	}
 	fits, err := l.conversations(ctx, func(p *prompts.Prompt) bool {
@@ -117,7 +109,7 @@ func (l *Log) runningIn(t Turn) []running {
 }
 
 // Unended returns the titles of a turn's calls that may still be changing things.
-func (l *Log) Unended(t Turn) (titles []string) {
+func (l front) Unended(t Turn) (titles []string) {
 	for _, call := range l.runningIn(t) {
 		if call.MayWrite() {
 			titles = append(titles, string(call.Subject))

@@ -38,13 +38,12 @@ func (l *Log) Diff(ctx context.Context, ref string, opts DiffOptions) (Diff, err
 	if err != nil {
 		return Diff{}, err
 	}
-	diff, err := l.DiffAccount(ctx, account, opts)
+	diff, err := l.diffAccount(ctx, account, opts)
 	diff.Turn = t.Name
 	return diff, err
 }
 
-// DiffAccount is Diff for a turn whose account has been read already.
-func (l *Log) DiffAccount(ctx context.Context, account Account, opts DiffOptions) (diff Diff, err error) {
+func (l *Log) diffAccount(ctx context.Context, account Account, opts DiffOptions) (diff Diff, err error) {
 	if opts.Unsure {
 		account = account.withUnsureAsOwn()
 	}

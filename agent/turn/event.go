@@ -8,6 +8,7 @@ import (
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/workspace"
 )
 
 // Kind says what has happened.
@@ -120,6 +121,7 @@ func (e *Event) label() string {
 // check refuses an event from which no true record can be made.
 func (e *Event) check() error {
 	const longestName = 256
+	_, namesCaller := workspace.ToolOfCaller(e.Conversation)
 	describesCall := e.ID+e.Title+e.Command != "" || len(e.files()) > 0
 	switch {
 	case e.label() == "":
@@ -128,7 +130,7 @@ func (e *Event) check() error {
 		return errs.New(errs.ErrInvalid, "the event names no conversation")
 	case max(len(e.Conversation), len(e.Agent), len(e.ID), len(e.Helper), len(e.Tool)) > longestName:
 		return errs.New(errs.ErrInvalid, "the ID of a conversation or a call, and the name of an agent or a tool, have at most %d bytes", longestName)
-	case e.Conversation == This || strings.HasPrefix(e.Conversation, callerPrefix):
+	case e.Conversation == workspace.This || namesCaller:
 		return errs.New(errs.ErrInvalid, "no conversation may be named %q, which stands for the conversation that runs a command", e.Conversation)
 	case e.isAboutCall() && e.ID == "":
 		return errs.New(errs.ErrInvalid, `the event %q needs the ID of its call, in "call"`, e.Kind)

@@ -107,14 +107,14 @@ func (c *Call) readCommand(dir string) shell.Effects {
 	return shell.Read(c.Command, c.folderIn(dir), c.getenv, realDisk{})
 }
 
-// OnlyReads reports whether the call is a command that changes no file, whatever is on the disk, and that does not ask for its
-// conversation. A hook need not relay such a call.
-func (e *Event) OnlyReads() bool {
-	if e.Command == "" || e.PowerShell || len(e.files()) > 0 || e.More || e.asksWho() {
+// OnlyReads reports whether the call is a command that changes no file, whatever is on the disk, and that does not ask ckpt for its
+// own conversation. Such a call need not be recorded.
+func (c *Call) OnlyReads() bool {
+	if c.Command == "" || c.PowerShell || len(c.files()) > 0 || c.More || c.asksWho() {
 		return false
 	}
 	deepFolder := strings.Repeat("/any", 100) // from which no "../dev/x" is taken for a device
-	effects := shell.Read(e.Command, deepFolder, e.getenv, blankDisk{})
+	effects := shell.Read(c.Command, deepFolder, c.getenv, blankDisk{})
 	return !effects.Anything && len(effects.Writes)+len(effects.Trees)+len(effects.Removes) == 0
 }
 

@@ -140,7 +140,7 @@ func TestWriteByAnotherNameIsSavedFirstAndTakenBack(t *testing.T) {
 
 func TestCommandOnlyReadsUnlessItWritesAFileFromSomeFolder(t *testing.T) {
 	for command, want := range map[string]bool{"ls > /dev/null": true, "rm -rf ../dev/other": false, "echo x > ../../sys/x.c": false} {
-		require.Equal(t, want, (&turn.Event{Call: turn.Call{Command: command}}).OnlyReads(), command)
+		require.Equal(t, want, (&turn.Call{Command: command}).OnlyReads(), command)
 	}
 }
 

@@ -15,9 +15,6 @@ import (
 	"github.com/ckpt/ckpt/internal/workspace"
 )
 
-// IsRef reports whether a REF names a turn: "@t7" for a directory's seventh, "@turn" for its last, or "@turn~N" for an earlier one.
-func IsRef(ref string) bool { return workspace.IsTurn(ref) }
-
 // Turn is what an agent does for one prompt.
 type Turn struct {
 	// Name, such as "@t7", is the turn's for good.
@@ -32,6 +29,8 @@ type Turn struct {
 	Checkpoint ulid.ULID `json:"checkpoint"`
 	// TakenBack says that a revert has taken back the turn, but for what it had to leave, and that no undo has followed.
 	TakenBack bool `json:"taken_back"`
+	// FromHooks says that a coding agent's hooks have recorded the turn, and not a program that sends its own events.
+	FromHooks bool `json:"-"`
 
 	prompt    prompts.Prompt
 	readSteps func() []prompts.Step
@@ -57,9 +56,6 @@ func nameOf(n uint64) string {
 // Number counts the directory's turns from 1.
 func (t Turn) Number() uint64 { return t.prompt.Place }
 
-// ExactConversation reports whether a program has chosen the conversation's ID, so that no start of the ID stands for it.
-func (t Turn) ExactConversation() bool { return t.prompt.Exact }
-
 // Titles returns the titles of the turn's calls that may have changed something.
 func (t Turn) Titles() (titles []string) {
 	for _, step := range t.steps() {
@@ -81,7 +77,7 @@ func (l *Log) find(ctx context.Context, limit int, wanted func(back int, p *prom
 			if wanted(seen, &p) {
 				t := Turn{
 					Name: nameOf(p.Place), Ref: refBack(seen), Sent: p.Sent, Agent: p.Agent, Conversation: p.Conversation, Text: string(p.Text),
-					Checkpoint: p.Checkpoint, prompt: p, readSteps: prompts.StepsLater(r, dir, p), later: later[p.Conversation],
+					Checkpoint: p.Checkpoint, FromHooks: !p.Exact, prompt: p, readSteps: prompts.StepsLater(r, dir, p), later: later[p.Conversation],
 				}
 				t.TakenBack = slices.ContainsFunc(t.wholeReverts(), func(r prompts.Revert) bool { return !r.Safety.IsZero() })
 				found = append(found, t)
@@ -105,17 +101,17 @@ func refBack(back int) string {
 	return fmt.Sprintf("%s~%d", workspace.TurnRef, back)
 }
 
-// Recent returns the last few turns, newest first, or all if limit is 0. more says that there may be older ones.
-// Unlike List, it does not work out what they changed.
-func (l *Log) Recent(ctx context.Context, limit int) (turns []Turn, more bool, err error) {
+// recent returns the last few turns, newest first, or all if limit is 0. more says that there may be older ones.
+func (l *Log) recent(ctx context.Context, limit int) (turns []Turn, more bool, err error) {
 	all, _, err := l.find(ctx, limit, everyTurn)
 	more = limit > 0 && len(all) == limit
 	return slices.DeleteFunc(all, func(t Turn) bool { return t.Sent.IsZero() }), more, err
 }
 
-// Get returns the turn that a REF names. See [IsRef]. If a call is still open or was cut off, it first saves what that has done so far.
+// Get returns the turn that a REF names: "@t7" is a directory's seventh, "@turn" its last, and "@turn~N" an earlier one.
+// If a call is still open or was cut off, it first saves what that has done so far.
 func (l *Log) Get(ctx context.Context, ref string) (Turn, error) {
-	_ = l.catchUp(ctx) // reading must work on a store that cannot be written; Unended tells what is missing then
+	_ = l.catchUp(ctx) // reading must work on a store that cannot be written; the command tells what is missing then
 	return l.get(ctx, ref)
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/ckpt/ckpt/agent/turn"
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/storage/layout"
+	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/internal/worktree/watch"
 )
 
@@ -172,7 +173,7 @@ func (d *day) relay(a *modelAgent, e turn.Event, heard time.Time, mayGoWrong boo
 		defer d.restartWatcher()
 		defer func() { require.NoError(d.t, os.Rename(d.Path+".away", d.Path)) }()
 	}
-	_, err := d.log.Relay(d.t.Context(), e, turn.RelayOptions{Heard: heard})
+	_, err := turn.In(d.found()).Relay(d.t.Context(), e, workspace.Delivery{Heard: heard})
 	require.Equal(d.t, fate == "failed", err != nil, err)
 	return fate == "failed"
 }

@@ -149,9 +149,9 @@ func covers(folders []meta.Text, path string) bool {
 	return slices.ContainsFunc(folders, func(folder meta.Text) bool { return isWithin(string(folder), path) })
 }
 
-// NoteRevert records that a turn was taken back by other means than [Log.Revert], such as with other work in one operation.
-// safety is the safety checkpoint of that operation, by which an undo takes the note back. The options' paths are literal.
-func (l *Log) NoteRevert(ctx context.Context, t Turn, safety ulid.ULID, opts RevertOptions) error {
+// noteRevert records that a turn was taken back. safety is the safety checkpoint of the revert, by which an undo takes
+// the note back. The options' paths are literal.
+func (l *Log) noteRevert(ctx context.Context, t Turn, safety ulid.ULID, opts RevertOptions) error {
 	note := prompts.Revert{Safety: safety, Made: time.Now().UTC(), Steps: len(t.steps()), Unsure: opts.Unsure, Outside: opts.Outside, Git: opts.Git}
 	if opts.Select != nil {
 		note.Paths = l.relative(opts.Select.Paths)

@@ -33,7 +33,7 @@ func (l *Log) Record(ctx context.Context, e Event) (Outcome, error) {
 	if err := e.check(); err != nil {
 		return Outcome{}, err
 	}
-	r := l.newRecording(e, RelayOptions{Tentative: true})
+	r := l.newRecording(e, workspace.Delivery{Tentative: true})
 	r.fromProgram = true
 	if e.Kind != Prompted {
 		if err := r.at.Reclaim(ctx, e.Conversation); err != nil {
@@ -50,21 +50,10 @@ func (l *Log) Record(ctx context.Context, e Event) (Outcome, error) {
 	return r.outcome(), err
 }
 
-// RelayOptions adjusts [Log.Relay].
-type RelayOptions struct {
-	// Key, if set, is the same for each delivery of one event. Only the first delivery counts.
-	Key string
-	// Tentative leaves no trace of an event that fails, so that another process can relay it again.
-	Tentative bool
-	// Heard is when the event came. Unawaited, if set, reports whether the agent has gone on without the answer.
-	Heard     time.Time
-	Unawaited func() bool
-}
-
 // Relay is Record for the hooks of an agent that is not the program's own. Such an agent's events may be lost,
 // come twice or come late, its calls may have no IDs, and it may move to another directory in mid-turn. So no order of
 // events is an error. Relay neither lists a call's changes nor applies the retention policy, which would keep the agent waiting.
-func (l *Log) Relay(ctx context.Context, e Event, opts RelayOptions) (Outcome, error) {
+func (l front) Relay(ctx context.Context, e Event, opts workspace.Delivery) (Outcome, error) {
 	r := l.newRecording(e, opts)
 	err := r.run(ctx)
 	return r.outcome(), err
@@ -78,7 +67,7 @@ func (l *Log) catchUp(ctx context.Context) error {
 	if err := engine.Of(l.store).Do(ctx, func(_ context.Context, session *engine.Session) error { return session.DB.Writable() }); err != nil {
 		return err
 	}
-	return l.newRecording(Event{}, RelayOptions{Tentative: true}).run(ctx)
+	return l.newRecording(Event{}, workspace.Delivery{Tentative: true}).run(ctx)
 }
 
 func (l *Log) readState() dirState { return notes.Read[dirState](l.notes.Path(l.dir, notes.State)) }
@@ -87,7 +76,7 @@ func (l *Log) readState() dirState { return notes.Read[dirState](l.notes.Path(l.
 type recording struct {
 	*Log
 	event Event
-	opts  RelayOptions
+	opts  workspace.Delivery
 	// fromProgram says that the event is a program's own, and not relayed.
 	fromProgram bool
 
@@ -101,7 +90,7 @@ type recording struct {
 	toModel []string
 }
 
-func (l *Log) newRecording(e Event, opts RelayOptions) *recording {
+func (l *Log) newRecording(e Event, opts workspace.Delivery) *recording {
 	if opts.Heard.IsZero() {
 		opts.Heard = time.Now()
 	}

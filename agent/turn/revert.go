@@ -179,7 +179,7 @@ func (r *reverting) run(ctx context.Context, handler resolver.Handler) (res fsdi
 	}
 	// If all that it tried has failed, the turn stays the next one. Unsure and lost paths are not among those yet.
 	if isDealtWith := len(res.Changes)+len(res.Git) > 0 || len(res.Left) == 0; isDealtWith && !r.opts.DryRun {
-		err = r.NoteRevert(context.WithoutCancel(ctx), r.done.Turn, res.Safety, r.opts)
+		err = r.noteRevert(context.WithoutCancel(ctx), r.done.Turn, res.Safety, r.opts)
 	}
 	r.nameTheRest(&res)
 	return res, err

@@ -36,12 +36,12 @@ type Totals struct {
 	Others int `json:"others"`
 }
 
-// IsEmpty reports whether the turn is known to have changed no file.
-func (t Totals) IsEmpty() bool { return t.Files+t.Built+t.Unknown == 0 }
+// isEmpty reports whether the turn is known to have changed no file.
+func (t Totals) isEmpty() bool { return t.Files+t.Built+t.Unknown == 0 }
 
 // totals counts what a turn has changed at some literal paths, or with none anywhere.
 func (l *Log) totals(ctx context.Context, account Account, paths []string) (Totals, error) {
-	folds := l.found.Folds(paths, account.Ends()...)
+	folds := l.found.Folds(paths, workspace.Ends(account.Checkpoints)...)
 	opts := fsdir.CompareOptions{Steps: account.Work().Steps, Paths: paths, Patch: folds.Filter(io.Discard), Outside: len(paths) == 0}
 	res, err := l.found.Plain().Compare(ctx, l.dir, ulid.ULID{}, opts)
 	rest := l.restOf(account, &fsdir.Selection{Paths: paths})
@@ -78,18 +78,13 @@ func (l *Log) list(ctx context.Context, opts store.ListOptions, wanted func(Turn
 		return []Listed{}, paths.Warnings, err
 	}
 	_ = l.catchUp(ctx) // as in Get
-	turns, _, err := l.Recent(ctx, 0)
+	turns, _, err := l.recent(ctx, 0)
 	if err != nil {
 		return nil, nil, err
 	}
 	turns = slices.DeleteFunc(turns, func(t Turn) bool { return t.Sent.Before(opts.Since) || !wanted(t) })
 	found, err = l.withTotals(ctx, turns, paths.Literal, opts.Limit)
 	return found, paths.Warnings, err
-}
-
-// WithTotals works out what some turns have changed. Unlike List, it does not first save what an open call has done.
-func (l *Log) WithTotals(ctx context.Context, turns []Turn) ([]Listed, error) {
-	return l.withTotals(ctx, turns, nil, 0)
 }
 
 // withTotals leaves out the turns that have changed none of some literal paths, and stops at a limit unless that is 0.
@@ -113,7 +108,7 @@ func (l *Log) withTotals(ctx context.Context, turns []Turn, paths []string, limi
 			found = append(found, Listed{Turn: turn, Dir: l.dir})
 		case err != nil:
 			return nil, err
-		case len(paths) == 0 || !totals.IsEmpty():
+		case len(paths) == 0 || !totals.isEmpty():
 			found = append(found, Listed{Turn: turn, Dir: l.dir, Changed: &totals})
 		}
 	}

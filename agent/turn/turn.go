@@ -36,11 +36,10 @@ func Open(ctx context.Context, st *store.Store, handlers *resolver.Resolver, dir
 	if err != nil {
 		return nil, err
 	}
-	return In(w), nil
+	return logOf(w), nil
 }
 
-// In is Open for ckpt's own front ends, which have found the directory already.
-func In(w *workspace.Workspace) *Log {
+func logOf(w *workspace.Workspace) *Log {
 	return &Log{store: w.Store(), notes: notes.Of(w.Store().Path()), dir: w.Dir, found: *w}
 }
 
@@ -48,7 +47,7 @@ func In(w *workspace.Workspace) *Log {
 func (l *Log) Within(conversation string) *Log {
 	w := l.workspace()
 	w.Follow(conversation)
-	return In(w)
+	return logOf(w)
 }
 
 // workspace returns a copy for one call, since a workspace serves one goroutine.

@@ -13,6 +13,7 @@ import (
 	"github.com/ckpt/ckpt/agent/turn"
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/testkit"
+	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/resolver"
 	"github.com/ckpt/ckpt/store"
 )
@@ -31,6 +32,11 @@ func newProject(t *testing.T) *project {
 	t.Cleanup(func() { require.NoError(t, p.store.Close()) })
 	p.log = must(turn.Open(t.Context(), p.store, nil, p.Path))
 	return p
+}
+
+// found returns the directory as ckpt's own command and hooks find it.
+func (p *project) found() *workspace.Workspace {
+	return must(workspace.Finder{Store: p.store, Handlers: resolver.New(p.store)}.Exactly(p.t.Context(), p.Path))
 }
 
 func (p *project) begin(conversation string) *turn.Active {
@@ -93,7 +99,7 @@ func TestTurnKeepsItsNameWhateverComesLater(t *testing.T) {
 func TestProgramsConversationIsFoundOnlyByItsWholeID(t *testing.T) {
 	p := newProject(t)
 	p.begin("chat-10")
-	_, err := p.log.FindConversation(t.Context(), "chat-1")
+	_, err := turn.In(p.found()).FindConversation(t.Context(), "chat-1")
 	require.ErrorIs(t, err, store.ErrNotFound)
 	_, err = p.log.Within("chat-1").Get(t.Context(), "@turn")
 	require.ErrorIs(t, err, store.ErrNotFound)

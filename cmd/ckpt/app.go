@@ -155,8 +155,8 @@ func (a *app) locateBy(ctx context.Context, find func(context.Context, string) (
 	if a.conversation == "" {
 		return nil
 	}
-	a.inAgent = a.conversation == turn.This
-	a.conversation, err = a.turns().FindConversation(ctx, a.conversation)
+	a.inAgent = a.conversation == workspace.This
+	a.conversation, err = turn.In(a.workspace).FindConversation(ctx, a.conversation)
 	if err != nil && a.inAgent && a.needsNoConversation(err) {
 		return nil
 	}
@@ -182,7 +182,7 @@ func workingFolder() string {
 }
 
 // turns returns the log of the directory, or of the conversation that --conversation names.
-func (a *app) turns() *turn.Log { return turn.In(a.workspace) }
+func (a *app) turns() *turn.Log { return turn.In(a.workspace).Log }
 
 func (a *app) nameDir() {
 	if a.working != a.Dir {

@@ -108,10 +108,10 @@ func (a *app) comparisonOf(ctx context.Context, refs []string, unsure bool) (com
 	}
 	if len(refs) == 1 && workspace.IsTurn(refs[0]) {
 		t, account, err := a.accountOf(ctx, refs[0])
-		c.checkpoints = account.Ends()
+		c.checkpoints = workspace.Ends(account.Checkpoints)
 		c.run = func(opts fsdir.CompareOptions) (turn.Diff, error) {
 			a.say("%s", turnLine(t))
-			diff, err := a.turns().DiffAccount(ctx, account, turn.DiffOptions{CompareOptions: opts, Unsure: unsure})
+			diff, err := turn.In(a.workspace).DiffAccount(ctx, account, turn.DiffOptions{CompareOptions: opts, Unsure: unsure})
 			diff.Turn = t.Name
 			return diff, err
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ckpt/ckpt/agent/turn"
+	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -37,13 +38,14 @@ func (a *app) listAllTurns(ctx context.Context, opts store.ListOptions) error {
 
 // gather makes one list of what list finds in each directory.
 func gather[V any](ctx context.Context, a *app, opts store.ListOptions, list func(context.Context, *turn.Log, store.ListOptions) ([]V, error), order func(x, y V) int) ([]V, error) {
-	logs, err := turn.OpenAll(ctx, a.store, a.handlers)
+	dirs, err := a.store.Dirs(ctx)
 	if err != nil {
 		return nil, err
 	}
 	all := []V{}
-	for _, log := range logs {
-		found, err := list(ctx, log, opts)
+	finder := workspace.Finder{Store: a.store, Handlers: a.handlers}
+	for _, dir := range dirs {
+		found, err := list(ctx, turn.In(finder.Known(dir)).Log, opts)
 		if err != nil {
 			return nil, err
 		}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ckpt/ckpt/agent/turn"
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/migrations"
@@ -24,7 +23,7 @@ func checkConversation(cmd *cobra.Command, args []string) error {
 	}
 	lists := cmd.CommandPath() == "ckpt list" || cmd.CommandPath() == "ckpt browse"
 	revertsNext := cmd.CommandPath() == "ckpt revert" && (len(args) == 0 || cmd.ArgsLenAtDash() == 0)
-	isFromAgent := cmd.Flag("conversation").Value.String() == turn.This && cmd.CommandPath() == "ckpt undo"
+	isFromAgent := cmd.Flag("conversation").Value.String() == workspace.This && cmd.CommandPath() == "ckpt undo"
 	if cmd.Flag("conversation").Changed && !isFromAgent && !lists && !revertsNext && !slices.ContainsFunc(args, counts) {
 		return usagef("--conversation goes with @prompt or @turn")
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ckpt/ckpt/agent/turn"
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
@@ -128,7 +127,7 @@ func (a *app) repeatedFlags() (flags string) {
 }
 
 // agentsFlag keeps the report of a follow-up command short, if a model is to run that.
-func (a *app) agentsFlag() string { return pick(a.inAgent, "--conversation="+turn.This, "") }
+func (a *app) agentsFlag() string { return pick(a.inAgent, "--conversation="+workspace.This, "") }
 
 func (a *app) storeFlagAgain() string {
 	return pick(a.storeFlag == "", "", " --store "+text.ShellWord(a.storeFlag))

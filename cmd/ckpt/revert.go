@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ckpt/ckpt/agent/turn"
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/workspace"
@@ -59,7 +58,7 @@ ckpt names the conflicting paths and changes nothing.`,
 		switch {
 		case dash == 0 || len(args) == 0:
 			return a.revertTurn(ctx, "", args, f, ofTurn)
-		case turn.IsRef(args[0]):
+		case workspace.IsTurn(args[0]):
 			return a.revertTurn(ctx, args[0], args[1:], f, ofTurn)
 		}
 		err := a.revertRange(ctx, args[0], args[1:], f, ofTurn)

@@ -10,6 +10,7 @@ import (
 	"github.com/ckpt/ckpt/agent/turn"
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -30,7 +31,7 @@ func (a *app) accountOf(ctx context.Context, ref string) (turn.Turn, turn.Accoun
 
 // warnOfOpenCalls names a turn's calls that may still be changing things.
 func (a *app) warnOfOpenCalls(t turn.Turn) {
-	for _, subject := range a.turns().Unended(t) {
+	for _, subject := range turn.In(a.workspace).Unended(t) {
 		a.warn(fmt.Sprintf("%q has not ended; it was interrupted, or may still be changing files", subject))
 	}
 }
@@ -76,7 +77,7 @@ func (a *app) showTurn(ctx context.Context, ref string) error {
 		return err
 	}
 	opts := fsdir.CompareOptions{Git: true, Outside: true, Renames: a.forPeople()}
-	found, err := a.turns().DiffAccount(ctx, account, turn.DiffOptions{CompareOptions: opts})
+	found, err := turn.In(a.workspace).DiffAccount(ctx, account, turn.DiffOptions{CompareOptions: opts})
 	if err != nil {
 		return err
 	}
@@ -96,7 +97,7 @@ func (a *app) showTurn(ctx context.Context, ref string) error {
 		if len(found.Changes) > 0 {
 			a.print("")
 		}
-		a.printChanges(ctx, found.Changes, a.folds(nil, account.Ends()...))
+		a.printChanges(ctx, found.Changes, a.folds(nil, workspace.Ends(account.Checkpoints)...))
 	})
 	a.reportRest(ctx, found)
 	return err
@@ -118,12 +119,12 @@ func (a *app) listTurns(ctx context.Context, opts store.ListOptions) error {
 	if err != nil {
 		return err
 	}
-	others, err := a.turns().OtherWorktrees(ctx)
+	others, err := turn.In(a.workspace).OtherWorktrees(ctx)
 	if err != nil {
 		return err
 	}
 	if len(found) == 0 {
-		latest, _, _ := a.turns().Recent(ctx, 0) // which has just been read
+		latest, _, _ := turn.In(a.workspace).Recent(ctx, 0) // which has just been read
 		a.say("%s", pick(len(latest) > 0, "no turn matches", "no turn is on record here"+pick(len(others) == 0, "; see 'ckpt hook --help'", "")))
 	}
 	err = result(a, found, func() { a.printTurns(found, false) })
@@ -148,7 +149,7 @@ func (a *app) printTurns(turns []turn.Listed, ofAll bool) {
 			files = fmt.Sprint(n.Files) + pick(n.Built > 0, " + build output", "") + pick(n.Unknown > 0, fmt.Sprintf(" (%d?)", n.Unknown), "") + pick(n.Others > 0, fmt.Sprintf(" (%d other)", n.Others), "")
 			lines = fmt.Sprintf("+%d -%d", n.Added, n.Removed)
 		}
-		rows = append(rows, []string{pick(ofAll, endOf(text.Name(t.Dir), a.room()/4), t.Ref), t.Name, text.Age(time.Since(t.Sent)), t.Agent, pick(t.ExactConversation(), t.Conversation, short[t.Conversation]), files, lines, pick(t.TakenBack, "[taken back] ", "") + t.Text})
+		rows = append(rows, []string{pick(ofAll, endOf(text.Name(t.Dir), a.room()/4), t.Ref), t.Name, text.Age(time.Since(t.Sent)), t.Agent, pick(t.FromHooks, short[t.Conversation], t.Conversation), files, lines, pick(t.TakenBack, "[taken back] ", "") + t.Text})
 	}
 	a.printWithin(a.room(), pick(ofAll, "DIRECTORY", "REF")+"\tTURN\tAGE\tAGENT\tCONVERSATION\tFILES\tLINES\tPROMPT", rows)
 }

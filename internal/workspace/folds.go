@@ -45,6 +45,14 @@ func (w *Workspace) Folds(asked []string, checkpoints ...ulid.ULID) *Folds {
 	return f
 }
 
+// Ends returns the last and the first of some checkpoints, if there are any. Their ignore files are enough to fold a turn's paths.
+func Ends(checkpoints []ulid.ULID) []ulid.ULID {
+	if len(checkpoints) == 0 {
+		return nil
+	}
+	return []ulid.ULID{checkpoints[len(checkpoints)-1], checkpoints[0]}
+}
+
 // Holding returns the topmost ignored folder above a path, or "".
 func (f *Folds) Holding(ctx context.Context, path string) string {
 	if f == nil || path == vfs.Root || slash.IsAbs(path) {

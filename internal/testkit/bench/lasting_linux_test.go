@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ckpt/ckpt/agent/turn"
+	finding "github.com/ckpt/ckpt/internal/workspace"
+	"github.com/ckpt/ckpt/resolver"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -90,11 +92,11 @@ func (h *hooked) record(files []string, calls int) {
 	st, err := store.Open(h.store)
 	require.NoError(h.b, err)
 	defer st.Close()
-	log, err := turn.Open(h.b.Context(), st, nil, h.dir)
+	found, err := finding.Finder{Store: st, Handlers: resolver.New(st)}.Exactly(h.b.Context(), h.dir)
 	require.NoError(h.b, err)
 	send := func(e turn.Event) {
 		e.Conversation = "earlier"
-		_, err := log.Relay(h.b.Context(), e, turn.RelayOptions{})
+		_, err := turn.In(found).Relay(h.b.Context(), e, finding.Delivery{})
 		require.NoError(h.b, err)
 	}
 	for i := range calls {

@@ -104,7 +104,7 @@ func readShown(ctx context.Context, w *workspace.Workspace, e entry) *shown {
 		s.note(remark, err.Error())
 		return s
 	}
-	p := newPatches(w, s.account.Ends()...)
+	p := newPatches(w, workspace.Ends(s.account.Checkpoints)...)
 	res, err := turn.In(w).DiffAccount(ctx, s.account, turn.DiffOptions{CompareOptions: fsdir.CompareOptions{Patch: p, Git: true}})
 	if errors.Is(err, store.ErrNotFound) {
 		err = errors.New("the checkpoint before it was discarded, so its changes are not known")

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/oklog/ulid/v2"
+
 	"github.com/ckpt/ckpt/agent/turn"
 	"github.com/ckpt/ckpt/fsdir"
 	"github.com/ckpt/ckpt/internal/workspace"
@@ -43,7 +45,7 @@ func (e *entry) account(ctx context.Context, w *workspace.Workspace) (turn.Accou
 	if e.step.From.IsZero() {
 		return turn.Account{}, fmt.Errorf("checkpoint %d has no parent to compare with; 'ckpt ls %d' lists its files", e.checkpoint, e.checkpoint)
 	}
-	return turn.AccountOf(e.step), nil
+	return turn.Account{Steps: []turn.Step{e.step}, Checkpoints: []ulid.ULID{e.step.From, e.step.To}}, nil
 }
 
 // name returns the words for the entry in a checkpoint's message.

@@ -24,13 +24,13 @@ func (m *model) readIdle() tea.Cmd {
 	ctx, stop := context.WithCancel(m.jobs.ctx)
 	m.stopIdle = stop
 	return m.jobs.start(ctx, func(ctx context.Context, w *workspace.Workspace) tea.Msg {
-		listed, err := turn.In(w).WithTotals(ctx, turns)
+		found, err := turn.In(w).Idle(ctx, turns)
 		if err != nil {
 			return nil // each turn's detail tells of it
 		}
 		idle := make(idleTurns)
-		for _, t := range listed {
-			idle[key{turn: t.Number()}] = t.Changed != nil && t.Changed.IsEmpty()
+		for _, t := range found {
+			idle[key{turn: t.Number()}] = true
 		}
 		return idle
 	})

@@ -113,7 +113,7 @@ func (p *preview) carryOut(ctx context.Context, w *workspace.Workspace) Revert {
 	res, err := w.RevertWork(ctx, p.work, p.opts)
 	for _, t := range p.whole {
 		if err == nil && len(res.Changes) > 0 {
-			err = turn.In(w).NoteRevert(context.WithoutCancel(ctx), t, res.Safety, turn.RevertOptions{})
+			err = turn.In(w).NoteRevert(context.WithoutCancel(ctx), t, res.Safety)
 		}
 	}
 	res.Left = append(res.Left, p.unknown...)

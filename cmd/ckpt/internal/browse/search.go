@@ -50,7 +50,7 @@ func (m *model) readHits() tea.Cmd {
 		case <-time.After(typingPause):
 		}
 		found := &hits{serial: serial, keys: make(map[key]bool)}
-		found.err = found.read(ctx, turn.In(w), search, inTurns)
+		found.err = found.read(ctx, turn.In(w).Log, search, inTurns)
 		return found
 	})
 }

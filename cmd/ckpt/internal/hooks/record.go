@@ -43,7 +43,7 @@ func (r *Recorder) try(ctx context.Context, at *workspace.Workspace, m Message, 
 	if m.Event.EndsTurn() && workspace.PruneIsDue(r.Store) || isFirst(ctx, at) {
 		return Notices{}, tryElsewhere
 	}
-	said, err := r.relay(ctx, at, m, turn.RelayOptions{Tentative: true, Unawaited: unawaited})
+	said, err := r.relay(ctx, at, m, workspace.Delivery{Tentative: true, Unawaited: unawaited})
 	if err != nil {
 		return Notices{}, tryElsewhere
 	}
@@ -57,12 +57,12 @@ func (r *Recorder) finish(ctx context.Context, m Message, unawaited func() bool)
 		dir = at.Dir
 	}
 	if err == nil {
-		said, err = r.relay(ctx, at, m, turn.RelayOptions{Unawaited: unawaited})
+		said, err = r.relay(ctx, at, m, workspace.Delivery{Unawaited: unawaited})
 	}
 	return r.conclude(dir, m, said, err), dir
 }
 
-func (r *Recorder) relay(ctx context.Context, at *workspace.Workspace, m Message, opts turn.RelayOptions) (Notices, error) {
+func (r *Recorder) relay(ctx context.Context, at *workspace.Workspace, m Message, opts workspace.Delivery) (Notices, error) {
 	opts.Key = m.Key
 	opts.Heard = m.Heard
 	m.Event.Conversation = conversationOf(r.book(), m)

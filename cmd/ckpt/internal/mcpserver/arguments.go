@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ckpt/ckpt/agent/turn"
 	"github.com/ckpt/ckpt/internal/workspace"
 )
 
@@ -51,8 +50,8 @@ func (args arguments) countWithinCaller(operation string) {
 	refs := args.text("ref") + args.text("from") + args.text("to")
 	meansLatest := refs == "" && (operation == "checkpoint.revert" || operation == undoOperation)
 	countsBack := strings.Contains(refs, workspace.PromptRef) || strings.Contains(refs, workspace.TurnRef)
-	if given := args.text("conversation"); given == turn.This || given == "" && (meansLatest || countsBack) {
-		args["conversation"], _ = json.Marshal(turn.CallerOf(toolName(operation)))
+	if given := args.text("conversation"); given == workspace.This || given == "" && (meansLatest || countsBack) {
+		args["conversation"], _ = json.Marshal(workspace.CallerOf(toolName(operation)))
 	}
 }
 
