@@ -43,6 +43,8 @@ type change struct {
 	yielded  []plan.Note
 	// gitRequests are the changes to repositories that go with the edits.
 	gitRequests []repo.Request
+	// removedGit are the repositories that the steps to take back have removed. They come back even if git's state is not asked for.
+	removedGit []meta.Repository
 	merger      *merge.Merger
 
 	present *capture // nil if the directory does not exist

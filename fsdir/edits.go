@@ -40,6 +40,11 @@ func (c *change) captureEdits(ctx context.Context, ways []way, leave []string, d
 	for _, req := range c.gitRequests {
 		restored = append(restored, *req.Want)
 	}
+	for _, removed := range c.removedGit {
+		if !c.isGone(&removed, nil) { // what has taken its place is compared with it
+			restored = append(restored, removed)
+		}
+	}
 	err = c.capture(ctx, captureOptions{scope: in, dry: dry, force: c.force, restored: restored, need: neededBy(steps)})
 	if err != nil {
 		return err

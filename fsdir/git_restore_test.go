@@ -343,6 +343,37 @@ func TestRevertWithGitBringsBackTheRepositoryThatItsStepRemoved(t *testing.T) {
 	})
 }
 
+func TestRevertOfARemovalNamesTheRepositoryThatIsThereOnlyIfItDiffers(t *testing.T) {
+	inEachFormat(t, func(t *testing.T, format refFormat) {
+		f := format.repository(t)
+		before := f.save()
+		f.Remove(".git")
+		removal := []fsdir.Work{{Steps: []fsdir.Step{{From: before.ID, To: f.save().ID}}}}
+		revert := func(opts fsdir.MergeOptions) []fsdir.Note {
+			res, err := f.h.Revert(t.Context(), f.Path, removal, opts)
+			require.NoError(t, err)
+			return res.Left
+		}
+		require.Empty(t, revert(fsdir.MergeOptions{}))
+		for _, opts := range []fsdir.MergeOptions{{}, {Git: true}, {DryRun: true}} {
+			require.Empty(t, revert(opts), "it is back already")
+		}
+
+		f.Git("branch", "idea")
+		differing := f.gitState()
+		left := revert(fsdir.MergeOptions{})
+		require.Len(t, left, 1)
+		require.Contains(t, left[0].Reason, "branch idea created")
+		require.Equal(t, differing, f.gitState())
+
+		f.Remove(".git")
+		f.Write(".git", "no repository")
+		left = revert(fsdir.MergeOptions{})
+		require.Len(t, left, 1)
+		require.Contains(t, left[0].Reason, "something else is there now")
+	})
+}
+
 func TestUndoRefusesToDropACommitMadeSince(t *testing.T) {
 	inEachFormat(t, func(t *testing.T, format refFormat) {
 		f := format.repository(t)

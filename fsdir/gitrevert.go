@@ -101,10 +101,19 @@ func (c *change) revertRemoval(ctx context.Context, want *meta.Repository) error
 	}
 	c.bringBackPointer(want)
 	name := repo.Name(want.Path, want.Folder)
-	if _, there := c.top.entryAt(name); there {
-		c.leave(name, "that step left no repository, and something else is there now; a rollback with --git restores the old one")
+	if _, there := c.top.entryAt(name); !there {
+		return nil
 	}
-	return nil
+	now := c.presentState(want)
+	if now == nil {
+		c.leave(name, "that step removed the repository, and something else is there now; a rollback with --git restores the old one")
+		return nil
+	}
+	differences, err := c.repositories().Describe(ctx, want, now, true)
+	if differences != "" {
+		c.leave(name, "that step removed the repository, and the one that is there now differs from it ("+differences+"); a rollback with --git restores the old one")
+	}
+	return err
 }
 
 // removedIn returns the repositories that some steps have removed, or have gutted and that are still so. The steps are newest first, and lead back.

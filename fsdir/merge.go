@@ -103,8 +103,6 @@ type merging struct {
 	// trees are the top folders of the checkpoints that it draws on. A path may be named as any of them spells it.
 	trees []*object.Entry
 	ways  []way
-	// removed are the repositories that the work has removed. They come back even if git's state is not asked for.
-	removed []meta.Repository
 	// back is the way back for git's state, if that is asked for and there is one.
 	back *branchEnds
 	// outsideGit has the steps in repositories outside the directory, newest first and leading back.
@@ -130,7 +128,7 @@ func (op *operation) planMerge(ctx context.Context, branches []Branch, opts Merg
 	if disputed := edits.Disputed(); !m.byLines && len(disputed) > 0 {
 		return nil, &ConflictError{Paths: disputed, Branches: true}
 	}
-	gone, err := m.requestGit(ctx, paths.scope)
+	m.removedGit, err = m.requestGit(ctx, paths.scope)
 	if err != nil {
 		return nil, err
 	}
@@ -154,8 +152,8 @@ func (op *operation) planMerge(ctx context.Context, branches []Branch, opts Merg
 	if m.back != nil {
 		m.leaveUnsavedRepositories(&m.back.to, paths.scope)
 	}
-	for i := range gone {
-		if err := m.revertRemoval(ctx, &gone[i]); err != nil {
+	for i := range m.removedGit {
+		if err := m.revertRemoval(ctx, &m.removedGit[i]); err != nil {
 			return m.change, err
 		}
 	}
@@ -210,8 +208,8 @@ func (m *merging) gather(ctx context.Context, branches []Branch) error {
 		m.outsideGit = append(m.outsideGit, back.outsideGit...)
 	}
 	if !m.opts.Git {
-		m.removed = m.removedIn(withGit)
-		return m.warnOfGitChanges(ctx, withGit, m.removed)
+		m.removedGit = m.removedIn(withGit)
+		return m.warnOfGitChanges(ctx, withGit, m.removedGit)
 	}
 	var err error
 	m.back, err = m.gitSpan(ctx, withGit)
@@ -284,7 +282,7 @@ func (m *merging) selectEdits(ctx context.Context) (selection, error) {
 // requestGit adds the way back for the repositories that are asked for, and returns the repositories that are gone.
 func (m *merging) requestGit(ctx context.Context, in *scope.Scope) (gone []meta.Repository, err error) {
 	if m.back == nil {
-		return m.lendersFirst(ctx, repositoriesIn(in, m.removed))
+		return m.lendersFirst(ctx, repositoriesIn(in, m.removedGit))
 	}
 	m.back.to.Git = repositoriesIn(in, m.back.to.Git)
 	if !in.In() && len(m.back.to.Git) == 0 && len(m.outsideGit) == 0 {

@@ -73,8 +73,7 @@ func TestAGreatRemovalIsToldWithTheCommandThatTakesItBack(t *testing.T) {
 	require.Empty(t, c.told)
 
 	before := h.dir.Tree()
-	// The files come first: a revert names a .git that the turn removed as left, even if an earlier revert has brought it back.
-	for _, removal := range [][2]string{{"src", "50 files that git does not ignore"}, {".git", `".git"`}, {h.dir.Path, "the directory is gone"}} {
+	for _, removal := range [][2]string{{".git", `".git"`}, {h.dir.Path, "the directory is gone"}, {"src", "50 files that git does not ignore"}} {
 		what := removal[1]
 		notice := c.warnedOf("rm -rf " + removal[0])
 		require.Contains(t, notice, what)
