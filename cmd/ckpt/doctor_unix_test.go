@@ -84,7 +84,6 @@ func TestDoctorNamesWhatIsWrongWithHooks(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
 			h := newDoctorsHarness(t)
-			h.withoutRaceDetector()
 			spoil(h)
 			found := h.doctor(1)
 			assert.Equal(t, doctor.Failed, found["Claude Code"].State)

@@ -264,7 +264,7 @@ func (p *push) readRecords(tx *meta.Tx) error {
 				p.notes = append(p.notes, meta.NoteRemote{Dir: cp.Dir, Location: p.location})
 			}
 		}
-		p.records = append(p.records, &record{Checkpoint: cp, Dir: meta.Text(slash.Portable(string(tx.Dir(cp.Dir).Path))), Key: object.ID(p.keys.names), tags: tags[cp.Dir][id]})
+		p.records = append(p.records, &record{Checkpoint: cp, Dir: tx.Dir(cp.Dir).Path, Key: object.ID(p.keys.names), tags: tags[cp.Dir][id]})
 	}
 	slices.SortFunc(p.records, oldestFirst)
 	return nil

@@ -30,7 +30,9 @@ type record struct {
 
 // putRecord gives the file a name of its own, so that none is ever replaced.
 func (r *Remote) putRecord(ctx context.Context, rec *record) (size int64, err error) {
-	data, err := json.Marshal(rec)
+	portable := *rec
+	portable.Dir = meta.Text(slash.Portable(string(rec.Dir)))
+	data, err := json.Marshal(&portable)
 	if err != nil {
 		return 0, err
 	}
@@ -127,7 +129,7 @@ func (rec *record) plausible(f file) bool {
 func (rec *record) describe() store.Checkpoint {
 	c := &rec.Checkpoint
 	cp := store.Checkpoint{
-		ID: c.ID, Number: c.Number, Dir: slash.FromPortable(string(rec.Dir)), Parent: c.Parent, Created: c.Created, Kind: store.Kind(c.Kind),
+		ID: c.ID, Number: c.Number, Dir: string(rec.Dir), Parent: c.Parent, Created: c.Created, Kind: store.Kind(c.Kind),
 		Handler: c.Handler, Message: string(c.Message), Labels: c.Labels, Tags: rec.tags, Partial: c.Partial,
 		Counts: store.Counts(c.Counts), Branch: string(c.Branch), Commit: string(c.Commit), Repositories: c.RepositoryPaths(),
 		Overtaken: meta.Strings(c.Overtaken),
