@@ -92,12 +92,30 @@ func (c *invocation) replace(target string) {
 
 func (c *invocation) link() {
 	c.Anything = true // the rest of the command may write through the link
-	c.eachTarget(func(_, target string) {
+	given := c.operands
+	c.eachTarget(func(source, target string) {
+		if c.has("-s") && source != "" && !slash.IsAbs(given[0]) { // which then starts in the link's own folder
+			source = slash.Join(slash.Dir(target), given[0])
+		}
+		given = given[1:]
 		c.write(target)
+		if source != "" {
+			c.links = append(c.links, move{source, target})
+		}
 		if c.has("-f", "--force") && !c.isFolder(target) {
 			c.destroy(target)
 		}
 	})
+}
+
+// reachThroughLinks notes what a change of a path comes to, if the command has made a link at or above that path.
+func (r *reader) reachThroughLinks(path string, isRemoval bool) {
+	for _, link := range r.links {
+		below, isThrough := vfs.Within(link.to, path)
+		if isThrough && (below != vfs.Root || !isRemoval) {
+			r.Reaches = append(r.Reaches, r.disk.Resolve(slash.Join(link.from, below)))
+		}
+	}
 }
 
 // install with -d makes folders.

@@ -34,7 +34,7 @@ func init() {
 		forcing = common + "-f --force "
 	)
 	programs = map[string]program{
-		"cd":     {effects: (*invocation).changeFolder},
+		"cd":     {flags: "-L -P", effects: (*invocation).changeFolder},
 		"pushd":  {effects: (*invocation).pushFolder},
 		"popd":   {effects: (*invocation).popFolder},
 		"read":   {flags: "-r", effects: (*invocation).read},
@@ -126,6 +126,8 @@ func (r *reader) run(words []string, in *scope) {
 		r.callFunction(r.functions[function], words[1:], in)
 	case name == "printf" && len(words) > 2 && words[1] == "-v":
 		in.variables[words[2]] = unknown
+	case name == "exit":
+		in.isOver = true
 	case slices.Contains(onlyRead, name):
 	case inTable && (slices.Contains(readsOwnFlags, name) || c.readFlags(row)):
 		row.effects(c)

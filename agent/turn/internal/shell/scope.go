@@ -20,6 +20,8 @@ type scope struct {
 	pushed []string
 	// staysIn is set after a cd that is sure to fail. It is the folder in which the next line runs.
 	staysIn string
+	// isOver says that the shell never gets here, as after an exit.
+	isOver bool
 
 	// variables are the ones that the command has set. A value may be unknown.
 	variables map[string]string
@@ -66,25 +68,6 @@ func (r *reader) callFunction(f *syntax.FuncDecl, arguments []string, in *scope)
 	}
 }
 
-// keepCommon forgets all in which another course of events would have left the shell otherwise.
-func (s *scope) keepCommon(other *scope) {
-	if s.folder != other.folder {
-		s.folder = ""
-		s.pushed = nil
-	}
-	s.staysIn = ""
-	s.isLost = s.isLost || other.isLost
-	s.isStrict = s.isStrict || other.isStrict
-	s.refusesUnset = s.refusesUnset || other.refusesUnset
-	for _, name := range slices.Concat(slices.Collect(maps.Keys(s.variables)), slices.Collect(maps.Keys(other.variables))) {
-		ours, isOurs := s.variables[name]
-		theirs, isTheirs := other.variables[name]
-		if ours != theirs || isOurs != isTheirs {
-			s.variables[name] = unknown
-		}
-	}
-}
-
 // noteTested forgets each empty variable that a test looks at, since the test may well keep the rest from running with it.
 func (r *reader) noteTested(test syntax.Node, in *scope) {
 	syntax.Walk(test, func(node syntax.Node) bool {
@@ -103,6 +86,9 @@ func (c *invocation) changeFolder() {
 	}
 	if len(c.operands) == 1 && c.operands[0] != "-" {
 		target = c.in.logical(c.operands[0])
+	}
+	if target != "" && c.has("-P") {
+		target = c.disk.Resolve(c.in.absolute(c.operands[0]))
 	}
 	if target != "" && !c.isFolder(target) {
 		if !c.Anything && len(c.Trees)+len(c.Writes) == 0 && !c.in.isStrict {

@@ -37,7 +37,7 @@ type Effects struct {
 	Removes []string
 	// Packages are a package manager's manifest, lock files and folder.
 	Packages []string
-	// Reaches are folders in which it may write anything. Checkouts are git's work trees in which it may change all that git
+	// Reaches are paths at or below which it may write anything. Checkouts are git's work trees in which it may change all that git
 	// does not ignore, and Repositories the work trees whose repositories it may change.
 	Reaches, Checkouts, Repositories []string
 	// Destroys are the paths whose content is lost, since it removes or overwrites them. They are free of symlinks.
@@ -69,7 +69,10 @@ func Read(command, folder string, getenv func(name string) string, disk Disk) Ef
 
 func gather(folder string, getenv func(name string) string, disk Disk, script func(*reader, *scope)) Effects {
 	r := &reader{disk: disk, getenv: getenv, start: folder}
-	script(r, &scope{disk: disk, folder: folder, variables: make(map[string]string)})
+	script(r, r.newScope())
+	if r.Anything { // or else no path depends on a fork
+		r.readCourses(script)
+	}
 	r.Destroys = byFolderIfCrowded(r.Destroys)
 	for _, folders := range [][]string{r.Checkouts, r.Repositories, r.Discards, r.Cleans} {
 		for i, folder := range folders {
@@ -99,6 +102,15 @@ type reader struct {
 	guesses int
 	// madeFolders are the folders that the command has made so far.
 	madeFolders []string
+	// links are the links that it has made, each from the path that it leads to.
+	links []move
+	// forks counts the places at which a test decides the shell's state. course is nil in the first reading.
+	forks  int
+	course *course
+}
+
+func (r *reader) newScope() *scope {
+	return &scope{disk: r.disk, folder: r.start, variables: make(map[string]string)}
 }
 
 func (r *reader) script(text string, in *scope) {
@@ -173,9 +185,7 @@ func (r *reader) command(command syntax.Command, in *scope) {
 	case *syntax.CaseClause:
 		r.substitutions(c.Word, in)
 		r.noteTested(c.Word, in)
-		for _, item := range c.Items {
-			r.perhaps(nil, item.Stmts, in)
-		}
+		r.cases(c.Items, in)
 	case *syntax.FuncDecl:
 		r.Anything = true // a function may take the place of any program, in ways that are not followed
 		r.functions = append(r.functions, c)
@@ -188,16 +198,13 @@ func (r *reader) command(command syntax.Command, in *scope) {
 func (r *reader) binary(c *syntax.BinaryCmd, in *scope) {
 	switch c.Op {
 	case syntax.AndStmt:
-		r.statement(c.X, in)
-		if in.staysIn != "" {
-			in = in.fork() // since the rest does not run
-			in.staysIn = ""
-		}
-		r.statement(c.Y, in)
+		failed := r.attempt(c.X, in)
+		r.statements([]*syntax.Stmt{c.Y}, in)
+		r.join(in, failed)
 	case syntax.OrStmt:
-		r.statement(c.X, in)
-		in.staysIn = ""
-		r.perhaps(nil, []*syntax.Stmt{c.Y}, in)
+		failed := r.attempt(c.X, in)
+		r.statements([]*syntax.Stmt{c.Y}, failed)
+		r.join(in, failed)
 	default: // a pipe
 		writer, next := in.fork(), in.fork()
 		r.statement(c.X, writer)
@@ -205,29 +212,6 @@ func (r *reader) binary(c *syntax.BinaryCmd, in *scope) {
 			next.piped = writer.piped
 		}
 		r.statement(c.Y, next)
-	}
-}
-
-// perhaps reads statements that may or may not run, after the condition that decides it.
-func (r *reader) perhaps(condition, body []*syntax.Stmt, in *scope) {
-	branch := in.fork()
-	for _, statement := range condition {
-		r.statement(statement, branch)
-	}
-	branch.staysIn = ""
-	r.statements(body, branch)
-	in.keepCommon(branch)
-}
-
-// repeated reads statements that may run any number of times. The second reading knows only what the first has left alone.
-func (r *reader) repeated(condition, body []*syntax.Stmt, in *scope) {
-	r.perhaps(condition, body, in)
-	r.perhaps(condition, body, in)
-}
-
-func (r *reader) conditional(c *syntax.IfClause, in *scope) {
-	for ; c != nil; c = c.Else {
-		r.perhaps(c.Cond, c.Then, in)
 	}
 }
 
@@ -299,6 +283,7 @@ func (r *reader) note(list *[]string, given string, in *scope) {
 		r.Anything = true
 	default:
 		*list = append(*list, path)
+		r.reachThroughLinks(path, list == &r.Removes)
 	}
 }
 

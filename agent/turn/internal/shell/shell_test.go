@@ -265,7 +265,7 @@ func TestWhatACommandDestroysOrMayReach(t *testing.T) {
 		"cd gone && { ls; rm a; }":                                                           "",
 		`: "${D:=src}" "${E:?}"; printf -v F src; rm -r ./$D ./$E ./$F`:                      "",
 		"export $(cat a); rm -r ./$D":                                                        "",
-		"for ((;;)); do D=a; done; rm -r ./$D":                                               "",
+		"for ((;;)); do D=a; done; rm -r ./$D":                                               "x:a in:a",
 		"export HOME=/elsewhere; source a; rm -r ~":                                          "",
 		`f() { rm "$1"; }; f a`:                                                              "x:a",
 		`find src -exec rm -f {}.bak \;`:                                                     "in:src",
@@ -284,6 +284,50 @@ func TestWhatACommandDestroysOrMayReach(t *testing.T) {
 		}
 		got = slices.DeleteFunc(got, func(word string) bool { return word == "x:c" })
 		assert.Equal(t, want, strings.Join(got, " "), command)
+	}
+}
+
+func TestWhatDependsOnATestIsNotNamedButIsSavedOnEachCourse(t *testing.T) {
+	t.Parallel()
+	dir := newProject(t)
+	for command, want := range map[string][]string{
+		`f=a; [ -f none ] && f=b; echo > "$f"`:                          {"a", "b"},
+		`f=a; [ -n "$NONE" ] && f=$NONE; rm "$f"`:                       {"a"},
+		`f=a; [ -f b ] || f=b; rm $f`:                                   {"a", "b"},
+		`[ -f none ] && cd tpl; rm a`:                                   {"a", "tpl/a"},
+		`f=a; if [ -f b ]; then f=b; else f=x.log; fi; rm $f`:           {"b", "x.log"},
+		`if false; then d=src; elif true; then d=tpl; fi; rm -r $d/src`: {"src/src", "tpl/src"},
+		`f=a; case $1 in x) f=b;; y) exit;; *) f=x.log;; esac; rm $f`:   {"b", "x.log"},
+		`f=a; until true; do f=b; done; rm $f`:                          {"a", "b"},
+		`d=src; f=a; true && d=tpl; true || f=b; rm -f $d/$f`:           {"src/a", "src/b", "tpl/a", "tpl/b"},
+	} {
+		effects := read(dir, command)
+		assert.Equal(t, "*", spell(dir, effects), command)
+		assert.Equal(t, want, destroyedBy(dir, Read, command), command)
+	}
+}
+
+func TestWhatFollowsATestInItsOwnBranchIsStillNamed(t *testing.T) {
+	t.Parallel()
+	dir := newProject(t)
+	for _, command := range []string{
+		"[ -d tpl ] && cd tpl && rm a", "if [ -d tpl ] && cd tpl; then rm a; fi", "[ -d tpl ] && cd tpl || exit 1; rm a",
+		"if [ -d tpl ]; then f=tpl/a; else exit; fi; rm $f", "cd nowhere || cd tpl; rm a", "cd -P tpl/src && rm ../a",
+	} {
+		assert.Equal(t, "r:tpl/a", spell(dir, read(dir, command)), command)
+	}
+}
+
+func TestAWriteThroughANewLinkReachesItsTarget(t *testing.T) {
+	t.Parallel()
+	dir := newProject(t)
+	for command, want := range map[string][]string{
+		"ln -s tpl/a l && echo >> l":           {dir.At("tpl/a")},
+		"ln -s ../tpl src/l; rm src/l/src/new": {dir.At("tpl/src/new")},
+		"ln a src; echo > src/a":               {dir.At("a")},
+		"ln -s tpl l; rm l":                    nil,
+	} {
+		assert.Equal(t, want, read(dir, command).Reaches, command)
 	}
 }
 

@@ -65,6 +65,7 @@ func (r *reader) windowsScript(text string, in *scope) {
 	text = strings.NewReplacer("`\r\n", " ", "`\n", " ", "^\r\n", " ", "^\n", " ").Replace(text)
 	var words []string
 	var piped selection
+	var skipped []*scope // for each open brace, the state if its block does not run
 	for _, token := range append(windowsToken.FindAllString(text, maxSteps), ";") {
 		switch {
 		case token == "\n" && len(words) == 0: // a pipe goes on in the next line
@@ -75,6 +76,7 @@ func (r *reader) windowsScript(text string, in *scope) {
 				piped = r.outputOf(words, in)
 			}
 			words = nil
+			skipped = r.followBraces(token, skipped, in)
 		case strings.HasPrefix(strings.TrimPrefix(token, "@"), "("):
 			words = append(words, strings.Join(listItem.FindAllString(token[1:], -1), ","))
 		case token[0] == '#', strings.HasPrefix(token, "<#"), strings.HasPrefix(strings.TrimLeft(token, "0123456789"), ">"):
@@ -82,6 +84,19 @@ func (r *reader) windowsScript(text string, in *scope) {
 			words = append(words, token)
 		}
 	}
+}
+
+// followBraces takes each block for one that may or may not run. It returns the states from before the blocks that are open after a token.
+func (r *reader) followBraces(token string, skipped []*scope, in *scope) []*scope {
+	last := len(skipped) - 1
+	switch {
+	case token == "{":
+		return append(skipped, in.fork())
+	case token == "}" && last >= 0:
+		r.join(in, skipped[last])
+		return skipped[:last]
+	}
+	return skipped
 }
 
 // isValue reports whether a word is a string, a variable or a list that starts with one, and so is no command.
@@ -110,11 +125,15 @@ func (r *reader) windowsStatement(words []string, piped selection, in *scope) {
 		c.removeItems(piped, name == "rd" || name == "rmdir")
 	case slices.Contains(folderMovers, name):
 		c.readParameters(words[1:])
+		if strings.HasPrefix(name, "push") {
+			in.pushed = append(in.pushed, in.folder)
+		}
 		if len(c.operands) > 0 {
 			in.folder = c.windowsPath(c.operands[0])
 		}
 	case name == "popd" || name == "pop-location":
-		in.folder = ""
+		c.operands = words[1:]
+		c.popFolder()
 	case slices.Contains(windowsShells, name):
 		c.operands = words[1:]
 		c.windowsShell()

@@ -31,6 +31,7 @@ func destroyedBy(dir testkit.Dir, read func(string, string, func(string) string,
 // inPowerShell has commands, and all that they destroy. The real PowerShell is held to them.
 var inPowerShell = map[string][]string{
 	`Remove-Item a, b`: {"a", "b"},
+	`Push-Location src; ri main.go; Pop-Location; ri '[ax].log'`:                                          {"src/main.go", "x.log"},
 	`remove-item -Recurse -Force -Path .\src -ErrorAction SilentlyContinue 2>$null`:                       {"src"},
 	`Remove-Item -LiteralPath:'my docs/it''s'`:                                                            {"my docs/it's"},
 	`ri "DIR\my docs" -r # b`:                                                                             {"my docs"},
@@ -102,6 +103,12 @@ func TestWhatAFilterSelectsFromIsSavedWholeAndStopsNothing(t *testing.T) {
 	}
 }
 
+func TestABlockOfPowerShellMayOrMayNotRun(t *testing.T) {
+	dir := newProject(t)
+	require.Equal(t, []string{"a", "b"}, destroyedBy(dir, ReadWindows, `$p = 'a'; if (Test-Path none) { $p = 'b' }; ri $p`))
+	require.Equal(t, []string{"a", "tpl/a"}, destroyedBy(dir, ReadWindows, `if (Test-Path none) { cd tpl }; ri a`))
+}
+
 func TestCmdsRemovalsAreNamed(t *testing.T) {
 	t.Parallel()
 	dir := newWindowsProject(t)
@@ -121,7 +128,7 @@ func TestCmdsRemovalsAreNamed(t *testing.T) {
 		`cmd.exe /c "rmdir /s /q tpl"; del a`:                                       {"a", "tpl"},
 		`powershell -ExecutionPolicy Bypass -Command "Remove-Item b"`:               {"b"},
 		`del $path, "$(pwd)\a"; for %f in (*) do del %f`:                            nil,
-		`pushd src; popd; del main.go`:                                              nil,
+		`pushd src; popd; popd; del main.go`:                                              nil,
 		`$a = 'x', 'y';` + strings.Repeat(`$a = "$a$a";`, 50) + "del b":             {"b"},
 		strings.Repeat("cmd /c ", 100) + "del a":                                    nil,
 	} {

@@ -75,7 +75,7 @@ func (c *invocation) isFiltered() bool {
 
 // matches returns what a path comes to, whose names may have wildcards.
 func (r *reader) matches(path string) (found []string) {
-	if !strings.ContainsAny(path, "*?") || slash.IsRoot(path) {
+	if !strings.ContainsAny(path, "*?[") || slash.IsRoot(path) {
 		return []string{path}
 	}
 	for _, folder := range r.matches(slash.Dir(path)) {
@@ -109,8 +109,11 @@ func (r *reader) matchesBelow(top, name string) (found []string) {
 	return found
 }
 
+// isMatch reads brackets both ways: as a wildcard, which they are to PowerShell, and as part of a name, which they are to cmd and to -LiteralPath.
 func isMatch(pattern, name string) bool {
-	pattern = strings.NewReplacer("*.*", "*", "[", `\[`).Replace(strings.ToLower(pattern))
-	matched, _ := slash.Match(pattern, strings.ToLower(name))
-	return matched
+	pattern = strings.ReplaceAll(strings.ToLower(pattern), "*.*", "*")
+	name = strings.ToLower(name)
+	asWildcard, _ := slash.Match(pattern, name)
+	asName, _ := slash.Match(strings.ReplaceAll(pattern, "[", `\[`), name)
+	return asWildcard || asName
 }
