@@ -15,7 +15,7 @@ linters:
     - usetesting
   settings:
     errcheck:
-      # Only for handles that were read, whose Close cannot lose anything.
+      # The calls of Close are only for handles that were read, which cannot lose anything.
       exclude-functions:
         - (io.Closer).Close
         - (*os.File).Close
@@ -26,6 +26,7 @@ linters:
         - (*go.etcd.io/bbolt.DB).Close
         - (*github.com/ckpt/ckpt/store.Store).Close
         - (*github.com/ckpt/ckpt/store/remote.Remote).Close
+        - syscall.Sync # which has an error only on a Mac, and never fails there
     testifylint:
       disable:
         - require-error # it cannot tell a goroutine started by WaitGroup.Go from the test's own

@@ -48,9 +48,11 @@ interop: build
 torture:
 	$(GO) test ./cmd/ckpt -count=1 -timeout 2h -v -run 'RandomKills|PowerCut|RealFullDisk' -torture $(TORTUREFLAGS)
 
+# On a Mac, the conversions that Linux marks as needless are needed, so the marks look unused there.
 lint:
 	$(GOLANGCI_LINT) run ./...
 	GOOS=windows $(GOLANGCI_LINT) run ./...
+	GOOS=darwin GOARCH=arm64 $(GOLANGCI_LINT) run --disable nolintlint ./...
 
 # Static binaries for Linux, macOS and Windows, as archives and npm packages in dist/, named for the commit or its tag.
 dist:

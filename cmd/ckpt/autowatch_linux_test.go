@@ -36,14 +36,6 @@ func newLargeHarness(t *testing.T) *harness {
 	return h
 }
 
-func (h *harness) until(done func() bool) {
-	h.t.Helper()
-	for !done() {
-		require.NoError(h.t, h.ctx.Err())
-		time.Sleep(5 * time.Millisecond)
-	}
-}
-
 func (h *harness) watcher() *watch.State { return watch.Find(layout.Store(h.store.Path), h.dir.Path) }
 
 func (h *harness) asAHookStartsIt() []string {
@@ -248,6 +240,9 @@ func TestAHookThatWaitsForTheStoreWakesTheWatchersOfOtherProjects(t *testing.T) 
 }
 
 func TestTheWatcherLeavesMostWatchesToOthers(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("the watcher is root in its namespace, so no other user's hooks can find it")
+	}
 	h := newLargeHarness(t)
 	c := h.installForUser(claudeContract)
 	w := h.limited("max_inotify_watches", 512).start(h.asAHookStartsIt()...)
