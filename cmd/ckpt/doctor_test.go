@@ -109,8 +109,11 @@ func TestDoctorFailsIfAnyPartOfTheStoreCannotBeWritten(t *testing.T) {
 	}
 	h := newDoctorsHarness(t)
 	h.create()
-	h.store.Mkdir("hooks")
-	for _, part := range []string{"packs", "hooks", "locks/dirs/" + filepath.Base(h.glob(h.store.At("locks/dirs/*"))[0])} {
+	h.store.Write("hooks", "no folder")
+	assert.Contains(t, h.doctor(1)["the store"].Detail, "it cannot be written")
+	h.store.Remove("hooks")
+	h.store.Write("hooks/some.lock", "")
+	for _, part := range []string{"packs", "hooks", "hooks/some.lock", "locks/dirs/" + filepath.Base(h.glob(h.store.At("locks/dirs/*"))[0])} {
 		h.store.Chmod(part, 0o500)
 		assert.Contains(t, h.doctor(1)["the store"].Detail, "it cannot be written", part)
 		h.store.Chmod(part, 0o700)

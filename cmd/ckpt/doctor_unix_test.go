@@ -73,6 +73,7 @@ func TestDoctorNamesWhatIsWrongWithHooks(t *testing.T) {
 		"'ckpt revert' ended with": func(h *harness) { h.standIn("echo {}") },
 		"disableAllHooks is set":   func(h *harness) { edit(h, "{", `{"disableAllHooks": true,`) },
 		"or have been edited":      func(h *harness) { edit(h, "PreToolUse", "Never") },
+		"a trailing comma keeps":   func(h *harness) { edit(h, "{", "{ // mine\n") },
 		"cannot be read":           func(h *harness) { edit(h, "{", "private") },
 		"use another store":        func(h *harness) { h.exits(0, "hook", "install", "claude", "--user", "--store", "../private") },
 		"its last hook here failed": func(h *harness) {
@@ -113,6 +114,41 @@ func TestDoctorRunsNoOtherProgramThatAProjectsSettingsName(t *testing.T) {
 	h.homeDir().Remove(".claude")
 	assert.Equal(t, doctor.Note, h.doctor(0)["Claude Code"].State)
 	assert.False(t, h.dir.Exists("../ran"))
+}
+
+func TestHooksThatWouldMissCallsCountAsEditedAndAreInstalledAnew(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	h.exits(0, "hook", "install", "claude", "--user")
+	installed := h.homeDir().Read(claudeContract.userFile)
+	for _, edit := range []struct {
+		old, with string
+		narrows   bool
+	}{
+		{`"hooks": [`, `"matcher": "Edit|Write", "hooks": [`, true},
+		{`"hooks": [`, `"matcher": "*", "hooks": [`, false},
+		{`"timeout": 30`, `"timeout": 30, "async": true`, true},
+		{`"timeout": 30`, `"timeout": 30, "if": "Bash(git *)"`, true},
+		{`"timeout": 30`, `"timeout": 0.5`, true},
+		{`"timeout": 30`, `"timeout": 600`, false},
+	} {
+		require.Contains(t, installed, edit.old)
+		h.homeDir().Write(claudeContract.userFile, strings.Replace(installed, edit.old, edit.with, 1))
+		status := h.run("hook", "status", "claude")
+		assert.Equal(t, edit.narrows, strings.Contains(status.stdout+status.stderr, "have been edited"), edit.with)
+		h.exits(0, "hook", "install", "claude", "--user")
+		assert.Equal(t, edit.narrows, !strings.Contains(h.homeDir().Read(claudeContract.userFile), edit.with), edit.with)
+	}
+}
+
+func TestSettingsThatClaudeCodeRefusesAreNamed(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	h.homeDir().Write(claudeContract.userFile, `{"model": "opus",}`)
+	for _, command := range []string{"hook install", "hook install claude --user", "hook status claude"} {
+		out := h.run(strings.Fields(command)...)
+		assert.Contains(t, out.stdout+out.stderr, "a trailing comma keeps Claude Code from loading anything in", command)
+	}
 }
 
 func TestDoctorFindsAProjectsHooksFromASubfolder(t *testing.T) {

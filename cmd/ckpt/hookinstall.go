@@ -64,12 +64,24 @@ func (a *app) installHook(ctx context.Context, agent agents.Agent, res *hookJSON
 
 func (a *app) reportInstalled(agent agents.Agent, res *hookJSON) {
 	a.say("the hooks %s in %s", pick(res.Changed, "are now", "were already"), text.Name(res.Settings))
+	for _, line := range leftToDo(agent, res) {
+		a.say("%s", line)
+	}
+}
+
+// leftToDo returns what the user must still do before an agent runs the hooks that have been installed.
+func leftToDo(agent agents.Agent, res *hookJSON) (lines []string) {
+	if refused := hooks.Refused(agent, res.Settings); refused != "" {
+		res.Trouble = refused + " in " + text.Name(res.Settings)
+		lines = append(lines, "the hooks will not run yet, since "+res.Trouble+"; remove the comment or the comma")
+	}
 	if agent.Trust != "" {
-		a.say("%s", agent.Trust)
+		lines = append(lines, agent.Trust)
 	}
 	if agent.Untried {
-		a.say("%s", hintUntried)
+		lines = append(lines, agent.Title+": "+hintUntried)
 	}
+	return lines
 }
 
 // installForUser adds the hooks to res.Settings, and then the skill.
@@ -118,11 +130,8 @@ func (a *app) installEverywhere(context.Context, bool) error {
 			skills = append(skills, res.Skill)
 			a.say("%s: the hooks %s in %s", agent.Title, pick(res.Changed, "are now", "were already"), text.Name(res.Settings))
 		}
-		if res.Installed && agent.Trust != "" {
-			toDo = append(toDo, agent.Trust)
-		}
-		if res.Installed && agent.Untried {
-			toDo = append(toDo, agent.Title+": "+hintUntried)
+		if res.Installed {
+			toDo = append(toDo, leftToDo(agent, &res)...)
 		}
 		all = append(all, res)
 	}

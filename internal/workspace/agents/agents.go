@@ -106,6 +106,8 @@ type Agent struct {
 	Layout                Layout
 	// Timeout is 30 seconds, in its unit.
 	Timeout int
+	// StrictJSON says that it is known to load nothing from settings that have a comment or a trailing comma.
+	StrictJSON bool
 	// OwnSkills says that it looks for skills in Folder, and not in ~/.agents.
 	OwnSkills bool
 	// Permissions are the settings that say what it may do.

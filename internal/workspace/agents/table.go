@@ -17,7 +17,7 @@ var All = []Agent{
 	{
 		Name: "claude", Title: "Claude Code", Programs: []string{"claude"},
 		Folder:      Folder{Default: ".claude", Variable: "CLAUDE_CONFIG_DIR"},
-		ProjectFile: ".claude/settings.local.json", UserFile: "settings.json", Timeout: 30, OwnSkills: true,
+		ProjectFile: ".claude/settings.local.json", UserFile: "settings.json", Timeout: 30, OwnSkills: true, StrictJSON: true,
 		Permissions: []Setting{
 			{".claude/settings.json", []string{"permissions", "sandbox"}},
 			{".claude/settings.local.json", []string{"permissions", "sandbox"}},

@@ -18,10 +18,16 @@ import (
 // turn that wrecks every aspect. If none works, that turn goes straight to this binary.
 func (v *visit) checkAgents(ctx context.Context) {
 	var working []hooks.Rehearsal
+	foundAny := false
 	for _, a := range agents.All {
 		if a.InstalledAs == "" {
-			working = append(working, v.checkAgent(ctx, a)...)
+			rehearsals, found := v.checkAgent(ctx, a)
+			working = append(working, rehearsals...)
+			foundAny = foundAny || found
 		}
+	}
+	if !foundAny {
+		v.Report(Finding{Check: "hooks", State: Note, Detail: "no coding agent was found, so no turns are recorded", Remedy: "once you have one, run: ckpt hook install"})
 	}
 	working = append(working, hooks.Program{Binary: v.Binary, Store: v.scratchStore()}.Rehearsal(agents.All[0]))
 	t, err := v.tryTurn(ctx, working[0], allAspects)
@@ -32,8 +38,8 @@ func (v *visit) checkAgents(ctx context.Context) {
 	v.reportAspects(ctx, t)
 }
 
-// checkAgent checks an agent's hooks for the user and for the directory, and returns those that work.
-func (v *visit) checkAgent(ctx context.Context, a agents.Agent) (working []hooks.Rehearsal) {
+// checkAgent checks an agent's hooks for the user and for the directory, and returns those that work. found says that there is a sign of the agent.
+func (v *visit) checkAgent(ctx context.Context, a agents.Agent) (working []hooks.Rehearsal, found bool) {
 	hasHooks := false
 	usersFile := hooks.UserFile(a, v.Home)
 	for _, place := range []struct{ whose, settings, install string }{
@@ -43,7 +49,7 @@ func (v *visit) checkAgent(ctx context.Context, a agents.Agent) (working []hooks
 		installed, err := hooks.Installed(a, place.settings)
 		if err != nil {
 			v.fail(ctx, a.Title, errors.New("a file of its settings cannot be read"), "mend the file; 'ckpt hook status "+a.Name+"' names it")
-			return working
+			return working, true
 		}
 		if !installed {
 			continue
@@ -70,10 +76,11 @@ func (v *visit) checkAgent(ctx context.Context, a agents.Agent) (working []hooks
 		v.pass(a.Title, "a turn through %s was recorded, reverted and brought back%s", place.whose, v.firing(a))
 		working = append(working, rehearsal)
 	}
-	if !hasHooks && hooks.Found(a, v.Home) {
+	found = hasHooks || hooks.Found(a, v.Home)
+	if found && !hasHooks {
 		v.Report(Finding{Check: a.Title, State: Note, Detail: "it is on this machine, and has no hooks, so its turns are not recorded", Remedy: "run: ckpt hook install"})
 	}
-	return working
+	return working, found
 }
 
 // isOwn reports whether a binary is this one, or the store's copy.

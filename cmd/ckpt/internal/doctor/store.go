@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/spf13/afero"
@@ -51,11 +52,19 @@ func (v *visit) checkStore(ctx context.Context) {
 
 // mayWrite returns an error if a checkpoint or a hook could not write some part of the store, or make that part.
 func mayWrite(at layout.Store) error {
-	parts := []string{string(at), at.Database(), at.Packs(), at.Hooks(), at.Caches()}
-	_ = fs.WalkDir(os.DirFS(at.Locks()), ".", func(path string, _ fs.DirEntry, _ error) error { // there need be no locks yet
-		parts = append(parts, slash.Join(at.Locks(), path))
-		return nil
-	})
+	folders := []string{at.Packs(), at.Caches(), at.Hooks(), at.Locks()}
+	for _, folder := range folders {
+		if info, err := os.Stat(folder); err == nil && !info.IsDir() {
+			return syscall.ENOTDIR
+		}
+	}
+	parts := append([]string{string(at), at.Database()}, folders...)
+	for _, folder := range []string{at.Hooks(), at.Locks()} {
+		_ = fs.WalkDir(os.DirFS(folder), ".", func(path string, _ fs.DirEntry, _ error) error { // the folder need not be there yet
+			parts = append(parts, slash.Join(folder, path))
+			return nil
+		})
+	}
 	for _, part := range parts {
 		if err := sys.MayWrite(nearestExisting(part)); err != nil {
 			return err

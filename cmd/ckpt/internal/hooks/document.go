@@ -109,13 +109,27 @@ func items(v *hujson.Value) (all []item, closing *hujson.Extra) {
 	return nil, nil
 }
 
-// ours returns the commands that ckpt has installed, by event.
-func (d *document) ours() map[string][]string {
-	commands := make(map[string][]string)
+// literalOf returns a value that is no object and no list, or nil.
+func literalOf(v *hujson.Value) hujson.Literal {
+	if v == nil {
+		return nil
+	}
+	literal, _ := v.Value.(hujson.Literal)
+	return literal
+}
+
+// ourHook is one hook that ckpt has installed. Its entry in the event's list is the hook itself, or the group around it.
+type ourHook struct {
+	*hujson.Value
+	entry          *hujson.Value
+	event, command string
+}
+
+func (d *document) ourHooks() (found []ourHook) {
 	events, _ := items(d.events())
 	for _, event := range events {
-		name, ok := event.first.Value.(hujson.Literal)
-		if !ok {
+		name := literalOf(event.first)
+		if name == nil {
 			continue
 		}
 		entries, _ := items(event.last)
@@ -123,10 +137,19 @@ func (d *document) ours() map[string][]string {
 			grouped, _ := items(member(entry.last, "hooks"))
 			for _, hook := range append(grouped, entry) {
 				if command, ok := commandOf(hook.last); ok {
-					commands[name.String()] = append(commands[name.String()], command)
+					found = append(found, ourHook{hook.last, entry.last, name.String(), command})
 				}
 			}
 		}
+	}
+	return found
+}
+
+// ours returns the commands that ckpt has installed, by event.
+func (d *document) ours() map[string][]string {
+	commands := make(map[string][]string)
+	for _, hook := range d.ourHooks() {
+		commands[hook.event] = append(commands[hook.event], hook.command)
 	}
 	return commands
 }

@@ -65,6 +65,9 @@ func (c Checkup) Trouble() string {
 	if _, err := exec.LookPath(runs.Binary); err != nil {
 		return fmt.Sprintf("its hooks run %s, which is gone; run: %s", text.Name(runs.Binary), again)
 	}
+	if refused := Refused(c.Agent, c.Settings); refused != "" {
+		return refused + " in " + text.Name(c.Settings)
+	}
 	if setting, path := c.switchedOff(); setting != "" {
 		return setting + " in " + text.Name(path)
 	}
@@ -94,6 +97,8 @@ func (c Checkup) Fault() (what, remedy string) {
 	switch {
 	case missing != nil:
 		return "its hooks run a ckpt that is gone", "run: " + c.installCommand()
+	case Refused(c.Agent, c.Settings) != "":
+		return Refused(c.Agent, c.Settings) + " in its settings", "remove the comment or the comma; " + status + " names the file"
 	case setting != "":
 		return setting + " in its settings", "remove that setting; " + status + " names the file"
 	case !c.isStore(runs.Store):
@@ -141,7 +146,7 @@ func (c Checkup) outdated() string {
 	if isCurrent {
 		return ""
 	}
-	return "its hooks are from an older ckpt, and may miss some of its work; run: " + c.installCommand() + layout.Store(c.Store).Flag()
+	return "its hooks are from an older ckpt or have been edited, and may miss some of its work; run: " + c.installCommand() + layout.Store(c.Store).Flag()
 }
 
 // switchedOff names a setting that turns all of the agent's hooks off, if there is one, and its file.
@@ -166,10 +171,4 @@ func (c Checkup) switchedOff() (setting, file string) {
 	return "", ""
 }
 
-func is(v *hujson.Value, literal string) bool {
-	if v == nil {
-		return false
-	}
-	found, ok := v.Value.(hujson.Literal)
-	return ok && string(found) == literal
-}
+func is(v *hujson.Value, literal string) bool { return string(literalOf(v)) == literal }

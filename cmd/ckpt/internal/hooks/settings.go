@@ -2,6 +2,7 @@ package hooks
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -104,7 +105,30 @@ func hiddenBy(d *document, path, event string) string {
 func (d *document) runsAtEveryEvent(a agents.Agent, command string) bool {
 	found := d.ours()
 	differs := func(e agents.Event) bool { return !slices.Equal(found[e.Name], []string{command}) }
-	return len(found) == len(a.Events) && !slices.ContainsFunc(a.Events, differs)
+	return len(found) == len(a.Events) && !slices.ContainsFunc(a.Events, differs) && !d.narrowsOurs(a)
+}
+
+// narrowsOurs reports whether one of ckpt's hooks has a setting by which it misses some calls, or by which the agent does not wait for it.
+func (d *document) narrowsOurs(a agents.Agent) bool {
+	for _, hook := range d.ourHooks() {
+		matcher := literalOf(member(hook.entry, "matcher")).String()
+		timeout := literalOf(cmp.Or(member(hook.Value, "timeout"), member(hook.Value, "timeoutSec")))
+		switch {
+		case !slices.Contains([]string{"", "*", ".*"}, matcher), member(hook.Value, "if") != nil:
+			return true
+		case is(member(hook.Value, "async"), "true"), timeout != nil && timeout.Float() < float64(a.Timeout):
+			return true
+		}
+	}
+	return false
+}
+
+// Refused says why an agent loads nothing from a file of settings that ckpt can read, if that is so.
+func Refused(a agents.Agent, path string) string {
+	if d, err := load(a, path); err != nil || !a.StrictJSON || d.root.IsStandard() {
+		return ""
+	}
+	return "a comment or a trailing comma keeps " + a.Title + " from loading anything"
 }
 
 // hasHooks reports whether Install would leave the settings at path as they are.
