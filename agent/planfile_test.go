@@ -115,6 +115,7 @@ func TestAMistakeInTheFileIsReportedWithItsLine(t *testing.T) {
 	for _, c := range []struct{ content, want string }{
 		{"", "plan.yaml:1: it has no steps"},
 		{"```yaml\n" + start + "```\n", "plan.yaml:1: this line is a Markdown fence"},
+		{"~~~\n{\"steps\":[]}\n~~~\n", "plan.yaml:1: this line is a Markdown fence"},
 		{"Here is the plan:\n\n~~~\n" + start + "~~~\n", "plan.yaml:3: this line is a Markdown fence"},
 		{"\ufeff```json\n{\"steps\": [{\"run\": \"x\"}]}\n```", "plan.yaml:1: this line is a Markdown fence"},
 		{"# nothing\nname: x\n", "plan.yaml:2: it has no steps"},

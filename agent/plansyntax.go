@@ -27,8 +27,9 @@ func (r *planReader) parse(source string) *yaml.Node {
 
 	first, second, err := parseYAML(source)
 	syntax, brokenJSON := errors.AsType[*json.SyntaxError](jsonErr)
+	isPlainText := len(first.Content) > 0 && first.Content[0].Kind == yaml.ScalarNode
 	switch fence := markdownFence.FindStringIndex(source); {
-	case err != nil && fence != nil:
+	case fence != nil && (err != nil || isPlainText):
 		r.fail(1+strings.Count(source[:fence[0]], "\n"), "this line is a Markdown fence; keep only the plan that lies between the fences")
 	case err != nil && brokenJSON && strings.EqualFold(slash.Ext(r.file), ".json"):
 		r.fail(1+strings.Count(source[:max(syntax.Offset-1, 0)], "\n"), "%s", syntax)
