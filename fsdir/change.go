@@ -45,7 +45,7 @@ type change struct {
 	gitRequests []repo.Request
 	// removedGit are the repositories that the steps to take back have removed. They come back even if git's state is not asked for.
 	removedGit []meta.Repository
-	merger      *merge.Merger
+	merger     *merge.Merger
 
 	present *capture // nil if the directory does not exist
 	// plan is the directory's plan. The steps of every other root are added to it.

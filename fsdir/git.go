@@ -53,6 +53,8 @@ func (op *operation) compareGit(ctx context.Context, before, after state) (chang
 	return changes, nil
 }
 
+const newRepository = "a new repository"
+
 func (op *operation) describeGit(ctx context.Context, path meta.Text, before, after state) (string, error) {
 	was := repo.Find(before.git, path)
 	is := repo.Find(after.git, path)
@@ -66,7 +68,7 @@ func (op *operation) describeGit(ctx context.Context, path meta.Text, before, af
 	if was == nil {
 		rec = is
 		without = before
-		summary = "a new repository"
+		summary = newRepository
 		ifRemains = summary
 	}
 	// Its .git may be a file that has stayed, while the folder that it leads to has gone.

@@ -6,7 +6,10 @@ import (
 	"strings"
 
 	"github.com/ckpt/ckpt/internal/base/errs"
+	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
+	"github.com/ckpt/ckpt/internal/worktree/plan"
 	"github.com/ckpt/ckpt/internal/worktree/repo"
 )
 
@@ -60,6 +63,10 @@ func (op *operation) warnOfGitChanges(ctx context.Context, steps []branchEnds, b
 	changes = slices.DeleteFunc(changes, func(g GitChange) bool { return repo.Find(broughtBack, meta.Text(g.Path)) != nil })
 	var summaries []string
 	for _, change := range changes {
+		if change.Summary == newRepository {
+			op.warn("those steps also made a git repository at %s, which stays: a revert never removes one", text.Name(change.Path))
+			continue
+		}
 		summaries = append(summaries, change.Summary)
 	}
 	if len(summaries) > 0 {
@@ -90,6 +97,18 @@ func (c *change) revertGit(ctx context.Context, e *branchEnds) (requests []repo.
 		}
 	}
 	return requests, gone, nil
+}
+
+// keepNewRepositories names the repositories that a way back would remove. A revert never removes one.
+func (c *change) keepNewRepositories(ctx context.Context, e *branchEnds, in *scope.Scope) error {
+	changes, err := c.compareGit(ctx, stateOf(&e.to), stateOf(&e.from))
+	for _, change := range changes {
+		made := repo.Find(e.from.Git, meta.Text(change.Path))
+		if change.Summary == newRepository && in.At(change.Path).In() {
+			c.plan.Kept = append(c.plan.Kept, plan.Note{Path: repo.Name(made.Path, made.Folder), Reason: "it is a new repository, and a revert never removes one"})
+		}
+	}
+	return err
 }
 
 // revertRemoval brings back a repository that a step has removed, unless something has taken its place.

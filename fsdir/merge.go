@@ -151,6 +151,9 @@ func (op *operation) planMerge(ctx context.Context, branches []Branch, opts Merg
 	}
 	if m.back != nil {
 		m.leaveUnsavedRepositories(&m.back.to, paths.scope)
+		if err := m.keepNewRepositories(ctx, m.back, paths.scope); err != nil {
+			return m.change, err
+		}
 	}
 	for i := range m.removedGit {
 		if err := m.revertRemoval(ctx, &m.removedGit[i]); err != nil {

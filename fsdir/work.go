@@ -36,7 +36,7 @@ type Work struct {
 	// that [Handler.Compare] writes for the steps, counted from 0 in each file, only those count.
 	Files map[string][]int
 	// Yielding are paths that are not worth a conflict. One that has changed again, or is open
-	// for writing, stays as it is. It is among the result's Kept, with the reason [Yielded].
+	// for writing, stays as it is. It is among the result's Kept.
 	Yielding []string
 	// Renamed has the present path of each file that has been renamed since the steps.
 	Renamed map[string]string

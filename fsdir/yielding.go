@@ -10,9 +10,6 @@ import (
 // Some paths of a revert are not worth a conflict, such as build output. If one of those has changed again, or is being
 // written, it stays as it is, and the rest goes on.
 
-// Yielded is the reason of each note in [RollbackResult.Kept] that is about such a path.
-const Yielded = "it has changed again since, and stays"
-
 // yieldConflicts takes the yielding paths out of a root's plan, and returns the other conflicts.
 func (c *change) yieldConflicts(r *root, conflicts []merge.Conflict) ([]merge.Conflict, error) {
 	yields := func(conflict merge.Conflict) bool { return c.yielding[r.name(conflict.Path)] }
@@ -21,7 +18,7 @@ func (c *change) yieldConflicts(r *root, conflicts []merge.Conflict) ([]merge.Co
 		return nil, err
 	}
 	for _, conflict := range yielded {
-		c.plan.Kept = append(c.plan.Kept, plan.Note{Path: r.name(conflict.Path), Reason: Yielded})
+		c.plan.Kept = append(c.plan.Kept, plan.Note{Path: r.name(conflict.Path), Reason: plan.Yielded})
 	}
 	return slices.DeleteFunc(conflicts, yields), nil
 }
@@ -33,6 +30,6 @@ func (c *change) yieldOpenFile(r *root, h plan.Hindrance) bool {
 		return false
 	}
 	delete(r.edits, h.Left.Path)
-	c.yielded = append(c.yielded, plan.Note{Path: r.name(h.Left.Path), Reason: Yielded})
+	c.yielded = append(c.yielded, plan.Note{Path: r.name(h.Left.Path), Reason: plan.Yielded})
 	return true
 }

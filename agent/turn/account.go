@@ -18,6 +18,7 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/slash"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/engine"
+	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/storage/prompts"
 	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/store"
@@ -33,7 +34,7 @@ type Account struct {
 	Others []string
 	// Lost are the paths that no revert can bring back, since no checkpoint holds them as they were.
 	Lost []fsdir.Note
-	// Checkpoints are the ends of all the turn's steps, whoever's changes those have.
+	// Checkpoints are the checkpoints before and after each of the turn's calls, oldest first.
 	Checkpoints []ulid.ULID
 
 	// first and last are the lowest and the highest number among the checkpoints that it was worked out from.
@@ -136,7 +137,22 @@ func (h *hearing) account(ctx context.Context, w *workspace.Workspace) (Account,
 	for i, inSpan := range verdicts {
 		b.enter(&h.spans[i], inSpan)
 	}
-	return b.close(), err
+	account := b.close()
+	for i := range account.Lost {
+		h.pointToEarlierCopy(ctx, &account.Lost[i], start)
+	}
+	return account, err
+}
+
+// pointToEarlierCopy corrects the note on a path that came to be left out during the turn, and that the prompt's checkpoint still holds.
+func (h *hearing) pointToEarlierCopy(ctx context.Context, lost *fsdir.Note, start *meta.Checkpoint) {
+	if slash.IsAbs(lost.Path) || lost.Path == vfs.Root || !strings.Contains(lost.Reason, notHeld) {
+		return
+	}
+	if earlier, err := h.forest.Find(ctx, start.Root.Entry(), lost.Path); err == nil && earlier.Held() {
+		lost.Reason = strings.Replace(lost.Reason, notHeld, "it was no longer saved by then", 1)
+		lost.Reason += fmt.Sprintf("; a rollback of that path to checkpoint %d restores it as it was at the prompt", start.Number)
+	}
 }
 
 // tally is an account while its spans are entered.
@@ -263,6 +279,8 @@ func (t Turn) subjectOf(step *prompts.Step) string {
 	return strings.Join(slices.Compact(subjects), "; ")
 }
 
+const notHeld = "no checkpoint holds it"
+
 func lossOf(what string, e *object.Entry) string {
-	return fmt.Sprintf("the turn %s it, and no checkpoint holds it: %s", what, e.Detail)
+	return fmt.Sprintf("the turn %s it, and %s: %s", what, notHeld, e.Detail)
 }

@@ -2,8 +2,10 @@ package turn
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/afero"
@@ -16,6 +18,7 @@ import (
 	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/internal/worktree/outside"
 	"github.com/ckpt/ckpt/internal/worktree/repo"
+	"github.com/ckpt/ckpt/internal/worktree/sqlite"
 )
 
 // changes returns the paths that differ between two checkpoints, in the directory, in git's state and outside.
@@ -125,6 +128,8 @@ func (h *history) ignored(ctx context.Context, folds *workspace.Folds, c *change
 	switch {
 	case slash.IsAbs(c.Path) || c.Path == vfs.Root:
 		return false, false, nil
+	case c.Old.Leaf() && folds.IgnoresFile(ctx, c.Path) && folds.Tracks(c.Path):
+		return false, false, nil
 	case folds.Holding(ctx, c.Path) != "":
 		return true, true, nil
 	case c.Old.Type == object.Folder || c.New.Type == object.Folder:
@@ -140,3 +145,14 @@ func (h *history) ignored(ctx context.Context, folds *workspace.Folds, c *change
 }
 
 func isLog(path string) bool { return slash.Ext(path) == ".log" }
+
+// isOfADatabase reports whether a path is part of a SQLite database that a checkpoint holds. A person's own program may write rows
+// there at any time. A hidden database, such as .coverage, is taken for a tool's.
+func (h *history) isOfADatabase(ctx context.Context, cp *meta.Checkpoint, path string) (bool, error) {
+	owner, _ := sqlite.Owner(path)
+	database := cmp.Or(owner, path)
+	if strings.HasPrefix(slash.Base(database), ".") {
+		return false, nil
+	}
+	return sqlite.IsSaved(ctx, h.forest, h.session, cp.Root.Entry(), database)
+}

@@ -74,7 +74,7 @@ type Call struct {
 	Background bool `json:"background,omitempty"`
 	// Folder is where relative paths start. It is the directory by default.
 	Folder string `json:"cwd,omitempty"`
-	// Alone says that no earlier call which names its files is still running. Any that has not ended has failed.
+	// Alone says that the agent makes its edits one at a time. So an earlier call with Files or Edits that has not ended by now has failed.
 	Alone bool `json:"alone,omitempty"`
 }
 

@@ -209,6 +209,13 @@ func (h *hearing) judgeOne(ctx context.Context, s *span, c *change) (judged, err
 			return judged{}, err
 		}
 	}
+	if isBuilt && h.folds.Holding(ctx, c.Path) == "" {
+		isData, err := h.isOfADatabase(ctx, s.from, c.Path)
+		if err != nil {
+			return judged{}, err
+		}
+		isBuilt = !isData
+	}
 	isNewFolder := c.New.Type == object.Folder && c.Old.Type == object.Absent
 	evidence.Harmless = isBuilt || isNewFolder
 

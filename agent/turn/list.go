@@ -101,12 +101,13 @@ func refBack(back int) string {
 	return fmt.Sprintf("%s~%d", workspace.TurnRef, back)
 }
 
-// recent returns the last few turns, newest first, or all if limit is 0. more says that there may be older ones.
-func (l *Log) recent(ctx context.Context, limit int) (turns []Turn, more bool, err error) {
+// recent returns the last few turns, newest first, or all if limit is 0.
+func (l *Log) recent(ctx context.Context, limit int) ([]Turn, error) {
 	all, _, err := l.find(ctx, limit, everyTurn)
-	more = limit > 0 && len(all) == limit
-	return slices.DeleteFunc(all, func(t Turn) bool { return t.Sent.IsZero() }), more, err
+	return slices.DeleteFunc(all, Turn.isDiscarded), err
 }
+
+func (t Turn) isDiscarded() bool { return t.Sent.IsZero() }
 
 // Get returns the turn that a REF names: "@t7" is a directory's seventh, "@turn" its last, and "@turn~N" an earlier one.
 // If a call is still open or was cut off, it first saves what that has done so far.
@@ -132,7 +133,7 @@ func (l *Log) get(ctx context.Context, ref string) (Turn, error) {
 		err = l.found.TooFewPrompts(seen)
 	case found[0].Name == "":
 		err = errs.New(errs.ErrNotFound, "an older ckpt marked that prompt, and kept no record of its tool calls")
-	case found[0].Sent.IsZero():
+	case found[0].isDiscarded():
 		err = workspace.ErrPromptDiscarded
 	default:
 		return found[0], nil

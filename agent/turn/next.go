@@ -13,6 +13,7 @@ import (
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/platform/slash"
 	"github.com/ckpt/ckpt/internal/storage/meta"
+	"github.com/ckpt/ckpt/internal/storage/notes"
 	"github.com/ckpt/ckpt/internal/storage/prompts"
 )
 
@@ -22,6 +23,9 @@ var ErrNoTurnLeft = errs.New(errs.ErrNotFound, "no turn is left to take back")
 // next returns the latest turn that has changed something, or may have, and that no revert has dealt with. It also returns
 // the later turns in which files changed, though none of their calls was running.
 func (l *Log) next(ctx context.Context, opts RevertOptions) (next Turn, passed []Turn, err error) {
+	if err := l.refuseIfUnrecorded(ctx); err != nil {
+		return Turn{}, nil, err
+	}
 	turns, _, err := l.find(ctx, 0, func(_ int, p *prompts.Prompt) bool {
 		return p.Steps > 0 || len(p.Losses) > 0 || !p.End.IsZero() && p.End != p.Checkpoint
 	})
@@ -49,6 +53,21 @@ func (l *Log) next(ctx context.Context, opts RevertOptions) (next Turn, passed [
 		return Turn{}, nil, fmt.Errorf("%w that has changed %s", ErrNoTurnLeft, text.Some(meta.Strings(l.relative(opts.Select.Paths))))
 	}
 	return Turn{}, nil, ErrNoTurnLeft
+}
+
+// refuseIfUnrecorded returns an error if an event has been lost whole since the last prompt on record. The latest turn is not known then.
+func (l *Log) refuseIfUnrecorded(ctx context.Context) error {
+	lost := notes.Read[time.Time](l.notes.Path(l.dir, notes.Unrecorded))
+	if lost.IsZero() {
+		return nil
+	}
+	latest, err := l.Within("").recent(ctx, 1)
+	if err != nil || len(latest) == 0 || latest[0].Sent.After(lost) {
+		return err
+	}
+	return fmt.Errorf("nothing was changed, since a hook failed %s ago, and the agent's latest work is not on record; "+
+		"'ckpt doctor' looks for the cause, 'ckpt status' shows what has changed, and 'ckpt revert %s' takes back the last turn on record",
+		text.Age(time.Since(lost)), latest[0].Name)
 }
 
 // isAsking reports whether the turn is the one in which the user has asked for this revert.

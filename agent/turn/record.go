@@ -102,6 +102,9 @@ func (r *recording) run(ctx context.Context) error {
 		watch.Wake(layout.Store(r.store.Path()), r.dir) // a watcher that is stopped may be the holder
 	}
 	release, err := r.notes.Queue(ctx, r.dir)
+	if err != nil && !r.opts.Tentative {
+		notes.Write(r.notes.Path(r.dir, notes.Unrecorded), r.opts.Heard)
+	}
 	if err != nil {
 		return err
 	}

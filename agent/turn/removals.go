@@ -72,6 +72,8 @@ func (r *recording) removals(ctx context.Context) ([]removal, error) {
 	for _, path := range meta.Strings(passed.repositories) {
 		if !slices.Contains(res.Repositories, path) {
 			lost = append(lost, lostRepository(r.dir, path)...)
+		} else if r.hasReplaced(vfs.Join(path, ".git")) {
+			lost = append(lost, "the old "+quoted(vfs.Join(path, ".git")))
 		}
 	}
 	direct := res.Parent == passed.from
@@ -91,6 +93,15 @@ func (r *recording) removals(ctx context.Context) ([]removal, error) {
 	}
 	what := text.SomeOf(lost, func(s string) string { return s })
 	return []removal{{What: what, Git: hasGit, Shared: len(passed.calls) > 1}}, nil
+}
+
+// hasReplaced reports whether one of the interval's calls names a path as one that it removes, and the path has been made anew since.
+func (r *recording) hasReplaced(path string) bool {
+	if !slices.ContainsFunc(r.passed.calls, func(call running) bool { return covers(call.Removes, path) }) {
+		return false
+	}
+	born, _ := birthOf(slash.Join(r.dir, path))
+	return born.After(r.passed.since.Add(-clockTick))
 }
 
 // lostRepository names what is gone of the repository at a path, or nothing if git can still read it.

@@ -17,6 +17,7 @@ import (
 	"github.com/ckpt/ckpt/internal/storage/layout"
 	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/internal/worktree/git"
+	"github.com/ckpt/ckpt/internal/worktree/plan"
 	"github.com/ckpt/ckpt/resolver"
 )
 
@@ -199,7 +200,7 @@ func (r *reverting) nameTheRest(res *fsdir.RollbackResult) {
 		case !r.opts.Outside && slices.ContainsFunc(outside, func(path string) bool { return isWithin(note.Path, path) }):
 			r.done.Outside = append(r.done.Outside, note.Path)
 			res.Left = append(res.Left, note)
-		case note.Reason == fsdir.Yielded && slices.ContainsFunc(r.done.Unsure, func(unsure fsdir.Note) bool { return unsure.Path == note.Path }):
+		case note.Reason == plan.Yielded && slices.ContainsFunc(r.done.Unsure, func(unsure fsdir.Note) bool { return unsure.Path == note.Path }):
 			res.Left = append(res.Left, fsdir.Note{Path: note.Path, Reason: "the agent's own change to it cannot be taken back without also taking back a change that may be yours"})
 		default:
 			kept = append(kept, note)

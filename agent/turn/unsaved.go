@@ -90,9 +90,17 @@ func (b *tally) wasBornBefore(path string, moment time.Time) bool {
 	if !slash.IsAbs(path) {
 		path = slash.Join(b.dir, path)
 	}
+	born, links := birthOf(path)
+	return !born.IsZero() && links == 1 && born.Before(moment.Add(-clockTick))
+}
+
+// birthOf returns when a path's file or folder was made, if the disk tells that, and how many names it has.
+func birthOf(path string) (born time.Time, links uint64) {
 	st, _ := vfs.Lstat(afero.NewOsFs(), path) // with no inode, there is no time of birth
-	born := sys.BirthTime(path, st.Ino)
-	return born != 0 && st.Links == 1 && time.Unix(0, born).Before(moment.Add(-clockTick))
+	if nanoseconds := sys.BirthTime(path, st.Ino); nanoseconds != 0 {
+		born = time.Unix(0, nanoseconds)
+	}
+	return born, uint64(st.Links)
 }
 
 func sameNameAs(path string) func(string) bool {

@@ -12,6 +12,7 @@ import (
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/workspace"
+	"github.com/ckpt/ckpt/internal/worktree/plan"
 	"github.com/ckpt/ckpt/internal/worktree/scan"
 	"github.com/ckpt/ckpt/store"
 )
@@ -172,7 +173,7 @@ func gitLine(change fsdir.GitChange) string {
 func (a *app) reportNotes(res fsdir.RollbackResult) {
 	var kept, yielded []fsdir.Note
 	for _, note := range res.Kept {
-		if note.Reason == fsdir.Yielded {
+		if note.Reason == plan.Yielded {
 			yielded = append(yielded, note)
 		} else {
 			kept = append(kept, note)
@@ -220,6 +221,19 @@ func (a *app) reportRecovered(results []fsdir.RollbackResult) {
 
 func leftOutLine(o store.Omission) string {
 	return fmt.Sprintf("left out %s: %s", text.Name(o.Path), o.Detail)
+}
+
+// bareRepositoriesIn returns the repositories that some checkpoints hold as git's state, though they are not named .git.
+func bareRepositoriesIn(checkpoints ...store.Checkpoint) (paths []string) {
+	for _, cp := range checkpoints {
+		for _, o := range cp.LeftOut {
+			if o.Detail == scan.BareDetail {
+				paths = append(paths, o.Path)
+			}
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
 }
 
 // leftOutLineOf also says if the path is a repository whose state the checkpoint holds.

@@ -2,6 +2,8 @@ package main
 
 import (
 	"os"
+	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +11,7 @@ import (
 	"github.com/spf13/afero"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ckpt/ckpt/agent/turn"
 	"github.com/ckpt/ckpt/internal/platform/sys"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/testkit"
@@ -185,6 +188,7 @@ func TestAnAgentsLineThatCannotGoWithoutAnUnsureOneIsNamed(t *testing.T) {
 func TestARepositoryInThePlaceOfOneThatWasRemovedIsNamed(t *testing.T) {
 	h, c := atWork(t)
 	h.dir.Git("init")
+	h.dir.Git("commit", "--allow-empty", "-m", "first")
 	c.ask("start afresh")
 	c.warnedOf("rm -rf .git")
 	c.endTurn()
@@ -204,4 +208,81 @@ func TestRevertWorksFromAFolderThatIsGoneAndQuotesAnyName(t *testing.T) {
 	require.Contains(t, out.stderr, "a dry run has nothing to compare with")
 	require.Contains(t, out.stderr, `--unsure -- . $'tab\011here'`)
 	require.Equal(t, numbered(), h.dir.Read("a"))
+}
+
+func TestYourEditToATrackedFileOrADatabaseIsNoBuildOutput(t *testing.T) {
+	testkit.Need(t, "sqlite3")
+	h, c := atWork(t)
+	sql := func(database, statement string) {
+		out, err := exec.CommandContext(h.ctx, "sqlite3", h.dir.At(database), statement).CombinedOutput()
+		require.NoError(t, err, "%s", out)
+	}
+	h.dir.Write(".gitignore", "build/\n*.db\n.coverage\n")
+	h.dir.Write("build/make.sh", "old")
+	h.dir.Write("build/out", "old")
+	h.dir.Git("init")
+	h.dir.Git("add", "--force", "build/make.sh")
+	sql("app.db", "create table t(x)")
+	sql(".coverage", "create table t(x)")
+	c.ask("test it")
+	c.slowly("npm test", func() {
+		h.dir.Write("build/make.sh", "mine")
+		h.dir.Write("build/out", "built")
+		for _, database := range []string{"app.db", ".coverage", "new.db"} {
+			sql(database, "create table more(x)")
+		}
+	})
+	var unsure []string
+	for _, note := range decode[turn.Reverted](t, h.exits(3, "revert", "--json")).Unsure {
+		unsure = append(unsure, note.Path)
+	}
+	require.Equal(t, []string{"app.db", "build/make.sh"}, unsure)
+	require.Equal(t, "mine", h.dir.Read("build/make.sh"))
+	require.Equal(t, "old", h.dir.Read("build/out"))
+}
+
+func TestAPathThatTheTurnHadLeftOutIsStillAtThePrompt(t *testing.T) {
+	h, c := atWork(t)
+	c.shell("echo a > .ckptignore")
+	c.warnedOf("rm a")
+	found := regexp.MustCompile(`left a: .*; a rollback of that path to checkpoint (\d+) restores it`).FindStringSubmatch(h.exits(3, "revert").stderr)
+	require.NotNil(t, found)
+	h.exits(0, "rollback", found[1], "--", "a")
+	require.Equal(t, numbered(), h.dir.Read("a"))
+}
+
+func TestRevertDoesNotTakeAnEarlierTurnForOneThatNoHookCouldRecord(t *testing.T) {
+	h, c := atWork(t)
+	c.shell("echo good > good")
+	c.endTurn()
+	queue := h.glob(h.store.At("hooks/*.lock"))[0]
+	require.NoError(t, os.Remove(queue))
+	require.NoError(t, os.Mkdir(queue, 0o700))
+	require.Contains(t, c.send(c.prompt, eventFields{"prompt": "more"}), "no checkpoint")
+	require.NoError(t, os.Remove(queue))
+
+	require.Contains(t, h.exits(1, "revert").stderr, "the agent's latest work is not on record")
+	require.True(t, h.dir.Exists("good"))
+	c.ask("again")
+	c.shell("echo bad > bad")
+	h.exits(0, "revert")
+	require.False(t, h.dir.Exists("bad"))
+}
+
+func TestARepositoryThatACallReplacesIsToldOfAndComesBack(t *testing.T) {
+	h, c := atWork(t)
+	h.dir.Git("init")
+	h.dir.Git("commit", "--allow-empty", "-m", "first")
+	c.ask("start afresh")
+	c.shell("test -e none && rm -rf .git; true")
+	require.Empty(t, c.told)
+	h.runHint(c.warnedOf("rm -rf .git && git init -q"))
+	require.Contains(t, h.dir.Git("log"), "first")
+}
+
+func TestARevertSaysThatANewRepositoryStays(t *testing.T) {
+	h, c := atWork(t)
+	c.shell("git init -q")
+	require.Contains(t, h.exits(0, "revert").stderr, "which stays")
+	require.Contains(t, h.exits(0, "revert", "@turn", "--git").stderr, "kept .git: it is a new repository")
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/ckpt/ckpt/internal/platform/slash"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/worktree/filter/rules"
+	"github.com/ckpt/ckpt/internal/worktree/git"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -28,6 +29,8 @@ type Folds struct {
 	checkpoints []ulid.ULID
 	asked       []string
 	folders     map[string]folder
+	// tracked has the paths in git's index, once they have been asked for.
+	tracked map[string]bool
 }
 
 type folder struct {
@@ -72,6 +75,19 @@ func (f *Folds) IgnoresFile(ctx context.Context, path string) bool {
 	parent, _ := vfs.Split(path)
 	above := f.folder(ctx, parent)
 	return above.fold != "" || above.rules.Ignores(path, false)
+}
+
+// Tracks reports whether git tracks a file. Git ignores no such file, whatever its rules say.
+func (f *Folds) Tracks(path string) bool {
+	if f.tracked == nil {
+		f.tracked = make(map[string]bool)
+		disk := afero.NewOsFs()
+		repository, _ := git.Locate(disk, f.dir) // with none, nothing is tracked
+		for _, tracked := range repository.Tracked(disk) {
+			f.tracked[tracked] = true
+		}
+	}
+	return f.tracked[path]
 }
 
 func (f *Folds) folder(ctx context.Context, path string) folder {

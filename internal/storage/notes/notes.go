@@ -94,6 +94,9 @@ const State = "state"
 // Totals is the kind of note that has what each of a directory's turns has changed, in numbers.
 const Totals = "totals"
 
+// Unrecorded is the kind of note that has the time of a directory's last event of which not even a gap could be put on record.
+const Unrecorded = "unrecorded"
+
 // Tidy removes the notes of the directories that are gone, and of every owner of whom nothing has been noted for a month.
 // The State of a directory that is gone stays for a week.
 func (b Book) Tidy(gone []string) {

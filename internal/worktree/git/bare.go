@@ -47,14 +47,15 @@ func (f *Fixtures) Has(fsys afero.Fs, folder string) bool {
 		f.heads = make(map[Place][]string)
 	}
 	if _, read := f.heads[place]; !read {
-		f.heads[place] = place.trackedHeads(fsys)
+		isNoHead := func(path string) bool { return !strings.HasSuffix(path, "/HEAD") }
+		f.heads[place] = slices.Clone(slices.DeleteFunc(place.Tracked(fsys), isNoHead))
 	}
 	path, _ := vfs.Within(root, folder)
 	return slices.Contains(f.heads[place], path+"/HEAD")
 }
 
-// trackedHeads returns nothing for an index that cannot be read. Every repository then counts as one in use.
-func (p Place) trackedHeads(fsys afero.Fs) (paths []string) {
+// Tracked returns the paths in the index. It returns nothing for an index that cannot be read.
+func (p Place) Tracked(fsys afero.Fs) (paths []string) {
 	own := func(name string) ([]byte, error) {
 		content := readFile(fsys, slash.Join(p.Folder, p.Own(name)))
 		return content, nil
@@ -62,9 +63,7 @@ func (p Place) trackedHeads(fsys afero.Fs) (paths []string) {
 	content, _ := own("index")
 	index, _ := ReadIndex(content, p.Config(fsys).HashSize(), own)
 	for _, e := range index.Entries {
-		if strings.HasSuffix(e.Path, "/HEAD") {
-			paths = append(paths, e.Path)
-		}
+		paths = append(paths, e.Path)
 	}
 	return paths
 }

@@ -258,6 +258,9 @@ func (b *builder) notInTarget(path string, cur, want *object.Entry) {
 // Unsaved is the note for a path that cannot go back, since the checkpoint failed to save it.
 func Unsaved(path, why string) Note { return Note{path, "the checkpoint could not save it: " + why} }
 
+// Yielded is the reason for which a revert keeps a path that is not worth a conflict, such as build output.
+const Yielded = "it has changed again since, and stays"
+
 // Overtaken is the note for a path that an agent may have changed before a checkpoint got to it.
 func Overtaken(path string) Note {
 	return Note{path, "the agent went on while the checkpoint was still being made, and may have changed this before it was saved"}

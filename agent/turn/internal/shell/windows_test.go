@@ -128,7 +128,7 @@ func TestCmdsRemovalsAreNamed(t *testing.T) {
 		`cmd.exe /c "rmdir /s /q tpl"; del a`:                                       {"a", "tpl"},
 		`powershell -ExecutionPolicy Bypass -Command "Remove-Item b"`:               {"b"},
 		`del $path, "$(pwd)\a"; for %f in (*) do del %f`:                            nil,
-		`pushd src; popd; popd; del main.go`:                                              nil,
+		`pushd src; popd; popd; del main.go`:                                        nil,
 		`$a = 'x', 'y';` + strings.Repeat(`$a = "$a$a";`, 50) + "del b":             {"b"},
 		strings.Repeat("cmd /c ", 100) + "del a":                                    nil,
 	} {
