@@ -60,7 +60,7 @@ type PruneOptions struct {
 	// then stays freed. It counts a checkpoint's age from when it was last built on.
 	Automatic bool
 	// Free expires more automatic and safety checkpoints, oldest first, until about
-	// that many bytes are freed. With it, an automatic call waits for other work.
+	// that many bytes are freed. If it is set, Automatic no longer keeps the prune from waiting for the store.
 	Free int64
 }
 

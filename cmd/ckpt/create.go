@@ -24,9 +24,9 @@ func (a *app) createCommand() *cobra.Command {
 		Short: "Save the directory as a new checkpoint",
 		Long: `Save the directory as a new checkpoint, and print its id.
 
-Everything is saved, including files that git ignores. Only folders marked by CACHEDIR.TAG
-and paths listed in a .ckptignore file are left out. Git's state is saved separately from
-the files.`,
+Files that git ignores are saved too. Left out are the paths listed in a .ckptignore file,
+folders marked by CACHEDIR.TAG, other mounts, and .hg, .jj and .svn; 'ckpt show' names
+them. Git's state is saved separately from the files.`,
 		Example: `  ckpt create -m "before the refactor"
   id=$(ckpt create --tag green --label job=nightly)
   ckpt create --if-changed

@@ -41,6 +41,9 @@ ends in .zst or .tzst.`,
 			if cp.Partial || cp.Counts.Skipped > 0 {
 				a.warn("this checkpoint lacks some of its directory's paths; see 'ckpt show " + cp.ShortID() + "'")
 			}
+			if bare := bareRepositoriesIn(cp); len(bare) > 0 {
+				a.warn("the archive lacks these git repositories, which 'ckpt fork --git' restores: " + text.Some(bare))
+			}
 			writeTar := func(w io.Writer) error { return a.store.Export(ctx, cp.ID, w) }
 			if file == "-" {
 				return archive.WriteAs(a.stdout, "", writeTar)

@@ -77,6 +77,9 @@ func (a *app) push(ctx context.Context, f *remoteFlags, location string, refs []
 		return err
 	}
 	a.warn(res.Warnings...)
+	if bare := bareRepositoriesIn(res.Checkpoints...); len(bare) > 0 && !opts.Git {
+		a.warn("without --git, this push has not sent these git repositories: " + text.Some(bare))
+	}
 	if !res.Encrypted {
 		a.warn("this push is not encrypted: whoever can read the remote can read every file; see --recipient")
 	}

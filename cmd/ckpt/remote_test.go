@@ -133,3 +133,13 @@ func TestRemoteKeyFilesWorkAsUsersSaveThem(t *testing.T) {
 	from.exits(0, "push", at, "--recipient", other.Recipient().String())
 	require.Contains(t, to.exits(0, "list", "--remote", at, "--identity", file).stderr, "passed over 1 checkpoint encrypted to other keys")
 }
+
+func TestAPushAndAnExportNameTheBareRepositoryThatTheyLack(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	h.dir.Git("init", "--bare", "mirror.git")
+	h.create()
+	require.Contains(t, h.exits(0, "export", "@", "-o", "../x.tar").stderr, "mirror.git")
+	require.Contains(t, h.exits(0, "push", "../remote").stderr, "mirror.git")
+	require.NotContains(t, h.exits(0, "push", "../remote", "--git").stderr, "mirror.git")
+}
