@@ -7,6 +7,7 @@ import (
 
 	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/base/text"
+	"github.com/ckpt/ckpt/internal/platform/slash"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
@@ -64,7 +65,7 @@ func (op *operation) warnOfGitChanges(ctx context.Context, steps []branchEnds, b
 	var summaries []string
 	for _, change := range changes {
 		if change.Summary == newRepository {
-			op.warn("those steps also made a git repository at %s, which stays: a revert never removes one", text.Name(change.Path))
+			op.warn("those steps also made a git repository in %s, which stays: a revert never removes one", text.Name(slash.Join(op.path, change.Path)))
 			continue
 		}
 		summaries = append(summaries, change.Summary)

@@ -136,7 +136,8 @@ func TestAProfileNamesTheEndpointTheRegionAndAProgramForCredentials(t *testing.T
 	onRenewal := fmt.Sprintf(`'{"Version": 1, "AccessKeyId": "a", "SecretAccessKey": "hush", "Expiration": "2000-01-01T00:00:00Z"}'$(mkdir %s 2>&1)`, seen)
 	for _, printed := range []string{`hush`, `'{"Version": "hush"}'`, `'{"Expiration": "hush"}'`, onRenewal} {
 		err = listWith(t, p, remote.S3Options{Endpoint: s.URL}, "[default]\ncredential_process = echo "+printed)
-		require.ErrorContains(t, err, "is not the JSON")
+		require.ErrorContains(t, err, "the AWS credentials cannot be had: what the profile's credential_process prints is not the JSON")
+		require.NotContains(t, err.Error(), "no answer")
 		require.NotContains(t, err.Error(), "hush")
 	}
 }

@@ -108,7 +108,7 @@ func (s *S3) Close() { s.http.CloseIdleConnections() }
 func (s *S3) call(ctx context.Context, request func(inRegion func(*s3.Options)) error) error {
 	if provider := s.client.Options().Credentials; provider != nil {
 		if _, err := provider.Retrieve(ctx); err != nil {
-			return cmp.Or(ctx.Err(), errs.New(fs.ErrPermission, "the AWS credentials cannot be had: %w", err))
+			return s.explain(ctx, err)
 		}
 	}
 	region := *s.region.Load()
@@ -128,14 +128,20 @@ func (s *S3) call(ctx context.Context, request func(inRegion func(*s3.Options)) 
 	return s.explain(ctx, err)
 }
 
-// withoutSecrets replaces the one error of the SDK that repeats all that a credential_process has printed.
+// credentialsError is a failure to get credentials. The SDK may meet one in the middle of a request, when it renews them.
+type credentialsError struct{ error }
+
+// withoutSecrets names the provider's errors, and replaces the one that repeats all that a credential_process has printed.
 func withoutSecrets(provider aws.CredentialsProvider) aws.CredentialsProviderFunc {
 	return func(ctx context.Context) (aws.Credentials, error) {
 		keys, err := provider.Retrieve(ctx)
 		if err != nil && strings.Contains(err.Error(), "parse failed of process output") {
 			err = errors.New("what the profile's credential_process prints is not the JSON that AWS asks for")
 		}
-		return keys, err
+		if err != nil {
+			return keys, credentialsError{errs.New(fs.ErrPermission, "the AWS credentials cannot be had: %w", err)}
+		}
+		return keys, nil
 	}
 }
 
@@ -212,11 +218,14 @@ func (s *S3) Put(ctx context.Context, name string, data []byte) error {
 // explain names the cause of a failure in the user's terms.
 func (s *S3) explain(ctx context.Context, err error) error {
 	answer, answered := errors.AsType[smithy.APIError](err)
+	credentials, lacksCredentials := errors.AsType[credentialsError](err)
 	switch status, _ := answerOf(err); {
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:
 		return ctx.Err()
+	case lacksCredentials:
+		return credentials.error
 	case !answered:
 		if request, ok := errors.AsType[*url.Error](err); ok {
 			err = request.Err
