@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -23,9 +24,6 @@ var ErrNoTurnLeft = errs.New(errs.ErrNotFound, "no turn is left to take back")
 // next returns the latest turn that has changed something, or may have, and that no revert has dealt with. It also returns
 // the later turns in which files changed, though none of their calls was running.
 func (l *Log) next(ctx context.Context, opts RevertOptions) (next Turn, passed []Turn, err error) {
-	if err := l.refuseIfUnrecorded(ctx); err != nil {
-		return Turn{}, nil, err
-	}
 	turns, _, err := l.find(ctx, 0, func(_ int, p *prompts.Prompt) bool {
 		return p.Steps > 0 || len(p.Losses) > 0 || !p.End.IsZero() && p.End != p.Checkpoint
 	})
@@ -43,7 +41,7 @@ func (l *Log) next(ctx context.Context, opts RevertOptions) (next Turn, passed [
 			ranThen := func(later Turn) bool {
 				return len(t.steps()) > 0 && t.steps()[len(t.steps())-1].Ended.After(later.Sent)
 			}
-			return t, slices.DeleteFunc(passed, ranThen), err
+			return t, slices.DeleteFunc(passed, ranThen), cmp.Or(err, l.refuseIfUnrecorded(t, turns))
 		}
 		if len(t.prompt.Reverts) > 0 {
 			passed = nil // that turn's revert has told of them
@@ -55,19 +53,18 @@ func (l *Log) next(ctx context.Context, opts RevertOptions) (next Turn, passed [
 	return Turn{}, nil, ErrNoTurnLeft
 }
 
-// refuseIfUnrecorded returns an error if an event has been lost whole since the last prompt on record. The latest turn is not known then.
-func (l *Log) refuseIfUnrecorded(ctx context.Context) error {
+// refuseIfUnrecorded returns an error if an event has been lost whole since a turn began, and no revert has been made since that loss.
+// The turn is then not known to be the latest one.
+func (l *Log) refuseIfUnrecorded(next Turn, all []Turn) error {
 	lost := notes.Read[time.Time](l.notes.Path(l.dir, notes.Unrecorded))
-	if lost.IsZero() {
+	isDealtWith := func(t Turn) bool {
+		return t.Sent.Before(lost) && slices.ContainsFunc(t.prompt.Reverts, func(r prompts.Revert) bool { return r.Made.After(lost) })
+	}
+	if !next.Sent.Before(lost) || slices.ContainsFunc(all, isDealtWith) {
 		return nil
 	}
-	latest, err := l.Within("").recent(ctx, 1)
-	if err != nil || len(latest) == 0 || latest[0].Sent.After(lost) {
-		return err
-	}
-	return fmt.Errorf("nothing was changed, since a hook failed %s ago, and the agent's latest work is not on record; "+
-		"'ckpt doctor' looks for the cause, 'ckpt status' shows what has changed, and 'ckpt revert %s' takes back the last turn on record",
-		text.Age(time.Since(lost)), latest[0].Name)
+	return fmt.Errorf("nothing was changed, since a hook failed %s ago, and the agent's work of that time is not on record; "+
+		"'ckpt doctor' looks for the cause, and 'ckpt revert %s' takes back the last turn that is on record", text.Age(time.Since(lost)), next.Name)
 }
 
 // isAsking reports whether the turn is the one in which the user has asked for this revert.

@@ -222,11 +222,16 @@ func TestYourEditToATrackedFileOrADatabaseIsNoBuildOutput(t *testing.T) {
 	h.dir.Write("build/out", "old")
 	h.dir.Git("init")
 	h.dir.Git("add", "--force", "build/make.sh")
+	nested := h.dir.Sub("lib")
+	nested.Write("build/make.sh", "old")
+	nested.Git("init")
+	nested.Git("add", "build")
 	sql("app.db", "create table t(x)")
 	sql(".coverage", "create table t(x)")
 	c.ask("test it")
 	c.slowly("npm test", func() {
 		h.dir.Write("build/make.sh", "mine")
+		nested.Write("build/make.sh", "mine")
 		h.dir.Write("build/out", "built")
 		for _, database := range []string{"app.db", ".coverage", "new.db"} {
 			sql(database, "create table more(x)")
@@ -236,7 +241,7 @@ func TestYourEditToATrackedFileOrADatabaseIsNoBuildOutput(t *testing.T) {
 	for _, note := range decode[turn.Reverted](t, h.exits(3, "revert", "--json")).Unsure {
 		unsure = append(unsure, note.Path)
 	}
-	require.Equal(t, []string{"app.db", "build/make.sh"}, unsure)
+	require.Equal(t, []string{"app.db", "build/make.sh", "lib/build/make.sh"}, unsure)
 	require.Equal(t, "mine", h.dir.Read("build/make.sh"))
 	require.Equal(t, "old", h.dir.Read("build/out"))
 }
@@ -253,6 +258,8 @@ func TestAPathThatTheTurnHadLeftOutIsStillAtThePrompt(t *testing.T) {
 
 func TestRevertDoesNotTakeAnEarlierTurnForOneThatNoHookCouldRecord(t *testing.T) {
 	h, c := atWork(t)
+	c.shell("echo first > first")
+	c.ask("go on")
 	c.shell("echo good > good")
 	c.endTurn()
 	queue := h.glob(h.store.At("hooks/*.lock"))[0]
@@ -261,12 +268,17 @@ func TestRevertDoesNotTakeAnEarlierTurnForOneThatNoHookCouldRecord(t *testing.T)
 	require.Contains(t, c.send(c.prompt, eventFields{"prompt": "more"}), "no checkpoint")
 	require.NoError(t, os.Remove(queue))
 
-	require.Contains(t, h.exits(1, "revert").stderr, "the agent's latest work is not on record")
-	require.True(t, h.dir.Exists("good"))
+	require.Contains(t, h.exits(1, "revert").stderr, "'ckpt revert @t2' takes back the last turn that is on record")
 	c.ask("again")
 	c.shell("echo bad > bad")
 	h.exits(0, "revert")
 	require.False(t, h.dir.Exists("bad"))
+	h.exits(1, "revert")
+	require.True(t, h.dir.Exists("good"))
+
+	h.exits(0, "revert", "@t2")
+	h.exits(0, "revert")
+	require.False(t, h.dir.Exists("first"))
 }
 
 func TestARepositoryThatACallReplacesIsToldOfAndComesBack(t *testing.T) {

@@ -29,8 +29,8 @@ type Folds struct {
 	checkpoints []ulid.ULID
 	asked       []string
 	folders     map[string]folder
-	// tracked has the paths in git's index, once they have been asked for.
-	tracked map[string]bool
+	// tracked has the answers of trackedIn.
+	tracked map[string][]string
 }
 
 type folder struct {
@@ -41,6 +41,7 @@ type folder struct {
 // Folds returns the directory's folders that a list shows as one line. A folder in which a path was asked for by name is not folded.
 func (w *Workspace) Folds(asked []string, checkpoints ...ulid.ULID) *Folds {
 	f := &Folds{store: w.finder.Store, dir: w.Dir, checkpoints: slices.DeleteFunc(checkpoints, ulid.ULID.IsZero), folders: make(map[string]folder)}
+	f.tracked = make(map[string][]string)
 	for _, path := range asked {
 		rel, _ := relativeTo(w.Dir, path)
 		f.asked = append(f.asked, rel)
@@ -77,17 +78,31 @@ func (f *Folds) IgnoresFile(ctx context.Context, path string) bool {
 	return above.fold != "" || above.rules.Ignores(path, false)
 }
 
-// Tracks reports whether git tracks a file. Git ignores no such file, whatever its rules say.
+// Tracks reports whether a repository in the directory tracks a file. Git ignores no such file, whatever its rules say.
 func (f *Folds) Tracks(path string) bool {
-	if f.tracked == nil {
-		f.tracked = make(map[string]bool)
-		disk := afero.NewOsFs()
-		repository, _ := git.Locate(disk, f.dir) // with none, nothing is tracked
-		for _, tracked := range repository.Tracked(disk) {
-			f.tracked[tracked] = true
+	for folder := path; folder != vfs.Root; {
+		folder, _ = vfs.Split(folder)
+		below, _ := vfs.Within(folder, path)
+		if _, isTracked := slices.BinarySearch(f.trackedIn(folder), below); isTracked {
+			return true
 		}
 	}
-	return f.tracked[path]
+	return false
+}
+
+// trackedIn returns the sorted paths in the index of the repository whose work tree is a folder, if there is one.
+func (f *Folds) trackedIn(folder string) []string {
+	paths, isKnown := f.tracked[folder]
+	if isKnown {
+		return paths
+	}
+	disk := afero.NewOsFs()
+	if root := slash.Join(f.dir, folder); vfs.Exists(disk, slash.Join(root, ".git")) {
+		repository, _ := git.Locate(disk, root) // one that cannot be read tracks nothing
+		paths = slices.Sorted(slices.Values(repository.Tracked(disk)))
+	}
+	f.tracked[folder] = paths
+	return paths
 }
 
 func (f *Folds) folder(ctx context.Context, path string) folder {

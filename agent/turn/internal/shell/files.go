@@ -94,10 +94,14 @@ func (c *invocation) link() {
 	c.Anything = true // the rest of the command may write through the link
 	given := c.operands
 	c.eachTarget(func(source, target string) {
+		if place := c.lastNamed(c.operands[len(c.operands)-1]); c.has("-n") && c.disk.Resolve(place) != place { // a symlink, which is itself replaced
+			target = place
+		}
 		if c.has("-s") && source != "" && !slash.IsAbs(given[0]) { // which then starts in the link's own folder
 			source = slash.Join(slash.Dir(target), given[0])
 		}
 		given = given[1:]
+		c.links = slices.DeleteFunc(c.links, func(earlier move) bool { return earlier.to == target })
 		c.write(target)
 		if source != "" {
 			c.links = append(c.links, move{source, target})
@@ -108,12 +112,19 @@ func (c *invocation) link() {
 	})
 }
 
-// reachThroughLinks notes what a change of a path comes to, if the command has made a link at or above that path.
-func (r *reader) reachThroughLinks(path string, isRemoval bool) {
+// reachThroughLinks notes what a path in one of the lists comes to, if the command has made a link at or above that path.
+func (r *reader) reachThroughLinks(path string, list *[]string) {
 	for _, link := range r.links {
 		below, isThrough := vfs.Within(link.to, path)
-		if isThrough && (below != vfs.Root || !isRemoval) {
-			r.Reaches = append(r.Reaches, r.disk.Resolve(slash.Join(link.from, below)))
+		if strings.ContainsAny(below, "*?[") { // a glob, which found nothing since the link is not there yet
+			below = "."
+			list = &r.Trees
+		}
+		meant := slash.Join(link.from, below)
+		switch {
+		case !isThrough, list == &r.Removes && path == link.to, list == &r.Writes && r.isFolder(meant):
+		default:
+			r.Reaches = append(r.Reaches, r.disk.Resolve(meant))
 		}
 	}
 }

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"github.com/ckpt/ckpt/internal/platform/slash"
 )
 
@@ -66,7 +64,7 @@ func init() {
 			--files-from= --chmod= --chown= --bwlimit= --timeout= --port= --max-size= --min-size= --log-file= --link-dest= --backup-dir= --rsync-path=`},
 		"cp":   {flags: forcing + "-r -R -a -p -n -i -u -L -P --recursive --archive", effects: (*invocation).copy},
 		"mv":   {flags: forcing + "-n -i", effects: (*invocation).move},
-		"ln":   {flags: forcing + "-s", effects: (*invocation).link},
+		"ln":   {flags: forcing + "-s -n", effects: (*invocation).link},
 		"sed":  {effects: (*invocation).sed},
 		"find": {effects: (*invocation).find},
 
@@ -120,10 +118,11 @@ func (r *reader) run(words []string, in *scope) {
 	name := programName(words[0])
 	c := &invocation{reader: r, in: in, given: make(map[string][]string), operands: words[1:]}
 	row, inTable := programs[name]
-	function := slices.IndexFunc(r.functions, func(f *syntax.FuncDecl) bool { return f.Name != nil && f.Name.Value == words[0] })
-	switch {
-	case function >= 0:
-		r.callFunction(r.functions[function], words[1:], in)
+	switch function := r.function(words[0]); {
+	case function != nil:
+		r.callFunction(function, words[1:], in)
+	case name == "break", name == "continue", name == "return":
+		r.jump(name, in)
 	case name == "printf" && len(words) > 2 && words[1] == "-v":
 		in.variables[words[2]] = unknown
 	case name == "exit":

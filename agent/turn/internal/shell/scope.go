@@ -3,7 +3,6 @@ package shell
 import (
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -22,6 +21,9 @@ type scope struct {
 	staysIn string
 	// isOver says that the shell never gets here, as after an exit.
 	isOver bool
+	// surprises counts the unlikely sides of forks on the way here. isAssumed says that such a side, which was passed over, would have led to another state.
+	surprises int
+	isAssumed bool
 
 	// variables are the ones that the command has set. A value may be unknown.
 	variables map[string]string
@@ -46,7 +48,7 @@ func (s *scope) fork() *scope {
 
 func (s *scope) forgetAll() {
 	s.forgetVariables()
-	*s = scope{disk: s.disk, variables: s.variables, isLost: true}
+	*s = scope{disk: s.disk, variables: s.variables, isLost: true, isOver: s.isOver, surprises: s.surprises}
 }
 
 // forgetVariables leaves HOME as it was at the start, unless the command has set that.
@@ -55,17 +57,6 @@ func (s *scope) forgetVariables() {
 		s.variables[name] = unknown
 	}
 	s.isLost = true
-}
-
-// callFunction gives a function's body its arguments as $1 and so on.
-func (r *reader) callFunction(f *syntax.FuncDecl, arguments []string, in *scope) {
-	for i, argument := range arguments {
-		in.variables[strconv.Itoa(i+1)] = argument
-	}
-	r.statement(f.Body, in)
-	for i := range arguments {
-		in.variables[strconv.Itoa(i+1)] = unknown
-	}
 }
 
 // noteTested forgets each empty variable that a test looks at, since the test may well keep the rest from running with it.

@@ -98,7 +98,7 @@ type reader struct {
 	// functions are the ones that the command has declared, and moves the paths that it has moved so far.
 	functions []*syntax.FuncDecl
 	moves     []move
-	// guesses counts the variables that the present statement has taken from getenv.
+	// guesses counts the variables that statements have taken from getenv, and the programs that run in an assumed state.
 	guesses int
 	// madeFolders are the folders that the command has made so far.
 	madeFolders []string
@@ -107,6 +107,10 @@ type reader struct {
 	// forks counts the places at which a test decides the shell's state. course is nil in the first reading.
 	forks  int
 	course *course
+	// jumps has the states from which a break, a continue or a return has left the nearest loop or function.
+	jumps map[string]*[]*scope
+	// listed counts the entries of folders that it has read.
+	listed int
 }
 
 func (r *reader) newScope() *scope {
@@ -172,7 +176,7 @@ func (r *reader) command(command syntax.Command, in *scope) {
 	case *syntax.ForClause:
 		r.forLoop(c, in)
 	case *syntax.WhileClause:
-		r.repeated(c.Cond, c.Do, in)
+		r.repeated(c, in)
 	case *syntax.TimeClause:
 		if c.Stmt != nil {
 			r.statement(c.Stmt, in)
@@ -198,11 +202,11 @@ func (r *reader) command(command syntax.Command, in *scope) {
 func (r *reader) binary(c *syntax.BinaryCmd, in *scope) {
 	switch c.Op {
 	case syntax.AndStmt:
-		failed := r.attempt(c.X, in)
+		failed := r.attempt(c.X, in, false)
 		r.statements([]*syntax.Stmt{c.Y}, in)
 		r.join(in, failed)
 	case syntax.OrStmt:
-		failed := r.attempt(c.X, in)
+		failed := r.attempt(c.X, in, true)
 		r.statements([]*syntax.Stmt{c.Y}, failed)
 		r.join(in, failed)
 	default: // a pipe
@@ -212,26 +216,6 @@ func (r *reader) binary(c *syntax.BinaryCmd, in *scope) {
 			next.piped = writer.piped
 		}
 		r.statement(c.Y, next)
-	}
-}
-
-func (r *reader) forLoop(c *syntax.ForClause, in *scope) {
-	loop, overWords := c.Loop.(*syntax.WordIter)
-	if !overWords {
-		r.Anything = true
-		in.forgetVariables()
-		r.repeated(nil, c.Do, in)
-		return
-	}
-	values := r.expandAll(loop.Items, in)
-	if !loop.InPos.IsValid() || slices.Contains(values, unknown) {
-		in.variables[loop.Name.Value] = unknown
-		r.repeated(nil, c.Do, in)
-		return
-	}
-	for _, value := range values {
-		in.variables[loop.Name.Value] = value
-		r.statements(c.Do, in)
 	}
 }
 
@@ -266,6 +250,7 @@ func (r *reader) redirect(redirect *syntax.Redirect, in *scope) {
 			return // another descriptor
 		}
 	}
+	r.Anything = r.Anything || in.isAssumed && redirect.Word.Lit() != "/dev/null"
 	for _, file := range r.expandAll([]*syntax.Word{redirect.Word}, in) {
 		r.note(&r.Writes, file, in)
 		if redirect.Op != syntax.AppOut && redirect.Op != syntax.AppAll && redirect.Op != syntax.RdrInOut {
@@ -283,7 +268,7 @@ func (r *reader) note(list *[]string, given string, in *scope) {
 		r.Anything = true
 	default:
 		*list = append(*list, path)
-		r.reachThroughLinks(path, list == &r.Removes)
+		r.reachThroughLinks(path, list)
 	}
 }
 
@@ -330,5 +315,7 @@ func (r *reader) list(folder string) ([]fs.DirEntry, error) {
 		return holdsFolder || slash.Dir(path) == folder
 	}
 	r.Anything = r.Anything || slices.ContainsFunc(r.Writes, changes) || slices.ContainsFunc(r.Trees, changes)
-	return r.disk.ReadDir(folder)
+	entries, err := r.disk.ReadDir(folder)
+	r.listed += len(entries)
+	return entries, err
 }

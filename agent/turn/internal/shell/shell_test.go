@@ -287,50 +287,6 @@ func TestWhatACommandDestroysOrMayReach(t *testing.T) {
 	}
 }
 
-func TestWhatDependsOnATestIsNotNamedButIsSavedOnEachCourse(t *testing.T) {
-	t.Parallel()
-	dir := newProject(t)
-	for command, want := range map[string][]string{
-		`f=a; [ -f none ] && f=b; echo > "$f"`:                          {"a", "b"},
-		`f=a; [ -n "$NONE" ] && f=$NONE; rm "$f"`:                       {"a"},
-		`f=a; [ -f b ] || f=b; rm $f`:                                   {"a", "b"},
-		`[ -f none ] && cd tpl; rm a`:                                   {"a", "tpl/a"},
-		`f=a; if [ -f b ]; then f=b; else f=x.log; fi; rm $f`:           {"b", "x.log"},
-		`if false; then d=src; elif true; then d=tpl; fi; rm -r $d/src`: {"src/src", "tpl/src"},
-		`f=a; case $1 in x) f=b;; y) exit;; *) f=x.log;; esac; rm $f`:   {"b", "x.log"},
-		`f=a; until true; do f=b; done; rm $f`:                          {"a", "b"},
-		`d=src; f=a; true && d=tpl; true || f=b; rm -f $d/$f`:           {"src/a", "src/b", "tpl/a", "tpl/b"},
-	} {
-		effects := read(dir, command)
-		assert.Equal(t, "*", spell(dir, effects), command)
-		assert.Equal(t, want, destroyedBy(dir, Read, command), command)
-	}
-}
-
-func TestWhatFollowsATestInItsOwnBranchIsStillNamed(t *testing.T) {
-	t.Parallel()
-	dir := newProject(t)
-	for _, command := range []string{
-		"[ -d tpl ] && cd tpl && rm a", "if [ -d tpl ] && cd tpl; then rm a; fi", "[ -d tpl ] && cd tpl || exit 1; rm a",
-		"if [ -d tpl ]; then f=tpl/a; else exit; fi; rm $f", "cd nowhere || cd tpl; rm a", "cd -P tpl/src && rm ../a",
-	} {
-		assert.Equal(t, "r:tpl/a", spell(dir, read(dir, command)), command)
-	}
-}
-
-func TestAWriteThroughANewLinkReachesItsTarget(t *testing.T) {
-	t.Parallel()
-	dir := newProject(t)
-	for command, want := range map[string][]string{
-		"ln -s tpl/a l && echo >> l":           {dir.At("tpl/a")},
-		"ln -s ../tpl src/l; rm src/l/src/new": {dir.At("tpl/src/new")},
-		"ln a src; echo > src/a":               {dir.At("a")},
-		"ln -s tpl l; rm l":                    nil,
-	} {
-		assert.Equal(t, want, read(dir, command).Reaches, command)
-	}
-}
-
 func TestFindIsReadToRemoveWhatItReallyRemovesBesideTheStartingFolder(t *testing.T) {
 	testkit.NotOnWindows(t, testkit.NoShell)
 	for _, search := range []string{

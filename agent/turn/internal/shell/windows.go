@@ -65,8 +65,9 @@ func (r *reader) windowsScript(text string, in *scope) {
 	text = strings.NewReplacer("`\r\n", " ", "`\n", " ", "^\r\n", " ", "^\n", " ").Replace(text)
 	var words []string
 	var piped selection
-	var skipped []*scope // for each open brace, the state if its block does not run
-	for _, token := range append(windowsToken.FindAllString(text, maxSteps), ";") {
+	var open blocks
+	tokens := append(windowsToken.FindAllString(text, maxSteps), ";")
+	for i, token := range tokens {
 		switch {
 		case token == "\n" && len(words) == 0: // a pipe goes on in the next line
 		case len(token) == 1 && strings.ContainsAny(token, ";&|\n(){}"):
@@ -75,8 +76,12 @@ func (r *reader) windowsScript(text string, in *scope) {
 			if token == "|" {
 				piped = r.outputOf(words, in)
 			}
+			if token == "{" {
+				open.enter(words, in)
+			} else if token == "}" {
+				open.leave(r, tokens[i+1:], in)
+			}
 			words = nil
-			skipped = r.followBraces(token, skipped, in)
 		case strings.HasPrefix(strings.TrimPrefix(token, "@"), "("):
 			words = append(words, strings.Join(listItem.FindAllString(token[1:], -1), ","))
 		case token[0] == '#', strings.HasPrefix(token, "<#"), strings.HasPrefix(strings.TrimLeft(token, "0123456789"), ">"):
@@ -84,19 +89,6 @@ func (r *reader) windowsScript(text string, in *scope) {
 			words = append(words, token)
 		}
 	}
-}
-
-// followBraces takes each block for one that may or may not run. It returns the states from before the blocks that are open after a token.
-func (r *reader) followBraces(token string, skipped []*scope, in *scope) []*scope {
-	last := len(skipped) - 1
-	switch {
-	case token == "{":
-		return append(skipped, in.fork())
-	case token == "}" && last >= 0:
-		r.join(in, skipped[last])
-		return skipped[:last]
-	}
-	return skipped
 }
 
 // isValue reports whether a word is a string, a variable or a list that starts with one, and so is no command.
@@ -131,6 +123,8 @@ func (r *reader) windowsStatement(words []string, piped selection, in *scope) {
 		if len(c.operands) > 0 {
 			in.folder = c.windowsPath(c.operands[0])
 		}
+	case name == "exit" || name == "throw":
+		in.isOver = true
 	case name == "popd" || name == "pop-location":
 		c.operands = words[1:]
 		c.popFolder()

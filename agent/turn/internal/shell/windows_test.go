@@ -107,6 +107,13 @@ func TestABlockOfPowerShellMayOrMayNotRun(t *testing.T) {
 	dir := newProject(t)
 	require.Equal(t, []string{"a", "b"}, destroyedBy(dir, ReadWindows, `$p = 'a'; if (Test-Path none) { $p = 'b' }; ri $p`))
 	require.Equal(t, []string{"a", "tpl/a"}, destroyedBy(dir, ReadWindows, `if (Test-Path none) { cd tpl }; ri a`))
+	for command, want := range map[string][]string{
+		"if (x) { cd tpl }\nelseif (y) { cd src } else { exit 1 }; ri a": {"src/a", "tpl/a"},
+		`try { cd tpl } catch { cd src }; ri a`:                          {"tpl/a"},
+		`}; if (x) { throw 'no' } else { cd tpl }; ri a`:                 {"tpl/a"},
+	} {
+		require.Equal(t, want, destroyedBy(dir, ReadWindows, command), command)
+	}
 }
 
 func TestCmdsRemovalsAreNamed(t *testing.T) {

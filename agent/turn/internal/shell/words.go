@@ -112,6 +112,10 @@ func (r *reader) expandAll(words []*syntax.Word, in *scope) (fields []string) {
 }
 
 func (r *reader) expandWord(word *syntax.Word, in *scope) (fields []string) {
+	isUnlikely := r.course != nil || in.surprises > 0
+	if isUnlikely && r.usesAnEmptyVariable(word, in) { // since a test may well keep the shell from getting here with it
+		return []string{unknown}
+	}
 	env := &environment{scope: in, reader: r}
 	if in.folder == "" {
 		// The expander asks for the working folder before every word. Only a path needs it, and that is not known then.
@@ -134,6 +138,16 @@ func (r *reader) expandWord(word *syntax.Word, in *scope) (fields []string) {
 		return []string{unknown}
 	}
 	return fields
+}
+
+// usesAnEmptyVariable reports whether a word has a variable that is empty, and gives no default for it.
+func (r *reader) usesAnEmptyVariable(word *syntax.Word, in *scope) (uses bool) {
+	syntax.Walk(word, func(node syntax.Node) bool {
+		used, isVariable := node.(*syntax.ParamExp)
+		uses = uses || isVariable && used.Exp == nil && used.Param != nil && r.valueOf(used.Param.Value, in) == ""
+		return !isVariable
+	})
+	return uses
 }
 
 // settlesEmpty are the expansions after which a variable is not empty, such as ${NAME:=default} and ${NAME:?}.
@@ -175,6 +189,9 @@ func (r *reader) assign(a *syntax.Assign, in *scope) {
 // call reads a simple command.
 func (r *reader) call(c *syntax.CallExpr, in *scope) {
 	guesses := r.guesses
+	if in.isAssumed && len(c.Args) > 0 {
+		r.guesses++
+	}
 	words := r.expandAll(c.Args, in)
 	if len(words) > 0 && slices.Contains(onlyRead, words[0]) && c.Args[0].Lit() != "" {
 		r.guesses = guesses // whatever its words are

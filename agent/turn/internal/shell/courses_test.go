@@ -1,0 +1,168 @@
+package shell
+
+import (
+	"flag"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ckpt/ckpt/internal/testkit"
+)
+
+func TestWhatDependsOnATestIsNotNamedButIsSavedOnEachCourse(t *testing.T) {
+	t.Parallel()
+	dir := newProject(t)
+	for command, want := range map[string][]string{
+		`f=a; grep -q x b && f=b; echo > "$f"`:                                 {"a", "b"},
+		`f=a; [ -n "$NONE" ] && f=$NONE; rm "$f"`:                              {"a"},
+		`f=a; make || f=b; rm $f`:                                              {"a", "b"},
+		`make; [ -f none ] && cd tpl; rm a`:                                    {"a", "tpl/a"},
+		`f=a; if make; then f=b; else f=x.log; fi; rm $f`:                      {"b", "x.log"},
+		`if false; then d=src; elif true; then d=tpl; fi; rm -r $d/src`:        {"src/src", "tpl/src"},
+		`f=a; case $1 in x) f=b;; y) exit;; *) f=x.log;; esac; rm $f`:          {"b", "x.log"},
+		`f=a; until true; do f=b; done; rm $f`:                                 {"a", "b"},
+		`d=src; f=a; true && d=tpl; true || f=b; rm -f $d/$f`:                  {"src/a", "src/b", "tpl/a", "tpl/b"},
+		`f=${NONE:-a}; grep -q x b && f=b; rm $f`:                              {"a", "b"},
+		`f=a; grep -q x b && f=; rm ${f:-b} ./$f`:                              {"a", "b"},
+		`for f in a b; do grep -q x $f && break; done; rm $f`:                  {"a", "b"},
+		`for f in a b; do grep -q x $f || continue; g=$f; done; rm $g`:         {"a", "b"},
+		`pick() { f=a; which x && return; f=b; }; pick; rm $f`:                 {"a", "b"},
+		`d=; ok=0; if make; then d=src; ok=1; fi; [ $ok = 1 ] && rm -r "$d"/*`: {"src/deep", "src/main.go"},
+	} {
+		assert.Equal(t, "*", spell(dir, read(dir, command)), command)
+		assert.Equal(t, want, destroyedBy(dir, Read, command), command)
+	}
+}
+
+func TestTheLikelySideOfAForkIsNamedAndTheCommandMayWriteMore(t *testing.T) {
+	t.Parallel()
+	dir := newProject(t)
+	for _, command := range []string{
+		`f=tpl/a; [ -f none ] && f=b; rm $f`, `f=b; test -d tpl && f=tpl/a; rm $f`, `[[ -e tpl ]] && cd tpl; rm a`,
+		`if ! [ -f tpl ]; then cd tpl; fi; rm a`, "mkdir -p tpl && cd tpl\nrm a", `make && cd src; cd ..; rm tpl/a`,
+		`mkdir -p src && f=${NONE:-tpl/a}; rm $f`, `for d in none tpl src; do [ -d $d ] && break; done; rm $d/a`,
+		`need() { which $1 && return 0; exit 1; }; need git; cd tpl; rm a`, "cd nowhere || cd tpl; rm a",
+		`d=; ok=0; [ -d none ] && { d=src; ok=1; }; [ $ok = 1 ] && rm -r "$d"/*; [ $ok != 1 ] && cd tpl; rm a`,
+	} {
+		assert.Equal(t, "r:tpl/a *", spell(dir, read(dir, command)), command)
+		assert.Equal(t, []string{"tpl/a"}, destroyedBy(dir, Read, command), command)
+	}
+}
+
+func TestWhatFollowsATestInItsOwnBranchIsKnown(t *testing.T) {
+	t.Parallel()
+	dir := newProject(t)
+	dir.Mkdir("tpl/tpl")
+	for _, command := range []string{
+		"[ -d tpl ] && cd tpl && rm a", "if [ -d tpl ] && cd tpl; then rm a; fi", "[ -d tpl ] && cd tpl || exit 1; rm a",
+		"if [ -d tpl ]; then f=tpl/a; else exit; fi; rm $f", "cd -P tpl/src && rm ../a",
+		"if ! cd nowhere; then rm tpl/a; fi", "mkdir -p tpl && cd tpl && rm a; ls", "until cd tpl; do exit 1; done; rm a",
+	} {
+		assert.Equal(t, "r:tpl/a", spell(dir, read(dir, command)), command)
+	}
+}
+
+func TestACommandIsNotTakenForOneThatOnlyReadsBecauseOfTheDisk(t *testing.T) {
+	t.Parallel()
+	dir := newProject(t)
+	for _, command := range []string{
+		`f=; [ -f none ] && f=a; rm -f $f`, `f=; cd none && f=a; rm -f $f`, `p=echo; [ -e none ] && p=rm; $p a`, `f=/dev/null; [ -d none ] && f=a; echo > $f`,
+	} {
+		assert.Equal(t, "*", spell(dir, read(dir, command)), command)
+	}
+}
+
+func TestACourseReachesNoMoreThanItChanges(t *testing.T) {
+	t.Parallel()
+	dir := newProject(t)
+	assert.Equal(t, []string{dir.At("a")}, read(dir, `p=a; make || p=src; chmod 700 $p`).Reaches)
+}
+
+func TestAWriteThroughANewLinkReachesItsTarget(t *testing.T) {
+	t.Parallel()
+	dir := newProject(t)
+	dir.Symlink("src", "old")
+	for command, want := range map[string][]string{
+		"ln -s tpl/a l && echo >> l":           {dir.At("tpl/a")},
+		"ln -s ../tpl src/l; rm src/l/src/new": {dir.At("tpl/src/new")},
+		"ln a src; echo > src/a":               {dir.At("a")},
+		"ln -sfn tpl old; echo > old/a":        {dir.At("tpl/a")},
+		"ln -s tpl l; rm -r l/*":               {dir.At("tpl")},
+		"ln -s tpl l; touch l; rm l":           nil,
+		"ln -s tpl/a l || ln -sf tpl/a l":      nil,
+	} {
+		assert.Equal(t, want, read(dir, command).Reaches, command)
+	}
+}
+
+// countingDisk counts the folders that are listed.
+type countingDisk struct {
+	realDisk
+	lists *int
+}
+
+func (d countingDisk) ReadDir(path string) ([]fs.DirEntry, error) {
+	*d.lists++
+	return d.realDisk.ReadDir(path)
+}
+
+func TestALargeGlobIsNotExpandedOnEveryCourse(t *testing.T) {
+	t.Parallel()
+	dir := newProject(t)
+	for i := range 1500 {
+		dir.Write(fmt.Sprint("many/", i), "")
+	}
+	lists := func(command string) (count int) {
+		Read(command, dir.Path, func(string) string { return "" }, countingDisk{lists: &count})
+		return count
+	}
+	require.LessOrEqual(t, lists("make; for p in a b c d e; do [ -f $p ] && last=$p; done; rm many/*"), 5*lists("rm many/*"))
+}
+
+var randomCommands = flag.Int("commands", 150, "how many random commands are held to the real shell")
+
+// randomCommand returns a statement whose parts go at most so deep.
+func randomCommand(random *rand.Rand, depth int) string {
+	if depth == 0 {
+		simple := []string{
+			"f=a", "f=b", "cd ~/tpl", "cd ~/src", "cd ~", "[ -f a ]", "[ -d none ]", "[ $f = a ]", "grep -qs 1 $f", "true", "false",
+			"echo >> $f", "rm -f $f", "exit",
+		}
+		return simple[random.IntN(len(simple))]
+	}
+	forms := []string{
+		"X", "X; X", "X && X", "X || X", "X && X || X", "! { X; } && X", "( X )", "if X; then X; fi", "if X; then X; else X; fi",
+		"for f in a b; do X && break; done", "for f in b a; do X || continue; X; done", "case $f in a) X;; *) X;; esac",
+	}
+	parts := strings.Split(forms[random.IntN(len(forms))], "X")
+	command := parts[0]
+	for _, part := range parts[1:] {
+		command += "{ " + randomCommand(random, random.IntN(depth)) + "; }" + part
+	}
+	return command
+}
+
+func TestWhatARandomCommandChangesIsNamedOrElseSaved(t *testing.T) {
+	testkit.NotOnWindows(t, testkit.NoShell)
+	t.Parallel()
+	random := rand.New(rand.NewPCG(1, 2))
+	for range *randomCommands {
+		dir := testkit.TempDir(t)
+		for _, path := range []string{"home/a", "home/b", "home/tpl/a", "home/src/b"} {
+			dir.Write(path, "1\n")
+		}
+		command := "cd; f=b; " + randomCommand(random, 2) + "; " + randomCommand(random, 1) + "; echo >> $f"
+		effects := read(dir, command)
+		for _, path := range changedBy(t, dir, command) {
+			isNamed := slices.Contains(effects.Writes, path) || slices.Contains(effects.Removes, path)
+			isSaved := effects.Anything && slices.Contains(effects.Reaches, path)
+			assert.True(t, isNamed || isSaved, "%s changes %s", command, path)
+		}
+	}
+}
