@@ -73,12 +73,12 @@ func (r *reader) windowsScript(text string, in *scope) {
 		case len(token) == 1 && strings.ContainsAny(token, ";&|\n(){}"):
 			r.windowsStatement(words, piped, in)
 			piped = selection{}
-			if token == "|" {
+			switch token {
+			case "|":
 				piped = r.outputOf(words, in)
-			}
-			if token == "{" {
+			case "{":
 				open.enter(words, in)
-			} else if token == "}" {
+			case "}":
 				open.leave(r, tokens[i+1:], in)
 			}
 			words = nil
