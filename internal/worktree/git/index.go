@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/ckpt/ckpt/internal/base/wire"
 )
@@ -29,7 +30,8 @@ type Index struct {
 }
 
 // ReadIndex decodes an index of version 2 to 4, as gitformat-index(5) describes it. For a split
-// one, it gets the shared part by its file's name.
+// one, it gets the shared part by its file's name. An index may be large, so the result points into data and the shared part,
+// and neither may be changed afterwards.
 func ReadIndex(data []byte, hashSize int, shared func(name string) ([]byte, error)) (Index, error) {
 	index, link, err := decodeIndex(data, hashSize)
 	if err != nil || len(link) < hashSize || strings.Trim(link[:hashSize], "\x00") == "" {
@@ -49,7 +51,7 @@ func ReadIndex(data []byte, hashSize int, shared func(name string) ([]byte, erro
 
 // decodeIndex also returns the extension that links to a shared index, if there is one.
 func decodeIndex(data []byte, hashSize int) (index Index, link string, err error) {
-	r := wire.NewReader(string(data[:max(len(data)-hashSize, 0)]))
+	r := wire.NewReader(unsafe.String(unsafe.SliceData(data), max(len(data)-hashSize, 0)))
 	r.Require(r.Take(4) == "DIRC")
 	version := r.BigEndian(4)
 	count := r.BigEndian(4)
