@@ -35,7 +35,7 @@ func collectOnlyAtLimit() {
 // keepLimitAboveLiveHeap sets the limit anew after each collection. Under a fixed one, a large tree would have it collect without pause.
 func keepLimitAboveLiveHeap(none struct{}) {
 	const (
-		least       = 28 << 20
+		least       = 20 << 20
 		runtimesOwn = 8 << 20 // the limit also counts stacks and the collector's tables
 	)
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
