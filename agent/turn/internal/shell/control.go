@@ -33,6 +33,8 @@ func (r *reader) attempt(s *syntax.Stmt, in *scope, isTested bool) (failed *scop
 		in.surprises++
 	case isAnswered && !holds:
 		in.surprises++
+	case !isTested && alwaysSucceeds(s):
+		failed.isOver = true
 	case isAnswered, !isTested && !r.isATest(s):
 		failed.surprises++
 	}
@@ -45,62 +47,6 @@ func (r *reader) attempt(s *syntax.Stmt, in *scope, isTested bool) (failed *scop
 func (s *scope) swap(other *scope) *scope {
 	*s, *other = *other, *s
 	return other
-}
-
-// isATest reports whether a statement is there for its exit status, and so may as well fail as succeed.
-func (r *reader) isATest(s *syntax.Stmt) bool {
-	call, isCall := s.Cmd.(*syntax.CallExpr)
-	if !isCall || len(call.Args) == 0 {
-		return !isCall
-	}
-	name := call.Args[0].Lit()
-	return r.function(name) != nil || slices.Contains(testers, name)
-}
-
-var testers = []string{"[", "test", "false", "true", "grep", "rg", "cmp", "diff", "ls", "stat", "which", "type", "command", "pgrep"}
-
-// answer works out a comparison of two known words. It also answers a test such as "[ -d PATH ]", if nothing in the
-// command can have changed the disk by then.
-func (r *reader) answer(s *syntax.Stmt, in *scope) (holds, isAnswered bool) {
-	words := r.wordsOfTest(s, in)
-	if len(words) == 3 && slices.Contains([]string{"=", "==", "!="}, words[1]) {
-		return (words[0] == words[2]) == (words[1] != "!="), true
-	}
-	isUntouched := !r.Anything && len(r.Writes)+len(r.Trees)+len(r.Removes) == 0
-	if !isUntouched || len(words) != 2 || words[1] == "" || in.absolute(words[1]) == "" {
-		return false, false
-	}
-	info, err := r.disk.Stat(in.absolute(words[1]))
-	holds, isAnswered = map[string]bool{"-e": err == nil, "-d": err == nil && info.IsDir(), "-f": err == nil && info.Mode().IsRegular()}[words[0]]
-	return holds, isAnswered
-}
-
-// wordsOfTest returns what a simple test is given, or nothing if any of that is unknown or comes from the environment.
-func (r *reader) wordsOfTest(s *syntax.Stmt, in *scope) (words []string) {
-	var given []*syntax.Word
-	switch c := s.Cmd.(type) {
-	case *syntax.CallExpr:
-		if len(c.Args) > 1 && c.Args[0].Lit() == "[" {
-			given = c.Args[1 : len(c.Args)-1]
-		} else if len(c.Args) > 0 && c.Args[0].Lit() == "test" {
-			given = c.Args[1:]
-		}
-	case *syntax.TestClause:
-		if test, isUnary := c.X.(*syntax.UnaryTest); isUnary {
-			words = []string{test.Op.String()}
-			if operand, isWord := test.X.(*syntax.Word); isWord {
-				given = []*syntax.Word{operand}
-			}
-		}
-	}
-	probe := &reader{disk: r.disk, getenv: r.getenv}
-	for _, word := range given {
-		words = append(words, probe.expandWord(word, in)...)
-	}
-	if probe.guesses > 0 || slices.Contains(words, unknown) {
-		return nil
-	}
-	return words
 }
 
 // test is attempt for the condition of an if or a loop, of which the last statement decides.
@@ -127,7 +73,7 @@ func (r *reader) conditional(c *syntax.IfClause, in *scope) {
 }
 
 // cases reads the items of a case statement, of which the first that fits runs.
-func (r *reader) cases(items []*syntax.CaseItem, in *scope) {
+func (r *reader) cases(word *syntax.Word, items []*syntax.CaseItem, in *scope) {
 	r.steps++
 	if len(items) == 0 {
 		return
@@ -137,9 +83,15 @@ func (r *reader) cases(items []*syntax.CaseItem, in *scope) {
 	fitsAll := slices.ContainsFunc(first.Patterns, func(pattern *syntax.Word) bool { return pattern.Lit() == "*" })
 	unfit := in.fork()
 	unfit.isOver = unfit.isOver || fitsAll
+	switch fits, isKnown := r.fits(word, first.Patterns, in); {
+	case isKnown && fits:
+		unfit.surprises++
+	case isKnown:
+		in.surprises++
+	}
 	r.statements(first.Stmts, in)
 	if r.steps <= maxSteps {
-		r.cases(items[1:], unfit)
+		r.cases(word, items[1:], unfit)
 	}
 	r.join(in, unfit)
 }
@@ -186,9 +138,6 @@ func (r *reader) forLoop(c *syntax.ForClause, in *scope) {
 
 // landing reads a part of a command that a jump of some kind leaves, and joins the state at each such jump to the state at its end.
 func (r *reader) landing(kind string, in *scope, read func()) {
-	if r.jumps == nil {
-		r.jumps = make(map[string]*[]*scope)
-	}
 	var jumped []*scope
 	outer := r.jumps[kind]
 	r.jumps[kind] = &jumped

@@ -27,7 +27,9 @@ type course struct{ sides uint }
 func (r *reader) readCourses(script func(*reader, *scope)) {
 	steps := 0
 	for sides := uint(0); r.forks > 0 && sides < 1<<min(r.forks, maxForks) && steps < maxSteps; sides++ {
-		other := &reader{disk: r.disk, getenv: r.getenv, start: r.start, steps: steps, course: &course{sides}}
+		other := newReader(r.start, r.getenv, r.disk)
+		other.steps = steps
+		other.course = &course{sides}
 		script(other, other.newScope())
 		steps = other.steps + other.listed/entriesInAStep + len(other.Writes) + len(other.Trees) + len(other.Destroys)
 		r.forks = max(r.forks, other.forks) // a course may come to forks that the first reading could not tell apart
@@ -38,6 +40,11 @@ func (r *reader) readCourses(script func(*reader, *scope)) {
 // allowFor adds the effects of one course as what the command may do.
 func (r *reader) allowFor(other *Effects) {
 	files := slices.DeleteFunc(without(other.Writes, r.Writes), r.isFolder)
+	for _, path := range without(other.Packages, r.Packages) {
+		if info, err := r.disk.Stat(path); err == nil && !info.IsDir() { // a manifest or a lock file
+			files = append(files, path)
+		}
+	}
 	for _, path := range append(files, without(other.Trees, r.Trees)...) {
 		r.Reaches = append(r.Reaches, r.disk.Resolve(path))
 	}
@@ -60,13 +67,18 @@ func without(paths, known []string) []string {
 // join leaves in a scope what is known once its side of a fork and some other sides have come together again.
 func (r *reader) join(in *scope, others ...*scope) {
 	for _, other := range others {
-		agrees := in.folder == other.folder && maps.Equal(in.variables, other.variables)
+		differing := in.variablesUnlike(other)
+		agrees := in.folder == other.folder && len(differing) == 0
+		for _, name := range differing {
+			r.forked[name] = true
+		}
 		switch {
 		case in.isOver != other.isOver:
 			in.takeIf(in.isOver, other)
 		case in.surprises != other.surprises:
+			isAssumed := in.isAssumed || other.isAssumed || !agrees
 			in.takeIf(in.surprises > other.surprises, other)
-			in.isAssumed = in.isAssumed || !agrees
+			in.isAssumed = isAssumed
 		case in.isOver, agrees:
 			in.keepCommon(other)
 		case r.course == nil:
@@ -96,11 +108,19 @@ func (s *scope) keepCommon(other *scope) {
 	s.isAssumed = s.isAssumed || other.isAssumed
 	s.isStrict = s.isStrict || other.isStrict
 	s.refusesUnset = s.refusesUnset || other.refusesUnset
+	for _, name := range s.variablesUnlike(other) {
+		s.variables[name] = unknown
+	}
+}
+
+// variablesUnlike returns the variables that two scopes have set otherwise. A name may come twice.
+func (s *scope) variablesUnlike(other *scope) (names []string) {
 	for _, name := range slices.Concat(slices.Collect(maps.Keys(s.variables)), slices.Collect(maps.Keys(other.variables))) {
 		ours, isOurs := s.variables[name]
 		theirs, isTheirs := other.variables[name]
 		if ours != theirs || isOurs != isTheirs {
-			s.variables[name] = unknown
+			names = append(names, name)
 		}
 	}
+	return names
 }

@@ -33,6 +33,7 @@ func TestWhatDependsOnATestIsNotNamedButIsSavedOnEachCourse(t *testing.T) {
 		`for f in a b; do grep -q x $f && break; done; rm $f`:                  {"a", "b"},
 		`for f in a b; do grep -q x $f || continue; g=$f; done; rm $g`:         {"a", "b"},
 		`pick() { f=a; which x && return; f=b; }; pick; rm $f`:                 {"a", "b"},
+		`which git && d=src; rm -r "$d/$NONE"`:                                 {"src"},
 		`d=; ok=0; if make; then d=src; ok=1; fi; [ $ok = 1 ] && rm -r "$d"/*`: {"src/deep", "src/main.go"},
 	} {
 		assert.Equal(t, "*", spell(dir, read(dir, command)), command)
@@ -45,8 +46,11 @@ func TestTheLikelySideOfAForkIsNamedAndTheCommandMayWriteMore(t *testing.T) {
 	dir := newProject(t)
 	for _, command := range []string{
 		`f=tpl/a; [ -f none ] && f=b; rm $f`, `f=b; test -d tpl && f=tpl/a; rm $f`, `[[ -e tpl ]] && cd tpl; rm a`,
-		`if ! [ -f tpl ]; then cd tpl; fi; rm a`, "mkdir -p tpl && cd tpl\nrm a", `make && cd src; cd ..; rm tpl/a`,
-		`mkdir -p src && f=${NONE:-tpl/a}; rm $f`, `for d in none tpl src; do [ -d $d ] && break; done; rm $d/a`,
+		`if ! [ -f tpl ]; then cd tpl; fi; rm a`, `make && cd src; cd ..; rm tpl/a`,
+		`make && f=${NONE:-tpl/a}; rm $f`, "ls | head && cd tpl; rm a",
+		`l=; for f in a tpl/a b; do if [[ $f == t*/? ]]; then l="$l $f"; fi; done; rm $l`,
+		`l=; for f in a tpl/a b; do case $f in a|"b") ;; *) l="$l $f";; esac; done; rm $l`,
+		`for d in none tpl src; do [ -d $d ] && break; done; rm $d/a`,
 		`need() { which $1 && return 0; exit 1; }; need git; cd tpl; rm a`, "cd nowhere || cd tpl; rm a",
 		`d=; ok=0; [ -d none ] && { d=src; ok=1; }; [ $ok = 1 ] && rm -r "$d"/*; [ $ok != 1 ] && cd tpl; rm a`,
 	} {
@@ -62,7 +66,8 @@ func TestWhatFollowsATestInItsOwnBranchIsKnown(t *testing.T) {
 	for _, command := range []string{
 		"[ -d tpl ] && cd tpl && rm a", "if [ -d tpl ] && cd tpl; then rm a; fi", "[ -d tpl ] && cd tpl || exit 1; rm a",
 		"if [ -d tpl ]; then f=tpl/a; else exit; fi; rm $f", "cd -P tpl/src && rm ../a",
-		"if ! cd nowhere; then rm tpl/a; fi", "mkdir -p tpl && cd tpl && rm a; ls", "until cd tpl; do exit 1; done; rm a",
+		"if ! cd nowhere; then rm tpl/a; fi", "mkdir -p tpl && cd tpl\nrm a", "cd src && export CI=1 && cd ../tpl; rm a",
+		"mkdir -p tpl && cd tpl && rm a; ls", "until cd tpl; do exit 1; done; rm a",
 	} {
 		assert.Equal(t, "r:tpl/a", spell(dir, read(dir, command)), command)
 	}
@@ -73,6 +78,7 @@ func TestACommandIsNotTakenForOneThatOnlyReadsBecauseOfTheDisk(t *testing.T) {
 	dir := newProject(t)
 	for _, command := range []string{
 		`f=; [ -f none ] && f=a; rm -f $f`, `f=; cd none && f=a; rm -f $f`, `p=echo; [ -e none ] && p=rm; $p a`, `f=/dev/null; [ -d none ] && f=a; echo > $f`,
+		`f=; if [ -d none ]; then [ -f none/a ] && f=a; fi; rm -f $f`,
 	} {
 		assert.Equal(t, "*", spell(dir, read(dir, command)), command)
 	}
@@ -82,6 +88,14 @@ func TestACourseReachesNoMoreThanItChanges(t *testing.T) {
 	t.Parallel()
 	dir := newProject(t)
 	assert.Equal(t, []string{dir.At("a")}, read(dir, `p=a; make || p=src; chmod 700 $p`).Reaches)
+	dir.Write("tpl/package.json", "{}")
+	assert.Equal(t, []string{dir.At("tpl/package.json")}, read(dir, `which npm && cd tpl; npm install x`).Reaches)
+}
+
+func TestAVariableThatNothingSetsIsEmptyAfterAnyTest(t *testing.T) {
+	t.Parallel()
+	dir := newProject(t)
+	assert.Equal(t, []string{"src"}, destroyedBy(dir, Read, `git diff --quiet && exit 0; rm -r "src/$NONE"`))
 }
 
 func TestAWriteThroughANewLinkReachesItsTarget(t *testing.T) {
@@ -89,13 +103,15 @@ func TestAWriteThroughANewLinkReachesItsTarget(t *testing.T) {
 	dir := newProject(t)
 	dir.Symlink("src", "old")
 	for command, want := range map[string][]string{
-		"ln -s tpl/a l && echo >> l":           {dir.At("tpl/a")},
-		"ln -s ../tpl src/l; rm src/l/src/new": {dir.At("tpl/src/new")},
-		"ln a src; echo > src/a":               {dir.At("a")},
-		"ln -sfn tpl old; echo > old/a":        {dir.At("tpl/a")},
-		"ln -s tpl l; rm -r l/*":               {dir.At("tpl")},
-		"ln -s tpl l; touch l; rm l":           nil,
-		"ln -s tpl/a l || ln -sf tpl/a l":      nil,
+		"ln -s tpl/a l && echo >> l":            {dir.At("tpl/a")},
+		"ln -s ../tpl src/l; rm src/l/src/new":  {dir.At("tpl/src/new")},
+		"ln a src; echo > src/a":                {dir.At("a")},
+		"ln -sfn tpl old; echo > old/a":         {dir.At("tpl/a")},
+		"ln -s tpl l; rm -r l/*":                {dir.At("tpl")},
+		"ln -s tpl l && cp b l/":                {dir.At("tpl/b")},
+		"ln -s tpl node_modules && npm install": nil,
+		"ln -s tpl l; touch l; rm l":            nil,
+		"ln -s tpl/a l || ln -sf tpl/a l":       nil,
 	} {
 		assert.Equal(t, want, read(dir, command).Reaches, command)
 	}
@@ -132,7 +148,7 @@ func randomCommand(random *rand.Rand, depth int) string {
 	if depth == 0 {
 		simple := []string{
 			"f=a", "f=b", "cd ~/tpl", "cd ~/src", "cd ~", "[ -f a ]", "[ -d none ]", "[ $f = a ]", "grep -qs 1 $f", "true", "false",
-			"echo >> $f", "rm -f $f", "exit",
+			"[[ $f != ?a* ]]", "echo >> $f", "rm -f $f", "exit",
 		}
 		return simple[random.IntN(len(simple))]
 	}

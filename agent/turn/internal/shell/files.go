@@ -101,31 +101,34 @@ func (c *invocation) link() {
 			source = slash.Join(slash.Dir(target), given[0])
 		}
 		given = given[1:]
-		c.links = slices.DeleteFunc(c.links, func(earlier move) bool { return earlier.to == target })
+		delete(c.links, target)
 		c.write(target)
 		if source != "" {
-			c.links = append(c.links, move{source, target})
+			c.links[target] = source
 		}
 		if c.has("-f", "--force") && !c.isFolder(target) {
 			c.destroy(target)
+		}
+		if source != "" && c.isFolder(source) {
+			c.madeFolders = append(c.madeFolders, target)
 		}
 	})
 }
 
 // reachThroughLinks notes what a path in one of the lists comes to, if the command has made a link at or above that path.
 func (r *reader) reachThroughLinks(path string, list *[]string) {
-	for _, link := range r.links {
-		below, isThrough := vfs.Within(link.to, path)
-		if strings.ContainsAny(below, "*?[") { // a glob, which found nothing since the link is not there yet
-			below = "."
-			list = &r.Trees
-		}
-		meant := slash.Join(link.from, below)
-		switch {
-		case !isThrough, list == &r.Removes && path == link.to, list == &r.Writes && r.isFolder(meant):
-		default:
-			r.Reaches = append(r.Reaches, r.disk.Resolve(meant))
-		}
+	link := path
+	for r.links[link] == "" && !slash.IsRoot(link) {
+		link = slash.Dir(link)
+	}
+	below, _ := vfs.Within(link, path)
+	meant := slash.Join(r.links[link], below)
+	switch {
+	case r.links[link] == "", list == &r.Packages, list == &r.Removes && path == link, list == &r.Writes && r.isFolder(meant):
+	case strings.ContainsAny(below, "*?["): // a glob, which found nothing since the link is not there yet
+		r.Reaches = append(r.Reaches, r.disk.Resolve(r.links[link]))
+	default:
+		r.Reaches = append(r.Reaches, r.disk.Resolve(meant))
 	}
 }
 

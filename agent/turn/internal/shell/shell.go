@@ -68,7 +68,7 @@ func Read(command, folder string, getenv func(name string) string, disk Disk) Ef
 }
 
 func gather(folder string, getenv func(name string) string, disk Disk, script func(*reader, *scope)) Effects {
-	r := &reader{disk: disk, getenv: getenv, start: folder}
+	r := newReader(folder, getenv, disk)
 	script(r, r.newScope())
 	if r.Anything { // or else no path depends on a fork
 		r.readCourses(script)
@@ -102,8 +102,10 @@ type reader struct {
 	guesses int
 	// madeFolders are the folders that the command has made so far.
 	madeFolders []string
-	// links are the links that it has made, each from the path that it leads to.
-	links []move
+	// links has the path that each link which it has made leads to.
+	links map[string]string
+	// forked has the variables that the two sides of some fork have set otherwise.
+	forked map[string]bool
 	// forks counts the places at which a test decides the shell's state. course is nil in the first reading.
 	forks  int
 	course *course
@@ -111,6 +113,13 @@ type reader struct {
 	jumps map[string]*[]*scope
 	// listed counts the entries of folders that it has read.
 	listed int
+}
+
+func newReader(start string, getenv func(name string) string, disk Disk) *reader {
+	return &reader{
+		disk: disk, getenv: getenv, start: start,
+		links: make(map[string]string), forked: make(map[string]bool), jumps: make(map[string]*[]*scope),
+	}
 }
 
 func (r *reader) newScope() *scope {
@@ -189,7 +198,7 @@ func (r *reader) command(command syntax.Command, in *scope) {
 	case *syntax.CaseClause:
 		r.substitutions(c.Word, in)
 		r.noteTested(c.Word, in)
-		r.cases(c.Items, in)
+		r.cases(c.Word, c.Items, in)
 	case *syntax.FuncDecl:
 		r.Anything = true // a function may take the place of any program, in ways that are not followed
 		r.functions = append(r.functions, c)

@@ -140,11 +140,11 @@ func (r *reader) expandWord(word *syntax.Word, in *scope) (fields []string) {
 	return fields
 }
 
-// usesAnEmptyVariable reports whether a word has a variable that is empty, and gives no default for it.
+// usesAnEmptyVariable reports whether a word has a variable that is empty on this side of a fork alone, and gives no default for it.
 func (r *reader) usesAnEmptyVariable(word *syntax.Word, in *scope) (uses bool) {
 	syntax.Walk(word, func(node syntax.Node) bool {
 		used, isVariable := node.(*syntax.ParamExp)
-		uses = uses || isVariable && used.Exp == nil && used.Param != nil && r.valueOf(used.Param.Value, in) == ""
+		uses = uses || isVariable && used.Exp == nil && used.Param != nil && r.forked[used.Param.Value] && r.valueOf(used.Param.Value, in) == ""
 		return !isVariable
 	})
 	return uses
