@@ -84,6 +84,13 @@ func TestACommandIsNotTakenForOneThatOnlyReadsBecauseOfTheDisk(t *testing.T) {
 	}
 }
 
+func TestTheDiskAnswersATestUnlessTheCommandHasChangedThatPath(t *testing.T) {
+	t.Parallel()
+	dir := newProject(t)
+	assert.Equal(t, []string{"tpl/a"}, destroyedBy(dir, Read, "mkdir new; [ -d tpl ] && cd tpl; rm a"))
+	assert.Equal(t, []string{"a", "tpl/a"}, destroyedBy(dir, Read, "mkdir new; [ -d new ] && cd tpl; rm a"))
+}
+
 func TestACourseReachesNoMoreThanItChanges(t *testing.T) {
 	t.Parallel()
 	dir := newProject(t)

@@ -7,6 +7,8 @@ import (
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/pattern"
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/ckpt/ckpt/internal/platform/vfs"
 )
 
 // This file foresees whether a statement succeeds.
@@ -40,7 +42,7 @@ func (r *reader) isATest(s *syntax.Stmt) bool {
 }
 
 // answer works out a comparison of known words or patterns. It also answers a test such as "[ -d PATH ]", if nothing in the
-// command can have changed the disk by then.
+// command can have changed that path by then.
 func (r *reader) answer(s *syntax.Stmt, in *scope) (holds, isAnswered bool) {
 	if clause, isClause := s.Cmd.(*syntax.TestClause); isClause {
 		if c, isBinary := clause.X.(*syntax.BinaryTest); isBinary && (c.Op == syntax.TsMatch || c.Op == syntax.TsNoMatch) {
@@ -54,13 +56,25 @@ func (r *reader) answer(s *syntax.Stmt, in *scope) (holds, isAnswered bool) {
 	if len(words) == 3 && slices.Contains([]string{"=", "==", "!="}, words[1]) {
 		return (words[0] == words[2]) == (words[1] != "!="), true
 	}
-	isUntouched := !r.Anything && len(r.Writes)+len(r.Trees)+len(r.Removes) == 0
-	if !isUntouched || len(words) != 2 || words[1] == "" || in.absolute(words[1]) == "" {
+	if len(words) != 2 || words[1] == "" {
 		return false, false
 	}
-	info, err := r.disk.Stat(in.absolute(words[1]))
+	path := in.absolute(words[1])
+	if path == "" || r.mayHaveChanged(path) {
+		return false, false
+	}
+	info, err := r.disk.Stat(path)
 	holds, isAnswered = map[string]bool{"-e": err == nil, "-d": err == nil && info.IsDir(), "-f": err == nil && info.Mode().IsRegular()}[words[0]]
 	return holds, isAnswered
+}
+
+// mayHaveChanged reports whether the command may have made or removed a path so far.
+func (r *reader) mayHaveChanged(path string) bool {
+	holdsPath := func(changed string) bool {
+		_, holds := vfs.Within(changed, path)
+		return holds
+	}
+	return r.Anything || slices.ContainsFunc(slices.Concat(r.Writes, r.Trees, r.Removes), holdsPath)
 }
 
 // wordsOfTest returns what a simple test is given, or nothing if any of that is unknown or comes from the environment.
