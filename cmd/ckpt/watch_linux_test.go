@@ -217,6 +217,19 @@ func TestMountUnderAWatcherIsNoticed(t *testing.T) {
 	h.savesAll()
 }
 
+func TestAMountElsewhereForcesNoFullScan(t *testing.T) {
+	needsMounts(t)
+	h, w := newWatchedHarness(t)
+	defer w.stop()
+	beside := h.dir.Path + " beside"
+	require.NoError(t, os.Mkdir(beside, 0o755))
+	require.NoError(t, unix.Mount("tmpfs", beside, "tmpfs", 0, ""))
+	defer func() { require.NoError(t, unix.Unmount(beside, 0)) }()
+
+	h.writeUnseen("2")
+	require.Empty(t, h.exits(0, "status").stdout)
+}
+
 func TestSaveAfterAppliesTheRetentionPolicyOnceItIsDue(t *testing.T) {
 	t.Parallel()
 	h := newHarness(t)

@@ -90,8 +90,19 @@ func (n *Notifier) Drain(handle func(Event)) {
 	}
 }
 
-// Mounts returns a text that changes whenever this process's mounts do.
-func Mounts() ([]byte, error) { return os.ReadFile("/proc/self/mountinfo") }
+// MountsAround returns a text that changes whenever this process's mounts at, above or below a canonical path do.
+func MountsAround(dir string) (around []byte, err error) {
+	all, err := os.ReadFile("/proc/self/mountinfo")
+	folder := strings.NewReplacer(" ", `\040`, "\t", `\011`, "\n", `\012`, `\`, `\134`).Replace(dir) // as that file spells it
+	folder = strings.TrimSuffix(folder, "/") + "/"
+	for line := range strings.Lines(string(all)) {
+		point := strings.TrimSuffix(strings.Split(line, " ")[4], "/") + "/"
+		if strings.HasPrefix(point, folder) || strings.HasPrefix(folder, point) {
+			around = append(around, line...)
+		}
+	}
+	return around, err
+}
 
 // MaxWatches returns how many watches this user may have, or 0 if that is not known.
 func MaxWatches() int {

@@ -34,8 +34,8 @@ func (*Notifier) Drain(func(Event)) {}
 // MaxWatches is 0.
 func MaxWatches() int { return 0 }
 
-// Mounts returns errors.ErrUnsupported.
-func Mounts() ([]byte, error) { return nil, errors.ErrUnsupported }
+// MountsAround returns errors.ErrUnsupported.
+func MountsAround(string) ([]byte, error) { return nil, errors.ErrUnsupported }
 
 // OpenForWriting finds nothing.
 func OpenForWriting() []OpenFile { return nil }

@@ -92,7 +92,7 @@ func Ask(store layout.Store, fsys afero.Fs, dir, since string, trust Trust) *Rep
 	}
 	defer conn.Close()
 	// A mount makes no event, so a token holds only for the mounts that it was given under.
-	mounts, err := sys.Mounts()
+	mounts, err := sys.MountsAround(dir)
 	if err != nil {
 		return new(Report)
 	}

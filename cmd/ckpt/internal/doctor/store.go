@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"syscall"
 	"time"
 
 	"github.com/spf13/afero"
@@ -55,7 +54,7 @@ func mayWrite(at layout.Store) error {
 	folders := []string{at.Packs(), at.Caches(), at.Hooks(), at.Locks()}
 	for _, folder := range folders {
 		if info, err := os.Stat(folder); err == nil && !info.IsDir() {
-			return syscall.ENOTDIR
+			return sys.ErrNotFolder
 		}
 	}
 	parts := append([]string{string(at), at.Database()}, folders...)
