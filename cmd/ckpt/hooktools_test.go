@@ -154,7 +154,7 @@ func TestOlderHooksStillWorkAndSaySoOnce(t *testing.T) {
 	c := h.installForUser(claudeContract)
 	c.settings = strings.NewReplacer("ckpt-hook; { ", "ckpt-hook; ", "; }; }", "; }").Replace(c.settings)
 	h.homeDir().Write(c.userFile, c.settings)
-	const advice = "its hooks are from an older ckpt, and may miss some of its work; run: ckpt hook install claude --user"
+	const advice = "its hooks are from an older ckpt or have been edited, and may miss some of its work; run: ckpt hook install claude --user"
 	require.Contains(t, c.send(c.prompt, eventFields{"prompt": "go"}), advice)
 	c.ask("again")
 	require.Contains(t, h.hookState("claude").Trouble, advice)
