@@ -21,7 +21,7 @@ func ToolOfCaller(conversation string) (tool string, isCaller bool) {
 
 // Delivery says how an event of a conversation has reached the process that records it.
 type Delivery struct {
-	// Key, if set, is the same for each delivery of one event. Only the first delivery counts.
+	// Key, if set, identifies the event. An event that comes again with a key that has been seen is not recorded twice.
 	Key string
 	// Tentative leaves no trace of an event that fails, so that another process can relay it again.
 	Tentative bool

@@ -92,13 +92,14 @@ func (c Checkup) Trouble() string {
 func (c Checkup) Fault() (what, remedy string) {
 	runs := programOf(c.line())
 	_, missing := exec.LookPath(runs.Binary)
+	refused := Refused(c.Agent, c.Settings)
 	setting, _ := c.switchedOff()
 	status := "'ckpt hook status " + c.Agent.Name + "'"
 	switch {
 	case missing != nil:
 		return "its hooks run a ckpt that is gone", "run: " + c.installCommand()
-	case Refused(c.Agent, c.Settings) != "":
-		return Refused(c.Agent, c.Settings) + " in its settings", "remove the comment or the comma; " + status + " names the file"
+	case refused != "":
+		return refused + " in its settings", "remove the comment or the comma; " + status + " names the file"
 	case setting != "":
 		return setting + " in its settings", "remove that setting; " + status + " names the file"
 	case !c.isStore(runs.Store):

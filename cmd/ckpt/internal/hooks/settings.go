@@ -125,7 +125,10 @@ func (d *document) narrowsOurs(a agents.Agent) bool {
 
 // Refused says why an agent loads nothing from a file of settings that ckpt can read, if that is so.
 func Refused(a agents.Agent, path string) string {
-	if d, err := load(a, path); err != nil || !a.StrictJSON || d.root.IsStandard() {
+	if !a.StrictJSON {
+		return ""
+	}
+	if d, err := load(a, path); err != nil || d.root.IsStandard() {
 		return ""
 	}
 	return "a comment or a trailing comma keeps " + a.Title + " from loading anything"
@@ -254,8 +257,8 @@ func commandOf(hook *hujson.Value) (string, bool) {
 	}
 	for _, field := range fields {
 		if value := member(hook, field); value != nil {
-			literal, _ := value.Value.(hujson.Literal)
-			return literal.String(), isOurs(literal.String())
+			command := literalOf(value).String()
+			return command, isOurs(command)
 		}
 	}
 	return "", false
