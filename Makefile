@@ -48,7 +48,9 @@ interop: build
 torture:
 	$(GO) test ./cmd/ckpt -count=1 -timeout 2h -v -run 'RandomKills|PowerCut|RealFullDisk' -torture $(TORTUREFLAGS)
 
+# The linter's cache holds absolute paths under keys that ignore them. So each checkout has its own, or it would be shown another's findings.
 # On a Mac, the conversions that Linux marks as needless are needed, so the marks look unused there.
+lint: export GOLANGCI_LINT_CACHE = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ckpt-ci/lint$(CURDIR)
 lint:
 	$(GOLANGCI_LINT) run ./...
 	GOOS=windows $(GOLANGCI_LINT) run ./...
