@@ -11,6 +11,7 @@ import (
 	"github.com/ckpt/ckpt/internal/exchange/renames"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
+	"github.com/ckpt/ckpt/internal/worktree/guide"
 	"github.com/ckpt/ckpt/store"
 )
 
@@ -82,11 +83,11 @@ type CompareOptions struct {
 	Git bool
 	// Outside has the files beyond the directory that both states hold count among the changes. See [RollbackOptions].
 	Outside bool
-	// OutsideAt is as in [RollbackOptions]. It counts in a comparison with the disk.
-	OutsideAt map[string]ulid.ULID
 	// Steps, unless it is nil, takes the place of both checkpoints: the result is what they changed as
 	// one [Work]. A file has several patches if the same lines also changed between two of them.
 	Steps []Step
+	// Sources is for ckpt's own packages. A handler of your own passes it on.
+	guide.Sources
 }
 
 // CompareResult is how one state differs from an earlier one.

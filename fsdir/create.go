@@ -39,15 +39,11 @@ type CreateResult struct {
 	store.Checkpoint
 	// Unchanged says that IfChanged found the head to be enough.
 	Unchanged bool `json:"unchanged"`
-	// NowLeftOut is what this scan has left out. It may differ from the LeftOut of an Unchanged checkpoint.
-	NowLeftOut []store.Omission `json:"-"`
-	// OutsideLeftOut is what it has left out at or below the paths outside the directory. Those paths are absolute.
-	OutsideLeftOut []store.Omission `json:"-"`
-	// WantsWatcher says that [Handler.Watch] would have made the scan much quicker.
-	WantsWatcher bool `json:"-"`
 	// Recovered are the interrupted rollbacks that had to be settled first.
 	Recovered []RollbackResult `json:"recovered,omitempty"`
 	Warnings  []string         `json:"warnings,omitempty"`
+	// Findings is for ckpt's own packages. A handler of your own passes it on.
+	guide.Findings `json:"-"`
 }
 
 // Create saves the present state of dir and makes it the head. Once it has
@@ -134,9 +130,7 @@ func (op *operation) create(ctx context.Context, opts CreateOptions, res *Create
 	if err := now.commit(ctx, update, attached.Changes(op.dir.ID, head)...); err != nil {
 		return id, err
 	}
-	for _, o := range now.LeftOut {
-		res.NowLeftOut = append(res.NowLeftOut, store.Omission{Path: o.Path, Reason: o.Reason.String(), Detail: o.Detail, Skipped: o.Skipped()})
-	}
+	res.NowLeftOut = now.LeftOut
 	res.WantsWatcher = !op.filtered() && now.WantsWatcher()
 	attached.MarkApplied(head)
 	return head, nil

@@ -21,7 +21,6 @@ import (
 	"github.com/ckpt/ckpt/internal/worktree/repo"
 	"github.com/ckpt/ckpt/internal/worktree/scan"
 	"github.com/ckpt/ckpt/internal/worktree/statcache"
-	"github.com/ckpt/ckpt/store"
 )
 
 // A checkpoint may hold paths from outside its directory: those that an agent's call has named. This file
@@ -77,7 +76,7 @@ type outsideScanner struct {
 	left    scan.Limits
 	above   map[string]*rules.Above
 	records []meta.OutsideFile
-	leftOut []store.Omission
+	leftOut []scan.Omission
 }
 
 func (op *operation) newOutsideScanner(force bool) outsideScanner {
@@ -104,7 +103,7 @@ func (s *outsideScanner) add(ctx context.Context, asked outsideRequest) error {
 }
 
 func (s *outsideScanner) noteLeftOut(path string, e object.Entry) {
-	s.leftOut = append(s.leftOut, store.Omission{Path: path, Reason: e.Reason.String(), Detail: e.Detail, Skipped: e.Skipped()})
+	s.leftOut = append(s.leftOut, scan.Omission{Path: path, Entry: e})
 }
 
 func (s *outsideScanner) scan(ctx context.Context, asked outsideRequest, rec *meta.OutsideFile) (failure object.Reason, detail string, err error) {
@@ -218,9 +217,9 @@ func (c *capture) saveOutside(ctx context.Context, newSink func() scan.Sink) err
 // warnOfUnsavedOutside names what the capture was to hold and does not, unless a rule leaves that out.
 func (c *capture) warnOfUnsavedOutside() {
 	const named = 3
-	unsaved := slices.DeleteFunc(slices.Clone(c.outside.leftOut), func(o store.Omission) bool {
+	unsaved := slices.DeleteFunc(slices.Clone(c.outside.leftOut), func(o scan.Omission) bool {
 		isNamed := meta.FindOutside(c.outside.records, o.Path) != nil
-		return !o.Skipped && (!isNamed || o.Reason == object.Ignored.String())
+		return !o.Skipped() && (!isNamed || o.Reason == object.Ignored)
 	})
 	for _, o := range unsaved[:min(len(unsaved), named)] {
 		c.op.warn("%s lies outside the directory, and is not saved: %s", text.Name(o.Path), o.Detail)

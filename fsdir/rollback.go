@@ -10,9 +10,9 @@ import (
 	"github.com/ckpt/ckpt/internal/base/errs"
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/content/object"
-	"github.com/ckpt/ckpt/internal/storage/engine"
 	"github.com/ckpt/ckpt/internal/storage/meta"
 	"github.com/ckpt/ckpt/internal/worktree/filter/scope"
+	"github.com/ckpt/ckpt/internal/worktree/guide"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
 	"github.com/ckpt/ckpt/internal/worktree/repo"
 	"github.com/ckpt/ckpt/internal/worktree/scan"
@@ -43,11 +43,8 @@ type RollbackOptions struct {
 	// Outside also puts back the paths beyond the directory that the checkpoint holds. An agent's hooks save such a
 	// path when a call names it. Paths and Leave then apply to those too, and may name them. In such a folder, what no call has changed stays.
 	Outside bool
-	// OutsideAt, unless it is nil, takes the place of the checkpoint's own files outside the directory. It has the
-	// path of each such file, and the checkpoint that holds the file as it is to be.
-	OutsideAt map[string]ulid.ULID
-	// Attach is for ckpt's own packages. A handler of your own passes it on.
-	Attach *engine.Attachment
+	// Rollback is for ckpt's own packages. A handler of your own passes it on.
+	guide.Rollback
 }
 
 // RollbackResult says what a rollback, an undo, a merge or a fork did. A path that could

@@ -97,8 +97,8 @@ func (r *recording) stopForWhatIsUnsaved(ctx context.Context) {
 		unsaved = append(unsaved, o)
 	}
 	for _, o := range unsaved {
-		isLarge := o.Reason == object.TooLarge.String()
-		if !isLarge && o.Reason != object.Mount.String() || isCache(o.Path) || temporaryFolderOf(o.Path) != "" {
+		isLarge := o.Reason == object.TooLarge
+		if !isLarge && o.Reason != object.Mount || isCache(o.Path) || temporaryFolderOf(o.Path) != "" {
 			continue
 		}
 		isDestroyed := func(path string) bool { return isWithin(path, o.Path) || isWithin(o.Path, path) && exists(path) }

@@ -102,9 +102,10 @@ func refBack(back int) string {
 }
 
 // recent returns the last few turns, newest first, or all if limit is 0.
-func (l *Log) recent(ctx context.Context, limit int) ([]Turn, error) {
+func (l *Log) recent(ctx context.Context, limit int) (turns []Turn, more bool, err error) {
 	all, _, err := l.find(ctx, limit, everyTurn)
-	return slices.DeleteFunc(all, Turn.isDiscarded), err
+	more = limit > 0 && len(all) == limit
+	return slices.DeleteFunc(all, Turn.isDiscarded), more, err
 }
 
 func (t Turn) isDiscarded() bool { return t.Sent.IsZero() }

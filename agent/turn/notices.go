@@ -124,7 +124,7 @@ func (s *dirState) isNews(what ...string) bool {
 }
 
 // tellOfSurprises names, once each, what is left out though no rule of the user's says so.
-func (r *recording) tellOfSurprises(leftOut []store.Omission) {
+func (r *recording) tellOfSurprises(leftOut []scan.Omission) {
 	const enough = 5
 	named := 0
 	for _, o := range leftOut[:min(len(leftOut), maxMentioned)] {
@@ -142,23 +142,23 @@ func (r *recording) tellOfSurprises(leftOut []store.Omission) {
 	}
 }
 
-func remedyFor(o store.Omission) (remedy string, surprises bool) {
+func remedyFor(o scan.Omission) (remedy string, surprises bool) {
 	name := slash.Base(o.Path)
 	switch o.Reason {
-	case object.Cache.String():
+	case object.Cache:
 		return fmt.Sprintf("; to save it, put %q in .ckptignore", "!"+name), !strings.Contains(strings.ToLower(name), "cache")
-	case object.TooLarge.String():
+	case object.TooLarge:
 		return "; to save it, make room on the store's disk and run 'ckpt create --force', or else put it in .ckptignore", true
-	case object.InUse.String():
+	case object.InUse:
 		return "; it is saved at a moment when the server is idle, or stopped", true
-	case object.Scattered.String():
+	case object.Scattered:
 		return "; save a dump of it instead", true
-	case object.Dataless.String():
+	case object.Dataless:
 		return "; to save it, have it downloaded", true
-	case object.Repository.String():
+	case object.Repository:
 		return "", name != ".git" && o.Detail != scan.BareDetail // whose state is saved apart
 	}
-	return "", o.Reason == object.Mount.String() || o.Reason == object.Unmakeable.String()
+	return "", o.Reason == object.Mount || o.Reason == object.Unmakeable
 }
 
 // tellOfRestores tells the model which files have gone back since it last worked.

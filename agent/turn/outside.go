@@ -20,7 +20,6 @@ import (
 	"github.com/ckpt/ckpt/internal/worktree/git"
 	"github.com/ckpt/ckpt/internal/worktree/guide"
 	"github.com/ckpt/ckpt/internal/worktree/scan"
-	"github.com/ckpt/ckpt/store"
 )
 
 // This file works out what is to be saved outside the directory before a call is made.
@@ -185,9 +184,9 @@ func (r *running) giveUpOutside(reason string) {
 }
 
 // dropUnsaved takes out of a call that has begun each outside path that its checkpoint has left out whole, so that no later event scans it.
-func (r *running) dropUnsaved(leftOut []store.Omission) {
+func (r *running) dropUnsaved(leftOut []scan.Omission) {
 	r.Outside = slices.DeleteFunc(r.Outside, func(named prompts.OutsidePath) bool {
-		i := slices.IndexFunc(leftOut, func(o store.Omission) bool { return o.Path == string(named.Path) })
+		i := slices.IndexFunc(leftOut, func(o scan.Omission) bool { return o.Path == string(named.Path) })
 		if i < 0 || named.Repository {
 			return false
 		}

@@ -22,7 +22,7 @@ import (
 	"github.com/ckpt/ckpt/internal/storage/prompts"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
 	"github.com/ckpt/ckpt/internal/worktree/repo"
-	"github.com/ckpt/ckpt/store"
+	"github.com/ckpt/ckpt/internal/worktree/scan"
 )
 
 // This file accounts for what a turn has done to paths that no checkpoint holds.
@@ -108,7 +108,7 @@ func sameNameAs(path string) func(string) bool {
 }
 
 // recordLosses notes each path that a call has named and destroyed, though it is left out. No checkpoint shows that.
-func (r *recording) recordLosses(ctx context.Context, leftOut []store.Omission) {
+func (r *recording) recordLosses(ctx context.Context, leftOut []scan.Omission) {
 	var losses []prompts.NoteLoss
 	for _, call := range r.passed.calls {
 		for _, unsaved := range call.Unsaved {
@@ -118,7 +118,7 @@ func (r *recording) recordLosses(ctx context.Context, leftOut []store.Omission) 
 			}
 		}
 		for _, path := range meta.Strings(call.AtRisk) {
-			i := slices.IndexFunc(leftOut, func(o store.Omission) bool { return isByRule(o) && isWithin(o.Path, path) })
+			i := slices.IndexFunc(leftOut, func(o scan.Omission) bool { return isByRule(o) && isWithin(o.Path, path) })
 			if i < 0 || call.Past || !r.hasChangedSince(path, call.Began) {
 				continue
 			}
@@ -142,8 +142,8 @@ func (r *recording) recordLosses(ctx context.Context, leftOut []store.Omission) 
 }
 
 // isByRule reports whether a path is left out by one of the user's rules, or is version control's own and not git's.
-func isByRule(o store.Omission) bool {
-	return o.Reason == object.Ignored.String() || o.Reason == object.Repository.String() && !strings.HasSuffix(o.Path, ".git")
+func isByRule(o scan.Omission) bool {
+	return o.Reason == object.Ignored || o.Reason == object.Repository && !strings.HasSuffix(o.Path, ".git")
 }
 
 // hasHarmed reports whether a call that has failed, or has not ended, may have changed an unsaved path all the same. Most such calls were stopped.

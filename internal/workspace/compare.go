@@ -95,7 +95,7 @@ func (w *Workspace) compare(ctx context.Context, of states, opts fsdir.CompareOp
 	excludes := len(given.Excluded)+len(given.beyond) > 0
 	if excludes {
 		// The paths that cover the rest of the directory say nothing of what lies outside.
-		all, err := run(fsdir.CompareOptions{To: opts.To, Steps: opts.Steps, Paths: given.Literal, Outside: opts.Outside, OutsideAt: opts.OutsideAt})
+		all, err := run(fsdir.CompareOptions{To: opts.To, Steps: opts.Steps, Paths: given.Literal, Outside: opts.Outside, Sources: opts.Sources})
 		if err != nil {
 			return res, err
 		}

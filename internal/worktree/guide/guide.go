@@ -1,11 +1,14 @@
-// Package guide has what a turn or a guarded step tells a handler about the checkpoint that it asks for. That
-// travels in the handler's public options, and is no part of the public API.
+// Package guide has what a turn or a guarded step tells a handler about the checkpoint or rollback that it asks for, and what
+// the handler tells back. These types travel in the handler's public options and results, and are no part of the public API.
 package guide
 
 import (
 	"time"
 
+	"github.com/oklog/ulid/v2"
+
 	"github.com/ckpt/ckpt/internal/storage/engine"
+	"github.com/ckpt/ckpt/internal/worktree/scan"
 	"github.com/ckpt/ckpt/internal/worktree/watch"
 )
 
@@ -50,4 +53,28 @@ type OutsideFolder struct {
 	Path string
 	// Checkout leaves out .git and what git ignores. Otherwise a repository is saved as plain files.
 	Checkout bool
+}
+
+// Findings is what the scan of a checkpoint has found, beyond what the checkpoint records.
+type Findings struct {
+	// NowLeftOut is what this scan has left out. If nothing has changed, the head may record other paths as left out.
+	NowLeftOut []scan.Omission
+	// OutsideLeftOut is what the scan has left out at or below the paths outside the directory. Those paths are absolute.
+	OutsideLeftOut []scan.Omission
+	// WantsWatcher says that a watcher would have made the scan much quicker.
+	WantsWatcher bool
+}
+
+// Sources says where a rollback, or a comparison with the disk, finds the files outside the directory.
+type Sources struct {
+	// OutsideAt, unless it is nil, takes the place of the checkpoint's own files outside the directory. It has the
+	// path of each such file, and the checkpoint that holds the file as it is to be.
+	OutsideAt map[string]ulid.ULID
+}
+
+// Rollback says where a rollback finds the files outside the directory, and what is committed with it.
+type Rollback struct {
+	Sources
+	// Attach names the guarded step that the rollback takes back.
+	Attach *engine.Attachment
 }
