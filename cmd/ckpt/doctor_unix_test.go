@@ -145,10 +145,11 @@ func TestSettingsThatClaudeCodeRefusesAreNamed(t *testing.T) {
 	t.Parallel()
 	h := newHarness(t)
 	h.homeDir().Write(claudeContract.userFile, `{"model": "opus",}`)
-	for _, command := range []string{"hook install", "hook install claude --user", "hook status claude"} {
-		out := h.run(strings.Fields(command)...)
-		assert.Contains(t, out.stdout+out.stderr, "a trailing comma keeps Claude Code from loading anything in", command)
-	}
+	const refusal = "a trailing comma keeps Claude Code from loading anything in"
+	assert.Contains(t, h.exits(3, "hook", "install").stderr, refusal)
+	assert.Contains(t, h.exits(3, "hook", "install", "claude", "--user").stderr, refusal)
+	status := h.run("hook", "status", "claude")
+	assert.Contains(t, status.stdout+status.stderr, refusal)
 }
 
 func TestDoctorFindsAProjectsHooksFromASubfolder(t *testing.T) {

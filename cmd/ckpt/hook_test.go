@@ -25,11 +25,12 @@ func TestHookInstallTwiceIsOnceAndUninstallRestoresTheBytes(t *testing.T) {
 		h := newHarness(t)
 		h.dir.Write(c.projectFile, othersSettings)
 		before := h.dir.Tree()
-		require.Contains(t, h.exits(0, "hook", "install", c.name).stderr, "the hooks are now in "+h.dir.At(c.projectFile))
+		code := pick(c.name == claudeContract.name, 3, 0) // Claude Code refuses the comments in these settings
+		require.Contains(t, h.exits(code, "hook", "install", c.name).stderr, "the hooks are now in "+h.dir.At(c.projectFile))
 		once := h.dir.Tree()
 		require.Equal(t, once, h.forked("@"))
 
-		require.Contains(t, h.exits(0, "hook", "install", c.name).stderr, "the hooks were already in")
+		require.Contains(t, h.exits(code, "hook", "install", c.name).stderr, "the hooks were already in")
 		require.Equal(t, once, h.dir.Tree())
 		require.Len(t, h.list(), 1)
 

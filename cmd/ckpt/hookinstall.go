@@ -64,14 +64,16 @@ func (a *app) installHook(ctx context.Context, agent agents.Agent, res *hookJSON
 
 func (a *app) reportInstalled(agent agents.Agent, res *hookJSON) {
 	a.say("the hooks %s in %s", pick(res.Changed, "are now", "were already"), text.Name(res.Settings))
-	for _, line := range leftToDo(agent, res) {
+	for _, line := range a.leftToDo(agent, res) {
 		a.say("%s", line)
 	}
 }
 
 // leftToDo returns what the user must still do before an agent runs the hooks that have been installed.
-func leftToDo(agent agents.Agent, res *hookJSON) (lines []string) {
+// If the agent is known to refuse its settings, the command ends as only partly done.
+func (a *app) leftToDo(agent agents.Agent, res *hookJSON) (lines []string) {
 	if refused := hooks.Refused(agent, res.Settings); refused != "" {
+		a.partial = true
 		res.Trouble = refused + " in " + text.Name(res.Settings)
 		lines = append(lines, "the hooks will not run yet, since "+res.Trouble+"; remove the comment or the comma")
 	}
@@ -131,7 +133,7 @@ func (a *app) installEverywhere(context.Context, bool) error {
 			a.say("%s: the hooks %s in %s", agent.Title, pick(res.Changed, "are now", "were already"), text.Name(res.Settings))
 		}
 		if res.Installed {
-			toDo = append(toDo, leftToDo(agent, &res)...)
+			toDo = append(toDo, a.leftToDo(agent, &res)...)
 		}
 		all = append(all, res)
 	}
