@@ -60,7 +60,7 @@ lint:
 dist:
 	GO=$(GO) .ci/dist
 
-# Installs those outside the checkout, and has each do the main job. Needs npm, and qemu-user for the arm64 build.
+# Installs those outside the checkout, builds a clone too, and has each do the main job. Needs npm, and qemu-user for the arm64 build.
 test-installs: dist
 	GO=$(GO) .ci/installs
 
