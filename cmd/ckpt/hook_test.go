@@ -25,7 +25,10 @@ func TestHookInstallTwiceIsOnceAndUninstallRestoresTheBytes(t *testing.T) {
 		h := newHarness(t)
 		h.dir.Write(c.projectFile, othersSettings)
 		before := h.dir.Tree()
-		code := pick(c.name == claudeContract.name, 3, 0) // Claude Code refuses the comments in these settings
+		code := 0
+		if c.name == claudeContract.name {
+			code = 3 // Claude Code refuses the comments in these settings
+		}
 		require.Contains(t, h.exits(code, "hook", "install", c.name).stderr, "the hooks are now in "+h.dir.At(c.projectFile))
 		once := h.dir.Tree()
 		require.Equal(t, once, h.forked("@"))
