@@ -298,3 +298,36 @@ func TestARevertSaysThatANewRepositoryStays(t *testing.T) {
 	require.Contains(t, h.exits(0, "revert").stderr, "which stays")
 	require.Contains(t, h.exits(0, "revert", "@turn", "--git").stderr, "kept .git: it is a new repository")
 }
+
+func TestAnUndoHasATurnCountAgainWhoseRevertFoundNothingToChange(t *testing.T) {
+	for _, first := range []string{"revert", "rollback @prompt"} {
+		t.Run(first, func(t *testing.T) {
+			h, c := atWork(t)
+			c.shell("touch good")
+			c.ask("go wrong")
+			c.shell("touch bad")
+			c.endTurn()
+			h.exits(0, strings.Fields(first)...)
+			require.Contains(t, h.exits(0, "revert", "@turn").stderr, "nothing to change")
+			h.exits(0, "undo")
+			require.Equal(t, "removed  bad\n", h.exits(0, "revert").stdout)
+		})
+	}
+}
+
+func TestAFolderThatACommandReplacesComesBackAsItWas(t *testing.T) {
+	for _, command := range []string{
+		"rm -r build && cp -r src build", "mv build old; mv src build", "if [ -d none ]; then mkdir new; else cp -r src new; fi",
+	} {
+		t.Run(command, func(t *testing.T) {
+			h, c := atWork(t)
+			h.dir.Write("src/new", "1")
+			h.dir.Write("build/old", "2")
+			before := h.dir.Tree()
+			c.ask("replace it")
+			c.shell(command)
+			h.exits(0, "revert")
+			require.Equal(t, before, h.dir.Tree())
+		})
+	}
+}

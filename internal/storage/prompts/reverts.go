@@ -45,13 +45,19 @@ func (c NoteRevert) Apply(e meta.Editor) {
 	}
 }
 
-// followUndo turns round each revert that an undo has taken back, or has made again.
+// followUndo turns round each revert that an undo has taken back, or has made again. It also forgets each later revert that
+// found nothing to change, since the undo may have brought that turn's changes back.
 func followUndo(e meta.Editor, dir, undone, safety ulid.ULID) {
+	isOutdated := func(r Revert) bool { return r.Safety.IsZero() && r.Made.After(undone.Timestamp()) }
 	for _, p := range slices.Collect(table.Scan(e.Records, prefix(dir))) {
+		noted := len(p.Reverts)
+		p.Reverts = slices.DeleteFunc(p.Reverts, isOutdated)
 		i := slices.IndexFunc(p.Reverts, func(r Revert) bool { return r.Safety == undone })
 		if i >= 0 {
 			p.Reverts[i].Safety = safety
 			p.Reverts[i].Undone = !p.Reverts[i].Undone
+		}
+		if i >= 0 || len(p.Reverts) < noted {
 			table.Put(e, key(dir, p.Place), p)
 		}
 	}
