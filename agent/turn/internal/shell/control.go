@@ -2,7 +2,6 @@ package shell
 
 import (
 	"slices"
-	"strconv"
 
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -32,15 +31,22 @@ func (r *reader) attempt(s *syntax.Stmt, in *scope, isTested bool) (failed *scop
 		failed.folder = in.staysIn
 		in.surprises++
 	case isAnswered && !holds:
-		in.surprises++
+		in.ruleOut()
+	case isAnswered:
+		failed.ruleOut()
 	case !isTested && alwaysSucceeds(s):
 		failed.isOver = true
-	case isAnswered, !isTested && !r.isATest(s):
+	case !isTested && !r.isATest(s):
 		failed.surprises++
 	}
 	in.staysIn = ""
 	failed.staysIn = ""
 	return failed
+}
+
+func (s *scope) ruleOut() {
+	s.surprises++
+	s.isRuledOut = true
 }
 
 // swap gives a scope the state of another, and returns its former state.
@@ -85,9 +91,9 @@ func (r *reader) cases(word *syntax.Word, items []*syntax.CaseItem, in *scope) {
 	unfit.isOver = unfit.isOver || fitsAll
 	switch fits, isKnown := r.fits(word, first.Patterns, in); {
 	case isKnown && fits:
-		unfit.surprises++
+		unfit.ruleOut()
 	case isKnown:
-		in.surprises++
+		in.ruleOut()
 	}
 	r.statements(first.Stmts, in)
 	if r.steps <= maxSteps {
@@ -118,12 +124,15 @@ func (r *reader) forLoop(c *syntax.ForClause, in *scope) {
 	loop, overWords := c.Loop.(*syntax.WordIter)
 	if !overWords {
 		r.Anything = true
-		in.forgetVariables()
+		r.substitutions(c.Loop, in)
 		r.repeated(&syntax.WhileClause{Do: c.Do}, in)
 		return
 	}
-	values := r.expandAll(loop.Items, in)
-	if !loop.InPos.IsValid() || slices.Contains(values, unknown) {
+	values, isKnown := elementsOf(in.variables[arguments])
+	if loop.InPos.IsValid() {
+		values, isKnown = r.expandAll(loop.Items, in), true
+	}
+	if !isKnown || slices.Contains(values, unknown) {
 		in.variables[loop.Name.Value] = unknown
 		r.repeated(&syntax.WhileClause{Do: c.Do}, in)
 		return
@@ -166,13 +175,13 @@ func (r *reader) function(name string) *syntax.FuncDecl {
 	return r.functions[i]
 }
 
-// callFunction gives a function's body its arguments as $1 and so on.
-func (r *reader) callFunction(f *syntax.FuncDecl, arguments []string, in *scope) {
-	for i, argument := range arguments {
-		in.variables[strconv.Itoa(i+1)] = argument
-	}
+// callFunction gives a function's body its words as $1 and so on. Those and its local variables end with it.
+func (r *reader) callFunction(f *syntax.FuncDecl, words []string, in *scope) {
+	before := in.fork()
+	outer := r.locals
+	r.locals = []string{arguments}
+	in.variables[arguments] = listOf(words)
 	r.landing("return", in, func() { r.statement(f.Body, in) })
-	for i := range arguments {
-		in.variables[strconv.Itoa(i+1)] = unknown
-	}
+	in.restore(before, r.locals...)
+	r.locals = outer
 }

@@ -3,6 +3,8 @@ package shell
 import (
 	"maps"
 	"slices"
+
+	"github.com/ckpt/ckpt/internal/platform/slash"
 )
 
 // This file brings together the two sides of a fork, such as the branches of an if.
@@ -31,10 +33,22 @@ func (r *reader) readCourses(script func(*reader, *scope)) {
 		other.steps = steps
 		other.course = &course{sides}
 		script(other, other.newScope())
+		other.settleRuledOut()
 		steps = other.steps + other.listed/entriesInAStep + len(other.Writes) + len(other.Trees) + len(other.Destroys)
 		r.forks = max(r.forks, other.forks) // a course may come to forks that the first reading could not tell apart
 		r.allowFor(&other.Effects)
 	}
+}
+
+// settleRuledOut has what a branch would write count as named only if the whole command is understood. In any other
+// command, a person has time to edit that file, as in "[ -f .env ] || cp .env.example .env; make".
+func (r *reader) settleRuledOut() {
+	if r.Anything {
+		r.allowFor(&r.ruledOut)
+		return
+	}
+	r.Writes = append(r.Writes, r.ruledOut.Writes...)
+	r.Trees = append(r.Trees, r.ruledOut.Trees...)
 }
 
 // allowFor adds the effects of one course as what the command may do.
@@ -45,7 +59,9 @@ func (r *reader) allowFor(other *Effects) {
 			files = append(files, path)
 		}
 	}
-	for _, path := range append(files, without(other.Trees, r.Trees)...) {
+	isRepository := func(path string) bool { return slash.Base(path) == ".git" } // whose state is saved without its objects
+	trees := slices.DeleteFunc(without(other.Trees, r.Trees), isRepository)
+	for _, path := range append(files, trees...) {
 		r.Reaches = append(r.Reaches, r.disk.Resolve(path))
 	}
 	r.Reaches = slices.Concat(r.Reaches, other.Reaches, without(other.Removes, r.Removes))
@@ -68,7 +84,7 @@ func without(paths, known []string) []string {
 func (r *reader) join(in *scope, others ...*scope) {
 	for _, other := range others {
 		differing := in.variablesUnlike(other)
-		agrees := in.folder == other.folder && len(differing) == 0
+		agrees := in.folder == other.folder && in.previous == other.previous && len(differing) == 0
 		for _, name := range differing {
 			r.forked[name] = true
 		}
@@ -85,10 +101,16 @@ func (r *reader) join(in *scope, others ...*scope) {
 			in.keepCommon(other)
 			r.forks++
 		default:
-			in.takeIf(r.course.sides>>(r.forks%maxForks)&1 == 1, other)
-			r.forks++
+			in.takeIf(r.takesOtherSide(), other)
 		}
 	}
+}
+
+// takesOtherSide counts a fork, and reports whether this reading takes its second side.
+func (r *reader) takesOtherSide() bool {
+	takes := r.course != nil && r.course.sides>>(r.forks%maxForks)&1 == 1
+	r.forks++
+	return takes
 }
 
 func (s *scope) takeIf(takes bool, other *scope) {
@@ -103,7 +125,11 @@ func (s *scope) keepCommon(other *scope) {
 		s.folder = ""
 		s.pushed = nil
 	}
+	if s.previous != other.previous {
+		s.previous = ""
+	}
 	s.staysIn = ""
+	s.isRuledOut = s.isRuledOut && other.isRuledOut
 	s.isLost = s.isLost || other.isLost
 	s.isAssumed = s.isAssumed || other.isAssumed
 	s.isStrict = s.isStrict || other.isStrict

@@ -155,7 +155,7 @@ func randomCommand(random *rand.Rand, depth int) string {
 	if depth == 0 {
 		simple := []string{
 			"f=a", "f=b", "cd ~/tpl", "cd ~/src", "cd ~", "[ -f a ]", "[ -d none ]", "[ $f = a ]", "grep -qs 1 $f", "true", "false",
-			"[[ $f != ?a* ]]", "echo >> $f", "rm -f $f", "exit",
+			"[[ $f != ?a* ]]", "echo >> $f", "rm -f $f", "exit", "cd -", "cd none", "cd tpl", "set -u", "f=${g:-a}", "g=b", "((n++))",
 		}
 		return simple[random.IntN(len(simple))]
 	}
@@ -188,4 +188,47 @@ func TestWhatARandomCommandChangesIsNamedOrElseSaved(t *testing.T) {
 			assert.True(t, isNamed || isSaved, "%s changes %s", command, path)
 		}
 	}
+}
+
+func TestWhatAScriptRemovesIsForeseenThroughItsVariablesAndFolders(t *testing.T) {
+	testkit.NotOnWindows(t, testkit.NoShell)
+	t.Parallel()
+	for _, command := range []string{
+		`set -euo pipefail; d="${NONE:-tpl}"; rm "$d/a"`, `: "${d:=tpl}"; rm $d/a`,
+		"cd tpl; unset GIT_DIR; let n++; let 'n += 1'; rm a", "d=tpl; unset -f d; unset IFS; rm $d/a", "d=src/; unset d; rm ${d}tpl/a",
+		"d=tpl; source /dev/null; rm $d/a", "d=tpl; for ((i=0;i<2;i++)); do :; done; rm $d/a", "d=tpl; declare -a l=($d/a); rm $l",
+		`run() { "$@"; }; run rm tpl/a`, `log() { :; }; f() { log hi; [ -f "$1" ] && rm "$1"; }; f tpl/a`,
+		"d=tpl; f() { local d=src; }; f; rm $d/a", `trap 'rm "$f"' EXIT; f=tpl/a`, "(cd tpl; trap 'rm a' EXIT)",
+		"mkdir out; cd tpl; cd none; rm a", "cd tpl; git clone -q none c; cd c; rm a", "cd tpl; mkdir src && cd src; rm a",
+		`f() { while [ $# -gt 0 ]; do rm -r ./"$1"; shift; done; }; f tpl/a`, `f() { [ -n "$1" ] && rm -r ./"$1"; rm $2; }; f "" tpl/a`,
+		`l=(); [ ${#l[@]} -gt 0 ] && rm -r ./"${l[0]}"; rm tpl/a`,
+	} {
+		dir := newProject(t)
+		assert.Equal(t, []string{"tpl/a"}, destroyedBy(dir, Read, command), command)
+		assert.Contains(t, changedBy(t, dir, command), dir.At("tpl/a"), command)
+	}
+}
+
+func TestACdIntoAFolderThatWasMovedAwayMayFail(t *testing.T) {
+	t.Parallel()
+	assert.Equal(t, []string{"a", "tpl/a"}, destroyedBy(newProject(t), Read, "mv tpl old; cd tpl; rm a"))
+}
+
+func TestAValueThatOnlyRunningWouldTellNamesNoPath(t *testing.T) {
+	t.Parallel()
+	dir := newProject(t)
+	for _, command := range []string{
+		"i=0; : $((i++)); rm f$i", "i=0; ((i += 1)); rm f$i", "i=0; ((l[0] = i = 1)); rm f$i", "l=(a); l[0]=b; rm $l", "l=([1]=a); rm $l", "l=a; l+=(b); rm $l",
+		`l=($(ls) a); rm "${l[1]}"`, "l=(a); unset 'l[0]'; rm $l", "l=a; mapfile -t l < b; rm $l", `set -- a b; shift $RANDOM; rm "$1"`, `rm "$*"`, "declare -n l=f; rm $l",
+	} {
+		assert.Equal(t, "*", spell(dir, read(dir, command)), command)
+	}
+}
+
+func TestABranchThatTheDiskRulesOutNamesNoWriteOfALongCommand(t *testing.T) {
+	t.Parallel()
+	dir := newProject(t)
+	effects := read(dir, "[ -f a ] || cp b a; if [ -d none ]; then echo > b; git commit; fi; touch n; make")
+	assert.Equal(t, "w:n *", spell(dir, effects))
+	assert.Equal(t, []string{dir.At("a"), dir.At("b")}, effects.Reaches)
 }

@@ -64,6 +64,9 @@ func (c *invocation) rm() {
 	for _, operand := range c.operands {
 		path := c.lastNamed(operand)
 		isFolder := path != "" && c.disk.Resolve(path) == path && c.isFolder(path)
+		if isFolder && (isRecursive || c.has("-d")) {
+			c.noteGone(c.in.absolute(operand))
+		}
 		switch {
 		case isFolder && !isRecursive && c.has("-d"):
 			c.write(operand)

@@ -13,29 +13,22 @@ import (
 
 // This file has the rows of the programs that work on files.
 
-// makeFolders names each folder that is not there yet, and the folders on the way to it.
-func (c *invocation) makeFolders() {
-	for _, operand := range c.operands {
-		path := c.in.absolute(operand)
-		c.Anything = c.Anything || path == ""
-		for ; path != "" && !slash.IsRoot(path) && !c.isFolder(path); path = slash.Dir(path) {
-			c.write(path)
-			c.madeFolders = append(c.madeFolders, path)
-		}
-	}
-}
-
 // eachTarget calls do with each source of cp, mv or ln, and the path that it gets.
 func (c *invocation) eachTarget(do func(source, target string)) {
+	c.operands = append(c.operands, c.values("-t", "--target-directory")...)
 	last := len(c.operands) - 1
 	if last < 1 || c.in.absolute(c.operands[last]) == "" {
 		c.Anything = true
 		return
 	}
 	place := c.in.absolute(c.operands[last])
+	goesInto := c.isFolder(place) && !c.has("-T", "--no-target-directory")
+	if goesInto && c.isUnsettled(place) { // the source may then take the folder's place instead
+		c.writeTree(place)
+	}
 	for _, source := range c.operands[:last] {
 		target := place
-		if c.isFolder(place) {
+		if goesInto {
 			target = slash.Join(place, slash.Base(source))
 		}
 		source = c.in.absolute(source)
@@ -49,7 +42,7 @@ func (c *invocation) copy() { c.eachTarget(c.copyTo) }
 
 // copyTo names all of a new folder. In a folder that is there already, it names only the paths that are copied.
 func (c *invocation) copyTo(source, target string) {
-	if !c.isFolder(target) {
+	if !c.isFolder(target) || c.isUnsettled(target) {
 		c.writeTree(target)
 		c.replace(target)
 		return
@@ -72,6 +65,7 @@ func (c *invocation) move() {
 	c.eachTarget(func(source, target string) {
 		c.Anything = c.Anything || source == ""
 		if source != "" && c.isFolder(source) {
+			c.noteGone(source)
 			c.madeFolders = append(c.madeFolders, target)
 		}
 		c.remove(source)
@@ -165,19 +159,22 @@ func isPlainSedScript(script string) bool {
 	return true
 }
 
+// sedInPlace matches -i up to its suffix. The flags that may be joined before it change nothing about the files.
+var sedInPlace = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(-[nErsz]*i|--in-place(=|$))`) })
+
 // sed reads -i itself, whose suffix is joined to it, or on a Mac is an empty word after it.
 func (c *invocation) sed() {
-	inPlace := slices.IndexFunc(c.operands, func(word string) bool { return strings.HasPrefix(word, "-i") || word == "--in-place" })
+	inPlace := slices.IndexFunc(c.operands, sedInPlace().MatchString)
 	suffix := ""
 	if inPlace >= 0 {
-		suffix = strings.TrimPrefix(strings.TrimPrefix(c.operands[inPlace], "--in-place"), "-i")
+		suffix = sedInPlace().ReplaceAllString(c.operands[inPlace], "")
 		// The sed of macOS takes the next word for the suffix of a backup, even if that is a flag.
 		hasOddBackup := runtime.GOOS == "darwin" && suffix == "" && inPlace+1 < len(c.operands) && strings.HasPrefix(c.operands[inPlace+1], "-")
 		c.Anything = c.Anything || hasOddBackup
 		c.operands = slices.Delete(slices.Clone(c.operands), inPlace, inPlace+1)
 		c.operands = slices.DeleteFunc(c.operands, func(word string) bool { return word == "" })
 	}
-	if !c.readFlags(program{flags: "-n -E -r -s -z -e= --expression= --follow-symlinks"}) || strings.ContainsAny(suffix, "*/") {
+	if !c.readFlags(program{flags: "-n -E -r -s -z -e= --expression= --regexp-extended --follow-symlinks"}) || strings.ContainsAny(suffix, "*/") {
 		c.Anything = true
 		return
 	}

@@ -86,7 +86,9 @@ func (c *invocation) xargs() {
 
 // runOnFound reads a command in which "{}" stands for each path of a search.
 func (c *invocation) runOnFound(s *search, command []string) {
-	trial := &reader{disk: c.disk, getenv: c.getenv, steps: c.steps, depth: c.depth}
+	trial := newReader("", c.getenv, c.disk)
+	trial.steps = c.steps
+	trial.depth = c.depth
 	trial.run(replaceAll(command, "{}", unknown), c.in.fork())
 	c.steps = trial.steps
 	c.run(replaceAll(command, "{}", unknown), c.in.fork())

@@ -7,8 +7,6 @@ import (
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/pattern"
 	"mvdan.cc/sh/v3/syntax"
-
-	"github.com/ckpt/ckpt/internal/platform/vfs"
 )
 
 // This file foresees whether a statement succeeds.
@@ -52,6 +50,9 @@ func (r *reader) answer(s *syntax.Stmt, in *scope) (holds, isAnswered bool) {
 			return fits == (c.Op == syntax.TsMatch), isKnown
 		}
 	}
+	if r.makesWhatIsThere(s, in) {
+		return false, true
+	}
 	words := r.wordsOfTest(s, in)
 	if len(words) == 3 && slices.Contains([]string{"=", "==", "!="}, words[1]) {
 		return (words[0] == words[2]) == (words[1] != "!="), true
@@ -68,13 +69,19 @@ func (r *reader) answer(s *syntax.Stmt, in *scope) (holds, isAnswered bool) {
 	return holds, isAnswered
 }
 
+// makesWhatIsThere reports whether a statement is a mkdir, with no -p, of a folder that is there already. Such a mkdir fails.
+func (r *reader) makesWhatIsThere(s *syntax.Stmt, in *scope) bool {
+	c, isCall := s.Cmd.(*syntax.CallExpr)
+	if !isCall || len(c.Args) != 2 || c.Args[0].Lit() != "mkdir" {
+		return false
+	}
+	path := in.absolute(newReader(r.start, r.getenv, r.disk).literal(c.Args[1], in))
+	return path != "" && r.isFolder(path) && !r.isUnsettled(path)
+}
+
 // mayHaveChanged reports whether the command may have made or removed a path so far.
 func (r *reader) mayHaveChanged(path string) bool {
-	holdsPath := func(changed string) bool {
-		_, holds := vfs.Within(changed, path)
-		return holds
-	}
-	return r.Anything || slices.ContainsFunc(slices.Concat(r.Writes, r.Trees, r.Removes), holdsPath)
+	return r.Anything || anyHolds(slices.Concat(r.Writes, r.Trees, r.Removes), path)
 }
 
 // wordsOfTest returns what a simple test is given, or nothing if any of that is unknown or comes from the environment.

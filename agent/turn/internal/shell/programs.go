@@ -30,16 +30,24 @@ func init() {
 	const (
 		common  = "-v --verbose "
 		forcing = common + "-f --force "
+		placing = forcing + "-n -i -t= --target-directory= -T --no-target-directory "
 	)
 	programs = map[string]program{
 		"cd":     {flags: "-L -P", effects: (*invocation).changeFolder},
 		"pushd":  {effects: (*invocation).pushFolder},
 		"popd":   {effects: (*invocation).popFolder},
-		"read":   {flags: "-r", effects: (*invocation).read},
+		"trap":   {wraps: true, effects: (*invocation).trap},
 		"set":    {effects: (*invocation).setOptions},
 		"source": {wraps: true, effects: (*invocation).source},
 		".":      {wraps: true, effects: (*invocation).source},
 		"eval":   {wraps: true, effects: (*invocation).eval},
+
+		"read":      {flags: "-r -s -e -a= -d= -n= -N= -p= -t= -u=", isLenient: true, effects: (*invocation).read},
+		"mapfile":   {flags: "-t -d= -n=", isLenient: true, effects: (*invocation).read},
+		"readarray": {flags: "-t -d= -n=", isLenient: true, effects: (*invocation).read},
+		"getopts":   {wraps: true, effects: (*invocation).read},
+		"unset":     {flags: "-v -f", isLenient: true, effects: (*invocation).unset},
+		"shift":     {effects: (*invocation).shift},
 
 		"date": {flags: "-u -R -I -d= --utc --date= --iso-8601", effects: nothing},
 		"rg": {effects: nothing, flags: `-n -N -i -s -S -l -c -o -v -w -x -F -U -H -I -L -u -q -P -e= -g= -t= -T= -m= -A= -B= -C= -M=
@@ -57,13 +65,13 @@ func init() {
 		"chgrp":    {flags: common + "-R --recursive", effects: (*invocation).changeAttributes},
 		"mkdir":    {flags: common + "-p --parents -m=", effects: (*invocation).makeFolders},
 		"rm":       {flags: forcing + "-r -R -d -i -I -P --recursive --no-preserve-root --preserve-root --one-file-system", isLenient: true, effects: (*invocation).rm},
-		"rmdir":    {flags: common, effects: writeOperands},
+		"rmdir":    {flags: common, effects: (*invocation).removeFolders},
 		"unlink":   {effects: (*invocation).rm},
 		"install":  {flags: common + "-c -d -D -p -s -m= -o= -g= --mode=", effects: (*invocation).install},
 		"rsync": {isLenient: true, effects: (*invocation).rsync, flags: `-e= -f= -B= -M= -T= --rsh= --filter= --exclude= --include= --exclude-from= --include-from=
 			--files-from= --chmod= --chown= --bwlimit= --timeout= --port= --max-size= --min-size= --log-file= --link-dest= --backup-dir= --rsync-path=`},
-		"cp":   {flags: forcing + "-r -R -a -p -n -i -u -L -P --recursive --archive", effects: (*invocation).copy},
-		"mv":   {flags: forcing + "-n -i", effects: (*invocation).move},
+		"cp":   {flags: placing + "-r -R -a -p -u -L -P --recursive --archive", isLenient: true, effects: (*invocation).copy},
+		"mv":   {flags: placing, isLenient: true, effects: (*invocation).move},
 		"ln":   {flags: forcing + "-s -n", effects: (*invocation).link},
 		"sed":  {effects: (*invocation).sed},
 		"find": {effects: (*invocation).find},
@@ -136,7 +144,7 @@ func (r *reader) run(words []string, in *scope) {
 		r.Anything = true
 		c.namePackageFiles(name, words[1:])
 		c.nameFormattedFiles(words)
-		if slices.Contains([]string{"cd", "pushd", "popd", "source", ".", "eval", "read", "unset", unknown}, name) {
+		if slices.Contains([]string{"cd", "pushd", "popd", "source", ".", "eval", unknown}, name) {
 			in.forgetAll()
 		}
 	}

@@ -4,8 +4,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-
-	"mvdan.cc/sh/v3/syntax"
 )
 
 // This file has the state of a shell, and the rows of the commands that change it.
@@ -13,8 +11,8 @@ import (
 // scope is the state of one shell.
 type scope struct {
 	disk Disk
-	// folder is the working folder. It is empty if that is not known.
-	folder string
+	// folder is the working folder, and previous the one that "cd -" goes back to. Each is empty if it is not known.
+	folder, previous string
 	// pushed are the folders that popd goes back to.
 	pushed []string
 	// staysIn is set after a cd that is sure to fail. It is the folder in which the next line runs.
@@ -24,8 +22,10 @@ type scope struct {
 	// surprises counts the unlikely sides of forks on the way here. isAssumed says that such a side, which was passed over, would have led to another state.
 	surprises int
 	isAssumed bool
+	// isRuledOut says that the answer to a test keeps the shell from getting here, unless the disk changes first.
+	isRuledOut bool
 
-	// variables are the ones that the command has set. A value may be unknown.
+	// variables are the ones that the command has set. A value may be unknown, or a list.
 	variables map[string]string
 	exported  []string
 	// isLost says that any variable may have been set to anything.
@@ -51,69 +51,13 @@ func (s *scope) forgetAll() {
 	*s = scope{disk: s.disk, variables: s.variables, isLost: true, isOver: s.isOver, surprises: s.surprises}
 }
 
-// forgetVariables leaves HOME as it was at the start, unless the command has set that.
-func (s *scope) forgetVariables() {
-	for name := range s.variables {
-		s.variables[name] = unknown
-	}
-	s.isLost = true
-}
-
-// noteTested forgets each empty variable that a test looks at, since the test may well keep the rest from running with it.
-func (r *reader) noteTested(test syntax.Node, in *scope) {
-	syntax.Walk(test, func(node syntax.Node) bool {
-		if used, is := node.(*syntax.ParamExp); is && used.Param != nil && in.variables[used.Param.Value]+r.getenv(used.Param.Value) == "" {
-			in.variables[used.Param.Value] = unknown
-		}
-		return true
-	})
-}
-
-// changeFolder loses track at a folder that is not there. If nothing can have made that by now, the shell stays where it is.
-func (c *invocation) changeFolder() {
-	target := ""
-	if len(c.operands) == 0 {
-		c.operands = []string{c.valueOf("HOME", c.in)}
-	}
-	if len(c.operands) == 1 && c.operands[0] != "-" {
-		target = c.in.logical(c.operands[0])
-	}
-	if target != "" && c.has("-P") {
-		target = c.disk.Resolve(c.in.absolute(c.operands[0]))
-	}
-	if target != "" && !c.isFolder(target) {
-		if !c.Anything && len(c.Trees)+len(c.Writes) == 0 && !c.in.isStrict {
-			c.in.staysIn = c.in.folder
-		}
-		target = ""
-	}
-	c.in.folder = target
-}
-
-func (c *invocation) pushFolder() {
-	c.in.pushed = append(c.in.pushed, c.in.folder)
-	if len(c.operands) != 1 || strings.HasPrefix(c.operands[0], "+") {
-		c.operands = []string{unknown}
-	}
-	c.changeFolder()
-}
-
-func (c *invocation) popFolder() {
-	c.in.folder = ""
-	if last := len(c.in.pushed) - 1; last >= 0 && len(c.operands) == 0 {
-		c.in.folder = c.in.pushed[last]
-		c.in.pushed = c.in.pushed[:last]
-	}
-}
-
-func (c *invocation) read() {
-	for _, name := range append(c.operands, "REPLY") {
-		c.in.variables[name] = unknown
-	}
-}
-
 func (c *invocation) setOptions() {
-	for _, word := range c.operands {
+	for i, word := range c.operands {
+		isOption := word != "--" && strings.IndexAny(word, "-+") == 0 || i > 0 && strings.HasSuffix(c.operands[i-1], "o")
+		if !isOption {
+			c.in.variables[arguments] = listOf(slices.DeleteFunc(slices.Clone(c.operands[i:]), func(word string) bool { return word == "--" }))
+			return
+		}
 		isShort := strings.HasPrefix(word, "-") && !strings.HasPrefix(word, "--")
 		c.in.isStrict = c.in.isStrict || word == "errexit" || isShort && strings.Contains(word, "e")
 		c.in.refusesUnset = c.in.refusesUnset || word == "nounset" || isShort && strings.Contains(word, "u")
@@ -121,9 +65,13 @@ func (c *invocation) setOptions() {
 }
 
 // source takes it that the file leaves the shell in its folder, as one that sets up an environment does.
-func (c *invocation) source() {
+func (c *invocation) source() { c.doubtVariables(c.in) }
+
+func (c *invocation) trap() {
 	c.Anything = true
-	c.in.forgetVariables()
+	if len(c.operands) > 1 {
+		c.traps = append(c.traps, c.operands[0])
+	}
 }
 
 func (c *invocation) eval() {
@@ -165,6 +113,7 @@ func (c *invocation) shell() {
 			inner.variables[name] = unknown
 		}
 	}
+	inner.variables[arguments] = listOf(c.operands[min(2, len(c.operands)):])
 	inner.isStrict = c.has("-e") || slices.Contains(c.values("-o"), "errexit")
 	inner.refusesUnset = c.has("-u") || slices.Contains(c.values("-o"), "nounset")
 	c.script(script, inner)

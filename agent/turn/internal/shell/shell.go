@@ -70,6 +70,7 @@ func Read(command, folder string, getenv func(name string) string, disk Disk) Ef
 func gather(folder string, getenv func(name string) string, disk Disk, script func(*reader, *scope)) Effects {
 	r := newReader(folder, getenv, disk)
 	script(r, r.newScope())
+	r.settleRuledOut()
 	if r.Anything { // or else no path depends on a fork
 		r.readCourses(script)
 	}
@@ -100,8 +101,12 @@ type reader struct {
 	moves     []move
 	// guesses counts the variables that statements have taken from getenv, and the programs that run in an assumed state.
 	guesses int
-	// madeFolders are the folders that the command has made so far.
-	madeFolders []string
+	// madeFolders and goneFolders are the folders that the command has made and removed so far.
+	madeFolders, goneFolders []string
+	// ruledOut has what it would write in the branches that a test rules out.
+	ruledOut Effects
+	// locals are the variables that the present function has declared its own, and traps the commands that wait for the script's end.
+	locals, traps []string
 	// links has the path that each link which it has made leads to.
 	links map[string]string
 	// forked has the variables that the two sides of some fork have set otherwise.
@@ -137,7 +142,18 @@ func (r *reader) script(text string, in *scope) {
 		r.Anything = true
 		return
 	}
-	r.statements(file.Stmts, in)
+	r.wholeShell(file.Stmts, in)
+}
+
+// wholeShell reads all that one shell runs: its statements, and at the end its traps.
+func (r *reader) wholeShell(all []*syntax.Stmt, in *scope) {
+	outer := r.traps
+	r.traps = nil
+	r.statements(all, in)
+	for _, trap := range r.traps {
+		r.script(trap, in.fork())
+	}
+	r.traps = outer
 }
 
 func (r *reader) statements(all []*syntax.Stmt, in *scope) {
@@ -179,7 +195,7 @@ func (r *reader) command(command syntax.Command, in *scope) {
 	case *syntax.Block:
 		r.statements(c.Stmts, in)
 	case *syntax.Subshell:
-		r.statements(c.Stmts, in.fork())
+		r.wholeShell(c.Stmts, in.fork())
 	case *syntax.IfClause:
 		r.conditional(c, in)
 	case *syntax.ForClause:
@@ -195,6 +211,14 @@ func (r *reader) command(command syntax.Command, in *scope) {
 	case *syntax.TestClause:
 		r.substitutions(c, in)
 		r.noteTested(c, in)
+	case *syntax.ArithmCmd:
+		r.substitutions(c, in)
+	case *syntax.LetClause:
+		r.Anything = true
+		r.substitutions(c, in)
+		if slices.ContainsFunc(c.Exprs, isPlainWord) { // such as "i += 1", which the parser does not look into
+			r.doubtVariables(in)
+		}
 	case *syntax.CaseClause:
 		r.substitutions(c.Word, in)
 		r.noteTested(c.Word, in)
@@ -228,23 +252,6 @@ func (r *reader) binary(c *syntax.BinaryCmd, in *scope) {
 	}
 }
 
-func (r *reader) declaration(c *syntax.DeclClause, in *scope) {
-	for _, assign := range c.Args {
-		if assign.Name == nil {
-			r.Anything = true
-			in.forgetVariables()
-			continue
-		}
-		if !assign.Naked {
-			r.assign(assign, in)
-		}
-		if c.Variant.Value == "export" {
-			r.Anything = r.Anything || !isHarmless(assign.Name.Value)
-			in.exported = append(in.exported, assign.Name.Value)
-		}
-	}
-}
-
 func (r *reader) redirect(redirect *syntax.Redirect, in *scope) {
 	if redirect.Hdoc != nil {
 		r.substitutions(redirect.Hdoc, in)
@@ -275,6 +282,10 @@ func (r *reader) note(list *[]string, given string, in *scope) {
 	case given == "", path != "" && !isFile(path):
 	case path == "", len(*list) > maxSteps:
 		r.Anything = true
+	case in.isRuledOut && list == &r.Writes:
+		r.note(&r.ruledOut.Writes, path, in)
+	case in.isRuledOut && list == &r.Trees:
+		r.note(&r.ruledOut.Trees, path, in)
 	default:
 		*list = append(*list, path)
 		r.reachThroughLinks(path, list)
@@ -310,11 +321,6 @@ func (s *scope) logical(path string) string {
 		return ""
 	}
 	return slash.Join(s.folder, path)
-}
-
-func (r *reader) isFolder(path string) bool {
-	info, err := r.disk.Stat(path)
-	return err == nil && info.IsDir() || slices.Contains(r.madeFolders, path)
 }
 
 // list reads a folder as it is before the command. If the command has changed that folder by now, the list may be wrong.

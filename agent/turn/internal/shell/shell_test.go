@@ -101,7 +101,20 @@ var known = map[string]string{
 	"date -u; rg -n --glob '*.go' x . ; rg --files":          "",
 	"git status -sb; git --no-pager log -3 --format=%h; git": "",
 	"git -C src add .":                                       "t:.git",
-	"git mv a c":                                             "t:.git t:c r:a",
+	"rm -r src; cp -r tpl src":                               "t:src t:src/tpl r:src",
+	"mv src old; mv tpl src":                                 "t:old t:src t:src/tpl r:src r:tpl",
+	"mkdir n; rmdir n; cp -r src n":                          "w:n t:n",
+	"[ -d none ] && mkdir n; mv src n":                       "w:n t:n t:n/src r:src",
+	"rm -r src; mkdir src; cd src; touch n":                  "w:src w:src/n r:src",
+	"mv -t src a b; cp -rT tpl/src src":                      "t:src/a t:src/b t:src/new r:a r:b",
+	"sed -Ei 's/1/2/' a; sed --in-place=.o 1d b":             "w:a w:b w:b.o",
+	"cd src; cd ../tpl; cd - >/dev/null; rm main.go":         "r:src/main.go",
+	`l=(a *.log); l+=(b); rm "${l[@]:1}"`:                    "r:b r:x.log r:y.log",
+	"n=0; for f in a b; do rm $f; ((n++)); done":             "r:a r:b",
+	`set -- a b; shift; rm "$@"; touch n$#`:                  "w:n1 r:b",
+	`sh -c 'for f; do rm $f; done' sh a b`:                   "r:a r:b",
+	"cd src; read -p x -d '' f </dev/null; rm main.go":       "r:src/main.go",
+	"git mv a c": "t:.git t:c r:a",
 }
 
 func TestKnownCommandsChangeNothingButWhatTheyAreReadToChange(t *testing.T) {
@@ -258,15 +271,16 @@ func TestWhatACommandDestroysOrMayReach(t *testing.T) {
 		". ./env.sh && rm a; rm $X/b":                                                        "x:a",
 		"cd nowhere && rm b; rm a":                                                           "x:a",
 		"cd nowhere || exit; rm a":                                                           "",
-		"make; cd made; rm a":                                                                "",
+		"make; cd made; rm a":                                                                "x:a in:a",
+		"make; cd made && rm a; set -e; cd made; rm b":                                       "",
 		"rm -rfx src --interactive=never; rm --help a":                                       "x:src",
 		"mv src old; rm -r old/deep; mv a tpl; rm -r tpl":                                    "x:a x:old/deep x:src/deep x:tpl x:tpl/a",
 		"if cd gone; then rm a; fi":                                                          "",
 		"cd gone && { ls; rm a; }":                                                           "",
-		`: "${D:=src}" "${E:?}"; printf -v F src; rm -r ./$D ./$E ./$F`:                      "",
+		`: "${D:=src}" "${E:?}"; printf -v F src; rm -r ./$D ./$E ./$F`:                      "x:src",
 		"export $(cat a); rm -r ./$D":                                                        "",
 		"for ((;;)); do D=a; done; rm -r ./$D":                                               "x:a in:a",
-		"export HOME=/elsewhere; source a; rm -r ~":                                          "",
+		"export HOME=/elsewhere; source a; rm -r ~":                                          "x:/elsewhere in:/elsewhere",
 		`f() { rm "$1"; }; f a`:                                                              "x:a",
 		`find src -exec rm -f {}.bak \;`:                                                     "in:src",
 		`export x='find . -exec sh -c "$x" \;'; sh -c "$x"`:                                  "in:.",
@@ -319,7 +333,7 @@ func FuzzReadNeverPanics(f *testing.F) {
 func TestAfterWhatIsNotFollowedNoRelativePathIsTrusted(t *testing.T) {
 	t.Parallel()
 	dir := newProject(t)
-	for _, command := range []string{"$(which cd) src; rm a", "let d=1; rm a", "pushd +1; rm a"} {
+	for _, command := range []string{"$(which cd) src; rm a", "coproc cd src; rm a", "pushd +1; rm a"} {
 		assert.Equal(t, "*", spell(dir, read(dir, command)), command)
 	}
 }

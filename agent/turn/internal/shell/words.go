@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -16,60 +15,6 @@ import (
 
 // unknown stands for a word that only running would tell. No real word has a NUL in it.
 const unknown = "\x00"
-
-// isHarmless reports whether a variable of the environment is known to make no program write or run something else.
-func isHarmless(name string) bool {
-	known := []string{"LANG", "TZ", "TERM", "COLUMNS", "CI", "NO_COLOR", "FORCE_COLOR"}
-	return slices.Contains(known, name) || strings.HasPrefix(name, "LC_") || name == strings.ToLower(name)
-}
-
-// changesTheShell has the variables that decide which programs run, or how words and folders are read.
-var changesTheShell = []string{"PATH", "IFS", "CDPATH", "GLOBIGNORE", "BASH_ENV", "ENV"}
-
-// setByTheShell has the variables that a shell gives values of its own.
-var setByTheShell = strings.Fields("RANDOM SRANDOM OLDPWD SECONDS LINENO PPID UID EUID HOSTNAME OSTYPE REPLY OPTARG EPOCHSECONDS _")
-
-// valueOf returns a variable's value, which may be unknown. One that is not set is empty.
-func (r *reader) valueOf(name string, in *scope) string {
-	value, isSet := in.variables[name]
-	switch {
-	case name == "PWD":
-		return cmp.Or(in.folder, unknown)
-	case isSet:
-		return value
-	case in.isLost && name != "HOME", !syntax.ValidName(name), slices.Contains(setByTheShell, name), strings.HasPrefix(name, "BASH"):
-		return unknown
-	case name != "HOME":
-		r.guesses++
-	}
-	value = r.getenv(name)
-	if value == "" && in.refusesUnset {
-		return unknown
-	}
-	if value == "" {
-		r.Unset = append(r.Unset, name)
-	}
-	return value
-}
-
-// environment gives the expander a scope's variables, and notes whether it has asked for one that is not known.
-type environment struct {
-	*scope
-	reader *reader
-	missed bool
-}
-
-func (e *environment) Get(name string) expand.Variable {
-	if _, isSet := e.variables[name]; name == "IFS" && !isSet {
-		return expand.Variable{}
-	}
-	value := e.reader.valueOf(name, e.scope)
-	_, isSet := e.variables[name]
-	e.missed = e.missed || value == unknown
-	return expand.Variable{Set: isSet || value != "", Kind: expand.String, Str: value}
-}
-
-func (e *environment) Each(func(string, expand.Variable) bool) {}
 
 var errMustRun = errors.New("only running would tell")
 
@@ -89,6 +34,7 @@ func (e *environment) substitute(out io.Writer, command *syntax.CmdSubst) error 
 func (r *reader) config(env *environment) *expand.Config {
 	return &expand.Config{
 		Env:       env,
+		NoUnset:   env.refusesUnset,
 		CmdSubst:  env.substitute,
 		ProcSubst: func(*syntax.ProcSubst) (string, error) { return "/dev/fd/63", nil },
 		ReadDir2: func(path string) ([]fs.DirEntry, error) {
@@ -140,20 +86,27 @@ func (r *reader) expandWord(word *syntax.Word, in *scope) (fields []string) {
 	return fields
 }
 
+// literal returns what a word comes to as a variable's value, which may be unknown.
+func (r *reader) literal(word *syntax.Word, in *scope) string {
+	env := &environment{scope: in, reader: r}
+	value, err := expand.Literal(r.config(env), word)
+	if err != nil || env.missed {
+		return unknown
+	}
+	return value
+}
+
 // usesAnEmptyVariable reports whether a word has a variable that is empty on this side of a fork alone, and gives no default for it.
 func (r *reader) usesAnEmptyVariable(word *syntax.Word, in *scope) (uses bool) {
 	syntax.Walk(word, func(node syntax.Node) bool {
 		used, isVariable := node.(*syntax.ParamExp)
-		uses = uses || isVariable && used.Exp == nil && used.Param != nil && r.forked[used.Param.Value] && r.valueOf(used.Param.Value, in) == ""
+		uses = uses || isVariable && used.Exp == nil && used.Param != nil && r.forked[used.Param.Value] && isEmpty(r.valueOf(used.Param.Value, in))
 		return !isVariable
 	})
 	return uses
 }
 
-// settlesEmpty are the expansions after which a variable is not empty, such as ${NAME:=default} and ${NAME:?}.
-var settlesEmpty = []syntax.ParExpOperator{syntax.AssignUnset, syntax.AssignUnsetOrNull, syntax.ErrorUnset, syntax.ErrorUnsetOrNull}
-
-// substitutions reads the commands that run while a part of a command is expanded.
+// substitutions reads the commands that run, and the variables that are set, while a part of a command is expanded.
 func (r *reader) substitutions(node syntax.Node, in *scope) {
 	syntax.Walk(node, func(node syntax.Node) bool {
 		switch inner := node.(type) {
@@ -162,9 +115,10 @@ func (r *reader) substitutions(node syntax.Node, in *scope) {
 		case *syntax.ProcSubst:
 			r.statements(inner.Stmts, in.fork())
 		case *syntax.ParamExp:
-			if inner.Exp != nil && slices.Contains(settlesEmpty, inner.Exp.Op) {
-				r.noteTested(inner, in)
-			}
+			r.settleEmpty(inner, in)
+			return true
+		case *syntax.ArithmExp, *syntax.ArithmCmd, *syntax.LetClause, *syntax.CStyleLoop:
+			in.forgetAssigned(inner)
 			return true
 		default:
 			return true
@@ -173,17 +127,15 @@ func (r *reader) substitutions(node syntax.Node, in *scope) {
 	})
 }
 
-func (r *reader) assign(a *syntax.Assign, in *scope) {
-	r.substitutions(a, in)
-	name := a.Name.Value
-	r.Anything = r.Anything || slices.Contains(changesTheShell, name)
-	env := &environment{scope: in, reader: r}
-	value, err := expand.Literal(r.config(env), a.Value)
-	if err != nil || env.missed || a.Append || a.Array != nil || a.Index != nil {
-		in.variables[name] = unknown
-		return
+// settleEmpty reads the expansions after which a variable is not empty: ${NAME:=default} and ${NAME:?}.
+func (r *reader) settleEmpty(use *syntax.ParamExp, in *scope) {
+	switch {
+	case use.Exp == nil, use.Param == nil:
+	case use.Exp.Op == syntax.AssignUnset, use.Exp.Op == syntax.AssignUnsetOrNull:
+		r.assignDefault(use, in)
+	case use.Exp.Op == syntax.ErrorUnset, use.Exp.Op == syntax.ErrorUnsetOrNull:
+		r.noteTested(use, in)
 	}
-	in.variables[name] = value
 }
 
 // call reads a simple command.
@@ -223,9 +175,6 @@ func (r *reader) runWith(assigns []*syntax.Assign, words []string, in *scope) {
 	r.run(words, in)
 	in.exported = before.exported
 	for _, a := range assigns {
-		delete(in.variables, a.Name.Value)
-		if value, wasSet := before.variables[a.Name.Value]; wasSet {
-			in.variables[a.Name.Value] = value
-		}
+		in.restore(before, a.Name.Value)
 	}
 }

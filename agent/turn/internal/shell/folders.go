@@ -1,0 +1,128 @@
+package shell
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/ckpt/ckpt/internal/platform/slash"
+	"github.com/ckpt/ckpt/internal/platform/vfs"
+)
+
+// This file follows which folders there are, and in which one the shell works.
+
+// isFolder reports whether a path is a folder on the disk, or the command has made one there. The command may have removed it since.
+func (r *reader) isFolder(path string) bool {
+	info, err := r.disk.Stat(path)
+	return err == nil && info.IsDir() || slices.Contains(r.madeFolders, path)
+}
+
+// mayBeGone reports whether the command has removed a folder, and has not made it again. The removal may lie in a branch that does not run.
+func (r *reader) mayBeGone(folder string) bool {
+	return anyHolds(r.goneFolders, folder) && !slices.Contains(r.madeFolders, folder)
+}
+
+// isUnsettled reports whether it depends on the command's earlier steps if a folder is there.
+func (r *reader) isUnsettled(folder string) bool {
+	return anyHolds(r.goneFolders, folder) || slices.Contains(r.madeFolders, folder) && r.links[folder] == ""
+}
+
+func (r *reader) noteGone(folder string) {
+	r.goneFolders = append(r.goneFolders, folder)
+	r.madeFolders = slices.DeleteFunc(r.madeFolders, func(made string) bool { return anyHolds([]string{folder}, made) })
+}
+
+// anyHolds reports whether a path is one of some others, or lies below one.
+func anyHolds(folders []string, path string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool {
+		_, holds := vfs.Within(folder, path)
+		return holds
+	})
+}
+
+// makeFolders names each folder that is not there yet, and the folders on the way to it.
+func (c *invocation) makeFolders() {
+	for _, operand := range c.operands {
+		path := c.in.absolute(operand)
+		c.Anything = c.Anything || path == ""
+		for ; path != "" && !slash.IsRoot(path) && (!c.isFolder(path) || c.mayBeGone(path)); path = slash.Dir(path) {
+			c.write(path)
+			c.madeFolders = append(c.madeFolders, path)
+		}
+	}
+}
+
+// removeFolders names no more than the folders themselves, since rmdir takes only empty ones.
+func (c *invocation) removeFolders() {
+	writeOperands(c)
+	for _, operand := range c.operands {
+		if path := c.in.absolute(operand); path != "" {
+			c.noteGone(path)
+		}
+	}
+}
+
+// changeFolder loses track at a folder that is not there, since the command may have made anything in that place.
+// If the cd fails, the shell stays where it is.
+func (c *invocation) changeFolder() {
+	target := c.targetOfCd()
+	if target != "" && c.failsToEnter(target) {
+		c.in.staysIn = c.in.folder
+		c.in.folder = ""
+		return
+	}
+	if !c.isFolder(target) {
+		target = ""
+	}
+	c.in.enter(target)
+}
+
+// targetOfCd returns nothing for a folder that is not known.
+func (c *invocation) targetOfCd() string {
+	switch {
+	case len(c.operands) == 0:
+		return c.in.logical(c.valueOf("HOME", c.in))
+	case len(c.operands) > 1, c.in.logical(c.operands[0]) == "" && c.operands[0] != "-":
+		return ""
+	case c.operands[0] == "-":
+		return c.in.previous
+	case c.has("-P"):
+		return c.disk.Resolve(c.in.absolute(c.operands[0]))
+	}
+	return c.in.logical(c.operands[0])
+}
+
+// failsToEnter reports whether the shell goes on after a cd that has failed. Where either may happen, that is a fork.
+func (c *invocation) failsToEnter(folder string) bool {
+	switch {
+	case c.in.isStrict, c.isFolder(folder) && !c.mayBeGone(folder):
+		return false
+	case !c.mayHaveChanged(folder):
+		return true
+	}
+	c.Anything = true
+	return c.takesOtherSide()
+}
+
+// enter sets the working folder, which is empty if it is not known.
+func (s *scope) enter(folder string) {
+	s.previous = s.folder
+	s.folder = folder
+}
+
+func (c *invocation) pushFolder() {
+	c.in.pushed = append(c.in.pushed, c.in.folder)
+	if len(c.operands) != 1 || strings.HasPrefix(c.operands[0], "+") {
+		c.operands = []string{unknown}
+	}
+	c.changeFolder()
+}
+
+func (c *invocation) popFolder() {
+	last := len(c.in.pushed) - 1
+	if last < 0 || len(c.operands) > 0 {
+		c.in.enter("")
+		return
+	}
+	c.in.enter(c.in.pushed[last])
+	c.in.pushed = c.in.pushed[:last]
+}
