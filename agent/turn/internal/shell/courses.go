@@ -128,6 +128,7 @@ func (s *scope) keepCommon(other *scope) {
 	if s.previous != other.previous {
 		s.previous = ""
 	}
+	s.made = slices.DeleteFunc(slices.Clone(s.made), func(folder string) bool { return !slices.Contains(other.made, folder) })
 	s.staysIn = ""
 	s.isRuledOut = s.isRuledOut && other.isRuledOut
 	s.isLost = s.isLost || other.isLost

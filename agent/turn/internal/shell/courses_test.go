@@ -195,12 +195,13 @@ func TestWhatAScriptRemovesIsForeseenThroughItsVariablesAndFolders(t *testing.T)
 	t.Parallel()
 	for _, command := range []string{
 		`set -euo pipefail; d="${NONE:-tpl}"; rm "$d/a"`, `: "${d:=tpl}"; rm $d/a`,
-		"cd tpl; unset GIT_DIR; let n++; let 'n += 1'; rm a", "d=tpl; unset -f d; unset IFS; rm $d/a", "d=src/; unset d; rm ${d}tpl/a",
-		"d=tpl; source /dev/null; rm $d/a", "d=tpl; for ((i=0;i<2;i++)); do :; done; rm $d/a", "d=tpl; declare -a l=($d/a); rm $l",
+		"cd tpl; unset GIT_DIR; let n++; let 'n += 1'; rm a", "d=tpl; unset -f d; unset IFS; rm $d/a", `f() { declare -g d=tpl; }; f; rm $d/a`,
+		"d=tpl; source /dev/null; rm $d/a", "d=tpl; for ((i=0;i<2;i++)); do :; done; rm $d/a", "d=tpl; declare -a l=($d/a); rm ${l[@]}",
 		`run() { "$@"; }; run rm tpl/a`, `log() { :; }; f() { log hi; [ -f "$1" ] && rm "$1"; }; f tpl/a`,
 		"d=tpl; f() { local d=src; }; f; rm $d/a", `trap 'rm "$f"' EXIT; f=tpl/a`, "(cd tpl; trap 'rm a' EXIT)",
 		"mkdir out; cd tpl; cd none; rm a", "cd tpl; git clone -q none c; cd c; rm a", "cd tpl; mkdir src && cd src; rm a",
 		`f() { while [ $# -gt 0 ]; do rm -r ./"$1"; shift; done; }; f tpl/a`, `f() { [ -n "$1" ] && rm -r ./"$1"; rm $2; }; f "" tpl/a`,
+		`set -- b tpl/a; shift; rm "$@"`, "echo 'mv src old' | sh; mkdir src && cd src; rm ../tpl/a", "cp --no-clobber a b; cp --parents tpl/a .; rm tpl/a",
 		`l=(); [ ${#l[@]} -gt 0 ] && rm -r ./"${l[0]}"; rm tpl/a`,
 	} {
 		dir := newProject(t)
@@ -220,6 +221,9 @@ func TestAValueThatOnlyRunningWouldTellNamesNoPath(t *testing.T) {
 	for _, command := range []string{
 		"i=0; : $((i++)); rm f$i", "i=0; ((i += 1)); rm f$i", "i=0; ((l[0] = i = 1)); rm f$i", "l=(a); l[0]=b; rm $l", "l=([1]=a); rm $l", "l=a; l+=(b); rm $l",
 		`l=($(ls) a); rm "${l[1]}"`, "l=(a); unset 'l[0]'; rm $l", "l=a; mapfile -t l < b; rm $l", `set -- a b; shift $RANDOM; rm "$1"`, `rm "$*"`, "declare -n l=f; rm $l",
+		`l=(*.log); rm "${l[@]:1}"`, `l=(a b); rm "${l[@]/#/src/}"`, `l=(a b); rm "src/${l[@]}"`, `l=(a); read 'l[0]'; rm "${l[@]}"`, `l=(a); rm -r "${l[1]}"/*`,
+		`l=({0..1001}); rm "${l[@]}"`, `l=({0..1001} a); rm "${l[@]}"`, "unset d; rm -r ./${d-src}", "d=a; unset $(ls); rm $d", "d=$(ls); rm ${d@Q}", `(( ${#d} )) && rm -r "./$d"; make`,
+		`f() { local d=$(ls); trap 'rm -r "./$d"' EXIT; }; f`, "trap 'rm a' EXIT; trap - EXIT", "trap 'rm a' ERR", "trap 'touch a' EXIT",
 	} {
 		assert.Equal(t, "*", spell(dir, read(dir, command)), command)
 	}

@@ -17,12 +17,12 @@ import (
 func (c *invocation) eachTarget(do func(source, target string)) {
 	c.operands = append(c.operands, c.values("-t", "--target-directory")...)
 	last := len(c.operands) - 1
-	if last < 1 || c.in.absolute(c.operands[last]) == "" {
+	if last < 1 || c.has("--parents") || c.in.absolute(c.operands[last]) == "" {
 		c.Anything = true
 		return
 	}
 	place := c.in.absolute(c.operands[last])
-	goesInto := c.isFolder(place) && !c.has("-T", "--no-target-directory")
+	goesInto := c.isFolder(place) && !c.mayBeGone(place) && !c.has("-T", "--no-target-directory")
 	if goesInto && c.isUnsettled(place) { // the source may then take the folder's place instead
 		c.writeTree(place)
 	}
@@ -45,6 +45,9 @@ func (c *invocation) copyTo(source, target string) {
 	if !c.isFolder(target) || c.isUnsettled(target) {
 		c.writeTree(target)
 		c.replace(target)
+		if c.isFolder(source) && c.has("-r", "-R", "-a", "--recursive", "--archive") {
+			c.noteMade(target)
+		}
 		return
 	}
 	entries, err := c.list(source)
@@ -66,7 +69,7 @@ func (c *invocation) move() {
 		c.Anything = c.Anything || source == ""
 		if source != "" && c.isFolder(source) {
 			c.noteGone(source)
-			c.madeFolders = append(c.madeFolders, target)
+			c.noteMade(target)
 		}
 		c.remove(source)
 		c.writeTree(target)
@@ -79,7 +82,7 @@ func (c *invocation) move() {
 
 // replace notes that cp or mv overwrites a file, unless it is told not to.
 func (c *invocation) replace(target string) {
-	if !c.has("-n", "-i") {
+	if !c.has("-n", "--no-clobber", "-i") {
 		c.overwrite(target, c.in)
 	}
 }
@@ -104,7 +107,7 @@ func (c *invocation) link() {
 			c.destroy(target)
 		}
 		if source != "" && c.isFolder(source) {
-			c.madeFolders = append(c.madeFolders, target)
+			c.noteMade(target)
 		}
 	})
 }

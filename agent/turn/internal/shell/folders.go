@@ -21,9 +21,17 @@ func (r *reader) mayBeGone(folder string) bool {
 	return anyHolds(r.goneFolders, folder) && !slices.Contains(r.madeFolders, folder)
 }
 
-// isUnsettled reports whether it depends on the command's earlier steps if a folder is there.
-func (r *reader) isUnsettled(folder string) bool {
-	return anyHolds(r.goneFolders, folder) || slices.Contains(r.madeFolders, folder) && r.links[folder] == ""
+// isUnsettled reports whether a folder is there only if some of the command's earlier branches have run, or have not.
+func (c *invocation) isUnsettled(folder string) bool {
+	isMadeInABranch := slices.Contains(c.madeFolders, folder) && !slices.Contains(c.in.made, folder)
+	return isMadeInABranch || c.mayBeGone(folder)
+}
+
+func (c *invocation) noteMade(folder string) {
+	c.madeFolders = append(c.madeFolders, folder)
+	if len(c.in.made) < maxElements {
+		c.in.made = append(c.in.made, folder)
+	}
 }
 
 func (r *reader) noteGone(folder string) {
@@ -46,7 +54,7 @@ func (c *invocation) makeFolders() {
 		c.Anything = c.Anything || path == ""
 		for ; path != "" && !slash.IsRoot(path) && (!c.isFolder(path) || c.mayBeGone(path)); path = slash.Dir(path) {
 			c.write(path)
-			c.madeFolders = append(c.madeFolders, path)
+			c.noteMade(path)
 		}
 	}
 }
@@ -55,7 +63,10 @@ func (c *invocation) makeFolders() {
 func (c *invocation) removeFolders() {
 	writeOperands(c)
 	for _, operand := range c.operands {
-		if path := c.in.absolute(operand); path != "" {
+		path := c.in.absolute(operand)
+		entries, _ := c.disk.ReadDir(path) // a folder that the command has made has none
+		isEmptied := slices.ContainsFunc(slices.Concat(c.Removes, c.goneFolders), func(gone string) bool { return anyHolds([]string{path}, gone) })
+		if path != "" && (len(entries) == 0 || isEmptied || c.Anything) {
 			c.noteGone(path)
 		}
 	}

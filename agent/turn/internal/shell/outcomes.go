@@ -76,7 +76,7 @@ func (r *reader) makesWhatIsThere(s *syntax.Stmt, in *scope) bool {
 		return false
 	}
 	path := in.absolute(newReader(r.start, r.getenv, r.disk).literal(c.Args[1], in))
-	return path != "" && r.isFolder(path) && !r.isUnsettled(path)
+	return path != "" && r.isFolder(path) && !r.mayHaveChanged(path) && !anyHolds(r.goneFolders, path)
 }
 
 // mayHaveChanged reports whether the command may have made or removed a path so far.

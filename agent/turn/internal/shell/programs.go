@@ -30,7 +30,7 @@ func init() {
 	const (
 		common  = "-v --verbose "
 		forcing = common + "-f --force "
-		placing = forcing + "-n -i -t= --target-directory= -T --no-target-directory "
+		placing = forcing + "-n --no-clobber -i -t= --target-directory= -T --no-target-directory "
 	)
 	programs = map[string]program{
 		"cd":     {flags: "-L -P", effects: (*invocation).changeFolder},
@@ -132,7 +132,7 @@ func (r *reader) run(words []string, in *scope) {
 	case name == "break", name == "continue", name == "return":
 		r.jump(name, in)
 	case name == "printf" && len(words) > 2 && words[1] == "-v":
-		in.variables[words[2]] = unknown
+		in.forget(words[2])
 	case name == "exit":
 		in.isOver = true
 	case slices.Contains(onlyRead, name):

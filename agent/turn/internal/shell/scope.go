@@ -13,6 +13,8 @@ type scope struct {
 	disk Disk
 	// folder is the working folder, and previous the one that "cd -" goes back to. Each is empty if it is not known.
 	folder, previous string
+	// made are the folders that the command has made on every way here.
+	made []string
 	// pushed are the folders that popd goes back to.
 	pushed []string
 	// staysIn is set after a cd that is sure to fail. It is the folder in which the next line runs.
@@ -41,6 +43,7 @@ func (s *scope) fork() *scope {
 	forked := *s
 	forked.variables = maps.Clone(s.variables)
 	forked.pushed = slices.Clip(s.pushed)
+	forked.made = slices.Clip(s.made)
 	forked.exported = slices.Clip(s.exported)
 	forked.piped = nil
 	return &forked
@@ -69,8 +72,8 @@ func (c *invocation) source() { c.doubtVariables(c.in) }
 
 func (c *invocation) trap() {
 	c.Anything = true
-	if len(c.operands) > 1 {
-		c.traps = append(c.traps, c.operands[0])
+	if len(c.operands) > 1 && (slices.Contains(c.operands[1:], "EXIT") || slices.Contains(c.operands[1:], "0")) {
+		c.exitTrap = c.operands[0]
 	}
 }
 

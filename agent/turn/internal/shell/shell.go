@@ -105,8 +105,10 @@ type reader struct {
 	madeFolders, goneFolders []string
 	// ruledOut has what it would write in the branches that a test rules out.
 	ruledOut Effects
-	// locals are the variables that the present function has declared its own, and traps the commands that wait for the script's end.
-	locals, traps []string
+	// locals are the variables that the present function has declared its own.
+	locals []string
+	// exitTrap is the command that the present shell runs at its end.
+	exitTrap string
 	// links has the path that each link which it has made leads to.
 	links map[string]string
 	// forked has the variables that the two sides of some fork have set otherwise.
@@ -142,18 +144,31 @@ func (r *reader) script(text string, in *scope) {
 		r.Anything = true
 		return
 	}
+	syntax.Walk(file, hideQuoting)
 	r.wholeShell(file.Stmts, in)
 }
 
-// wholeShell reads all that one shell runs: its statements, and at the end its traps.
+// wholeShell reads all that one shell runs: its statements, and then its trap. The shell may end anywhere, so
+// the trap's writes are only saved, and a variable that is not set at the end is not known.
 func (r *reader) wholeShell(all []*syntax.Stmt, in *scope) {
-	outer := r.traps
-	r.traps = nil
+	outer := r.exitTrap
+	r.exitTrap = ""
 	r.statements(all, in)
-	for _, trap := range r.traps {
-		r.script(trap, in.fork())
+	if r.exitTrap != "" {
+		atEnd := in.fork()
+		atEnd.ruleOut()
+		atEnd.isLost = true
+		r.script(r.exitTrap, atEnd)
 	}
-	r.traps = outer
+	r.exitTrap = outer
+}
+
+// hideQuoting has the expander refuse ${NAME@Q} and its like. It would panic if the value were unknown.
+func hideQuoting(node syntax.Node) bool {
+	if use, isVariable := node.(*syntax.ParamExp); isVariable && use.Exp != nil && use.Exp.Op == syntax.OtherParamOps {
+		use.Param = nil
+	}
+	return true
 }
 
 func (r *reader) statements(all []*syntax.Stmt, in *scope) {
@@ -213,6 +228,7 @@ func (r *reader) command(command syntax.Command, in *scope) {
 		r.noteTested(c, in)
 	case *syntax.ArithmCmd:
 		r.substitutions(c, in)
+		r.noteTested(c, in)
 	case *syntax.LetClause:
 		r.Anything = true
 		r.substitutions(c, in)

@@ -17,10 +17,15 @@ const (
 	arguments = "@"
 	// elementMark comes before each element of a list, and once more at its start. No real word has it.
 	elementMark = unknown + ","
+	// maxElements is how many elements of a list are known.
+	maxElements = 1000
 )
 
 // listOf returns a list as one value, so that scopes copy and compare it like any other.
 func listOf(elements []string) string {
+	if len(elements) > maxElements {
+		elements = append(elements[:maxElements:maxElements], unknown)
+	}
 	return elementMark + strings.Join(append([]string{""}, elements...), elementMark)
 }
 
@@ -29,7 +34,22 @@ func elementsOf(value string) (elements []string, isList bool) {
 	return strings.Split(rest, elementMark)[1:], isList
 }
 
-func isEmpty(value string) bool { return value == "" || value == listOf(nil) }
+// isWholeList reports whether a word is just "$@" or "${NAME[@]}", with or without the quotes. No other use of a list is followed.
+func isWholeList(word *syntax.Word) bool {
+	parts := word.Parts
+	if quoted, isQuoted := parts[0].(*syntax.DblQuoted); isQuoted && len(parts) == 1 {
+		parts = quoted.Parts
+	}
+	if len(parts) != 1 {
+		return false
+	}
+	use, isVariable := parts[0].(*syntax.ParamExp)
+	if !isVariable || use.Param == nil || use.Excl || use.Length || use.Slice != nil || use.Repl != nil || use.Exp != nil {
+		return false
+	}
+	index, hasIndex := use.Index.(*syntax.Word)
+	return use.Param.Value == arguments || hasIndex && index.Lit() == "@"
+}
 
 // argument returns $#, or $1 and so on. One that was not given is unknown, since a test of $# may well keep the shell from using it.
 func (s *scope) argument(name string) string {
@@ -83,18 +103,17 @@ type environment struct {
 	*scope
 	reader *reader
 	missed bool
+	// takesList says that the word is one whole list.
+	takesList bool
 }
 
 func (e *environment) Get(name string) expand.Variable {
 	if _, isSet := e.variables[name]; name == "IFS" && !isSet {
 		return expand.Variable{}
 	}
-	if name == "*" {
-		name = arguments
-	}
 	value := e.reader.valueOf(name, e.scope)
 	if elements, isList := elementsOf(value); isList {
-		e.missed = e.missed || slices.Contains(elements, unknown)
+		e.missed = e.missed || !e.takesList || slices.Contains(elements, unknown)
 		return expand.Variable{Set: true, Kind: expand.Indexed, List: elements}
 	}
 	_, isSet := e.variables[name]
@@ -103,6 +122,15 @@ func (e *environment) Get(name string) expand.Variable {
 }
 
 func (e *environment) Each(func(string, expand.Variable) bool) {}
+
+// forget takes the name of a variable, or of an element such as "list[0]".
+func (s *scope) forget(name string) {
+	name, _, _ = strings.Cut(name, "[")
+	s.variables[name] = unknown
+	if name == unknown {
+		s.forgetVariables()
+	}
+}
 
 // forgetVariables leaves HOME as it was at the start, unless the command has set that.
 func (s *scope) forgetVariables() {
@@ -120,7 +148,7 @@ func (r *reader) noteTested(test syntax.Node, in *scope) {
 			return true
 		}
 		switch name := used.Param.Value; {
-		case syntax.ValidName(name) && isEmpty(in.variables[name]+r.getenv(name)):
+		case syntax.ValidName(name) && in.variables[name]+r.getenv(name) == "":
 			in.variables[name] = unknown
 		case in.argument(name) == "":
 			in.forgetEmptyArguments()
@@ -197,7 +225,7 @@ func (r *reader) array(a *syntax.Assign, in *scope) string {
 		elements = earlier
 	}
 	for _, element := range a.Array.Elems {
-		if element.Index != nil || len(elements) > maxSteps {
+		if element.Index != nil || len(elements) > maxElements {
 			return unknown
 		}
 		elements = append(elements, r.expandWord(element.Value, in)...)
@@ -224,11 +252,11 @@ func (r *reader) declaration(c *syntax.DeclClause, in *scope) {
 		if !assign.Naked {
 			r.assign(assign, in)
 		}
-		switch c.Variant.Value {
-		case "export":
+		if c.Variant.Value == "export" {
 			r.Anything = r.Anything || !isHarmless(assign.Name.Value)
 			in.exported = append(in.exported, assign.Name.Value)
-		case "local", "declare":
+		}
+		if c.Variant.Value == "local" || c.Variant.Value == "declare" && isPlain {
 			r.locals = append(r.locals, assign.Name.Value)
 		}
 	}
@@ -240,27 +268,26 @@ func (r *reader) declaration(c *syntax.DeclClause, in *scope) {
 // read is for the commands that fill variables from their input.
 func (c *invocation) read() {
 	for _, name := range slices.Concat(c.operands, c.values("-a"), []string{"REPLY", "MAPFILE"}) {
-		c.in.variables[name] = unknown
+		c.in.forget(name)
 	}
 }
 
-// unset leaves each variable empty, which is all but the same.
 func (c *invocation) unset() {
 	c.Anything = true
 	for _, name := range c.operands {
 		switch {
 		case c.has("-f"):
-		case !syntax.ValidName(name):
-			c.in.forgetVariables()
 		case name == "IFS":
 			delete(c.in.variables, name)
 		default:
-			c.in.variables[name] = ""
+			c.in.forget(name)
 		}
 	}
 }
 
+// shift may write anything, since what is left depends on how many files a glob finds, and a command that only reads must do so on any disk.
 func (c *invocation) shift() {
+	c.Anything = true
 	given, isKnown := elementsOf(c.in.variables[arguments])
 	count, err := strconv.Atoi(cmp.Or(strings.Join(c.operands, " "), "1"))
 	switch {

@@ -62,7 +62,7 @@ func (r *reader) expandWord(word *syntax.Word, in *scope) (fields []string) {
 	if isUnlikely && r.usesAnEmptyVariable(word, in) { // since a test may well keep the shell from getting here with it
 		return []string{unknown}
 	}
-	env := &environment{scope: in, reader: r}
+	env := &environment{scope: in, reader: r, takesList: isWholeList(word)}
 	if in.folder == "" {
 		// The expander asks for the working folder before every word. Only a path needs it, and that is not known then.
 		env.scope = new(*in)
@@ -100,7 +100,7 @@ func (r *reader) literal(word *syntax.Word, in *scope) string {
 func (r *reader) usesAnEmptyVariable(word *syntax.Word, in *scope) (uses bool) {
 	syntax.Walk(word, func(node syntax.Node) bool {
 		used, isVariable := node.(*syntax.ParamExp)
-		uses = uses || isVariable && used.Exp == nil && used.Param != nil && r.forked[used.Param.Value] && isEmpty(r.valueOf(used.Param.Value, in))
+		uses = uses || isVariable && used.Exp == nil && used.Param != nil && r.forked[used.Param.Value] && r.valueOf(used.Param.Value, in) == ""
 		return !isVariable
 	})
 	return uses
@@ -111,9 +111,9 @@ func (r *reader) substitutions(node syntax.Node, in *scope) {
 	syntax.Walk(node, func(node syntax.Node) bool {
 		switch inner := node.(type) {
 		case *syntax.CmdSubst:
-			r.statements(inner.Stmts, in.fork())
+			r.wholeShell(inner.Stmts, in.fork())
 		case *syntax.ProcSubst:
-			r.statements(inner.Stmts, in.fork())
+			r.wholeShell(inner.Stmts, in.fork())
 		case *syntax.ParamExp:
 			r.settleEmpty(inner, in)
 			return true
