@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ckpt/ckpt/internal/platform/slash"
 )
@@ -57,7 +58,7 @@ func (m Machine) Check(ctx context.Context) error {
 		v.checkAgents(ctx)
 		v.checkKilledRollback(ctx)
 	}
-	if err := v.removeScratch(); err != nil {
+	if err := v.removeScratch(context.WithoutCancel(ctx)); err != nil {
 		v.fail(context.WithoutCancel(ctx), "clean-up", err, "remove the folders named "+scratchPattern+" in $TMPDIR, and in or beside the directory")
 	}
 	return ctx.Err()
@@ -77,7 +78,10 @@ func (v *visit) pass(check, format string, args ...any) {
 
 // fail reports nothing once ctx has ended, since the failure is then the interruption's doing.
 func (v *visit) fail(ctx context.Context, check string, err error, remedy string) {
-	if ctx.Err() == nil {
+	const lag = 100 * time.Millisecond // since Ctrl-C may end a child process just before it ends ctx
+	select {
+	case <-ctx.Done():
+	case <-time.After(lag):
 		v.Report(Finding{Check: check, State: Failed, Detail: v.withoutPaths(err.Error()), Remedy: remedy})
 	}
 }

@@ -10,11 +10,15 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/ckpt/ckpt/cmd/ckpt/internal/thin"
+	"github.com/ckpt/ckpt/internal/platform/proc"
 	"github.com/ckpt/ckpt/internal/platform/slash"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 )
 
-const scratchPattern = "ckpt-doctor-*"
+const (
+	scratchPattern = "ckpt-doctor-*"
+	markVariable   = "CKPT_DOCTOR"
+)
 
 // scratch is two temporary folders: one for projects, on the directory's disk, and one for their store, on the store's disk.
 type scratch struct{ forProjects, forStore string }
@@ -59,7 +63,12 @@ func nearestExisting(path string) string {
 	return path
 }
 
-func (s scratch) removeScratch() (err error) {
+// removeScratch first ends any hook's worker that is still running, as after an interruption. That would make its folders again.
+func (s scratch) removeScratch(ctx context.Context) error {
+	if s.forProjects == "" {
+		return nil
+	}
+	err := proc.KillMarked(ctx, markVariable, slash.Base(s.forProjects))
 	for _, folder := range []string{s.forProjects, s.forStore} {
 		if folder != "" {
 			err = errors.Join(err, vfs.RemoveTree(folder))
@@ -70,14 +79,16 @@ func (s scratch) removeScratch() (err error) {
 
 func (s scratch) scratchStore() string { return slash.Join(s.forStore, "store") }
 
-// environment has no hook start a watcher, which would outlast the checks.
-func environment() []string { return append(os.Environ(), thin.Off+"=0") }
+// environment marks each process of the checks, and has no hook start a watcher, which would outlast them.
+func (s scratch) environment() []string {
+	return append(os.Environ(), thin.Off+"=0", markVariable+"="+slash.Base(s.forProjects))
+}
 
 // command is ckpt, for a scratch project.
 func (v *visit) command(ctx context.Context, p *project, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, v.Binary, append(args, "--store", v.scratchStore(), "--dir", p.dir)...)
 	cmd.Dir = p.dir
-	cmd.Env = environment()
+	cmd.Env = v.environment()
 	return cmd
 }
 

@@ -135,7 +135,7 @@ func (v *visit) tryTurn(ctx context.Context, agent hooks.Rehearsal, aspects []as
 	original := p.state()
 	began := time.Now()
 	p.do(func() error {
-		return agent.Turn(ctx, p.dir, environment(), func() error {
+		return agent.Turn(ctx, p.dir, v.environment(), func() error {
 			for _, a := range built {
 				a.wreck(p)
 			}
