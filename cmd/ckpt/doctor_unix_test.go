@@ -152,6 +152,15 @@ func TestSettingsThatClaudeCodeRefusesAreNamed(t *testing.T) {
 	assert.Contains(t, status.stdout+status.stderr, refusal)
 }
 
+func TestAnInstallSaysIfTheSettingsTurnAllHooksOff(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	h.homeDir().Write(claudeContract.userFile, `{"disableAllHooks": true}`)
+	for _, command := range []string{"hook install", "hook install claude"} {
+		assert.Contains(t, h.exits(3, strings.Fields(command)...).stderr, "the hooks will not run yet, since disableAllHooks is set in", command)
+	}
+}
+
 func TestDoctorFindsAProjectsHooksFromASubfolder(t *testing.T) {
 	t.Parallel()
 	h := newDoctorsHarness(t)

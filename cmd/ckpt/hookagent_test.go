@@ -219,7 +219,7 @@ func TestHookReportsABinaryThatCrashesOrIsMissing(t *testing.T) {
 	require.Contains(t, c.send(c.prompt, event), h.program+" could not run")
 	bin.Write("ckpt", "#!/bin/sh\necho panic >&2\nexit 2\n")
 	bin.Chmod("ckpt", 0o755)
-	require.Contains(t, c.send(c.prompt, event), "Run 'ckpt hook install gemini' again")
+	require.Contains(t, c.send(c.prompt, event), "'ckpt doctor' prints the remedy")
 }
 
 func TestHookReportsABrokenStore(t *testing.T) {

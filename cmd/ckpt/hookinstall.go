@@ -70,12 +70,14 @@ func (a *app) reportInstalled(agent agents.Agent, res *hookJSON) {
 }
 
 // leftToDo returns what the user must still do before an agent runs the hooks that have been installed.
-// If the agent is known to refuse its settings, the command ends as only partly done.
+// If the agent is known to run no hook with these settings, the command ends as only partly done.
 func (a *app) leftToDo(agent agents.Agent, res *hookJSON) (lines []string) {
-	if refused := hooks.Refused(agent, res.Settings); refused != "" {
+	home, _ := os.UserHomeDir() // without which there are no settings of the user's to read
+	checkup := hooks.Checkup{Agent: agent, Dir: a.Dir, Home: home, Settings: res.Settings}
+	if block, isBlocked := checkup.Block(); isBlocked {
 		a.partial = true
-		res.Trouble = refused + " in " + text.Name(res.Settings)
-		lines = append(lines, "the hooks will not run yet, since "+res.Trouble+"; remove the comment or the comma")
+		res.Trouble = block.String()
+		lines = append(lines, "the hooks will not run yet, since "+res.Trouble+"; "+block.Remedy)
 	}
 	if agent.Trust != "" {
 		lines = append(lines, agent.Trust)

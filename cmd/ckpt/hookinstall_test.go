@@ -121,7 +121,7 @@ func TestStatusGivesTheLikelyReasonWhyHooksHaveNotFired(t *testing.T) {
 	h.dir.Write(".claude/settings.json", `{"disableAllHooks": true}`)
 	require.Contains(t, h.trouble("claude"), "disableAllHooks is set in "+h.dir.At(".claude/settings.json"))
 	home.Write(usersFiles["gemini"], `{"hooksConfig": {"enabled": false}}`)
-	h.exits(0, "hook", "install", "gemini")
+	h.exits(3, "hook", "install", "gemini")
 	require.Contains(t, h.trouble("gemini"), "hooksConfig.enabled is false")
 
 	h.exits(0, "hook", "install", "pi", "--user")

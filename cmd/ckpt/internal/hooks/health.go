@@ -65,11 +65,8 @@ func (c Checkup) Trouble() string {
 	if _, err := exec.LookPath(runs.Binary); err != nil {
 		return fmt.Sprintf("its hooks run %s, which is gone; run: %s", text.Name(runs.Binary), again)
 	}
-	if refused := Refused(c.Agent, c.Settings); refused != "" {
-		return refused + " in " + text.Name(c.Settings)
-	}
-	if setting, path := c.switchedOff(); setting != "" {
-		return setting + " in " + text.Name(path)
+	if block, isBlocked := c.Block(); isBlocked {
+		return block.String()
 	}
 	switch {
 	case !c.isStore(runs.Store):
@@ -92,16 +89,13 @@ func (c Checkup) Trouble() string {
 func (c Checkup) Fault() (what, remedy string) {
 	runs := programOf(c.line())
 	_, missing := exec.LookPath(runs.Binary)
-	refused := Refused(c.Agent, c.Settings)
-	setting, _ := c.switchedOff()
+	block, isBlocked := c.Block()
 	status := "'ckpt hook status " + c.Agent.Name + "'"
 	switch {
 	case missing != nil:
 		return "its hooks run a ckpt that is gone", "run: " + c.installCommand()
-	case refused != "":
-		return refused + " in its settings", "remove the comment or the comma; " + status + " names the file"
-	case setting != "":
-		return setting + " in its settings", "remove that setting; " + status + " names the file"
+	case isBlocked:
+		return block.Cause + " in its settings", block.Remedy + "; " + status + " names the file"
 	case !c.isStore(runs.Store):
 		return "its hooks use another store than this command does", "set CKPT_STORE to the store that " + status + " names, or run: " + c.installCommand()
 	case c.outdated() != "":
@@ -150,8 +144,16 @@ func (c Checkup) outdated() string {
 	return "its hooks are from an older ckpt or have been edited, and may miss some of its work; run: " + c.installCommand() + layout.Store(c.Store).Flag()
 }
 
-// switchedOff names a setting that turns all of the agent's hooks off, if there is one, and its file.
-func (c Checkup) switchedOff() (setting, file string) {
+// Block is something in a file of an agent's settings that keeps the agent from running any hook.
+type Block struct{ Cause, File, Remedy string }
+
+func (b Block) String() string { return b.Cause + " in " + text.Name(b.File) }
+
+// Block looks for settings that the agent refuses, or that turn all its hooks off.
+func (c Checkup) Block() (block Block, found bool) {
+	if isRefused(c.Agent, c.Settings) {
+		return Block{"a comment or a trailing comma keeps " + c.Agent.Title + " from loading anything", c.Settings, "remove the comment or the comma"}, true
+	}
 	paths := []string{UserFile(c.Agent, c.Home)}
 	if c.Dir != "" {
 		project := slash.Join(c.Dir, c.Agent.ProjectFile)
@@ -163,13 +165,13 @@ func (c Checkup) switchedOff() (setting, file string) {
 			continue
 		}
 		if is(member(&d.root, "disableAllHooks"), "true") {
-			return "disableAllHooks is set", path
+			return Block{"disableAllHooks is set", path, "remove that setting"}, true
 		}
 		if is(member(member(&d.root, "hooksConfig"), "enabled"), "false") {
-			return "hooksConfig.enabled is false", path
+			return Block{"hooksConfig.enabled is false", path, "remove that setting"}, true
 		}
 	}
-	return "", ""
+	return Block{}, false
 }
 
 func is(v *hujson.Value, literal string) bool { return string(literalOf(v)) == literal }

@@ -44,7 +44,7 @@ func (p Program) command(a agents.Agent) string { return p.line(a, shellOf(a)) }
 // line runs the hook in a shell. Whatever becomes of the binary, it exits 0 and prints JSON, since any other code can block the agent.
 func (p Program) line(a agents.Agent, shell agents.Shell) string {
 	name := cmp.Or(a.InstalledAs, a.Name)
-	warning := fmt.Sprintf("ckpt: %s: %s could not run. Run 'ckpt hook install %s' again, or uninstall.", noCheckpoint, text.Line(p.Binary), name)
+	warning := fmt.Sprintf("ckpt: %s: %s could not run. 'ckpt doctor' prints the remedy.", noCheckpoint, text.Line(p.Binary))
 	switch shell {
 	case agents.PowerShell:
 		// The call comes first, since Cursor pipes the event into the line. It has no double quote, which would have to survive a command line.

@@ -123,15 +123,13 @@ func (d *document) narrowsOurs(a agents.Agent) bool {
 	return false
 }
 
-// Refused says why an agent loads nothing from a file of settings that ckpt can read, if that is so.
-func Refused(a agents.Agent, path string) string {
+// isRefused reports whether an agent loads nothing from a file of settings that ckpt can read.
+func isRefused(a agents.Agent, path string) bool {
 	if !a.StrictJSON {
-		return ""
+		return false
 	}
-	if d, err := load(a, path); err != nil || d.root.IsStandard() {
-		return ""
-	}
-	return "a comment or a trailing comma keeps " + a.Title + " from loading anything"
+	d, err := load(a, path)
+	return err == nil && !d.root.IsStandard()
 }
 
 // hasHooks reports whether Install would leave the settings at path as they are.
