@@ -236,3 +236,8 @@ func FuzzLoadPlan(f *testing.F) {
 		}
 	})
 }
+
+func TestACommentAtTheStartOfAJSONPlanIsNamedAsTheMistake(t *testing.T) {
+	_, err := load(t, "plan.json", "// nightly\n{\"steps\":[{\"run\":\"true\"}]}\n")
+	require.ErrorContains(t, err, "plan.json:1: invalid character '/'")
+}

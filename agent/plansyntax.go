@@ -31,7 +31,7 @@ func (r *planReader) parse(source string) *yaml.Node {
 	switch fence := markdownFence.FindStringIndex(source); {
 	case fence != nil && (err != nil || isPlainText):
 		r.fail(1+strings.Count(source[:fence[0]], "\n"), "this line is a Markdown fence; keep only the plan that lies between the fences")
-	case err != nil && brokenJSON && strings.EqualFold(slash.Ext(r.file), ".json"):
+	case (err != nil || isPlainText) && brokenJSON && strings.EqualFold(slash.Ext(r.file), ".json"):
 		r.fail(1+strings.Count(source[:max(syntax.Offset-1, 0)], "\n"), "%s", syntax)
 	case err != nil:
 		complaint := yamlPrefix.ReplaceAllString(err.Error(), "")
