@@ -38,6 +38,8 @@ type change struct {
 	roots roots
 	// unasked are the outer roots that have edits, but that the caller has not asked for. The result only names them.
 	unasked roots
+	// gitStays are the changes to git's state that a revert is not asked to take back.
+	gitStays []GitChange
 	// yielding has the paths of [Work.Yielding], and yielded names the ones that were taken out before the plan was made.
 	yielding map[string]bool
 	yielded  []plan.Note
@@ -245,7 +247,7 @@ func (c *change) open(ctx context.Context) error {
 func (c *change) result() RollbackResult {
 	res := RollbackResult{
 		Dir: c.path, Action: c.intent.Action, Target: c.intent.Target, Safety: c.intent.Safety, Head: c.dir.Head,
-		Changes: []Change{}, Left: c.left(), Kept: notes(c.plan.Kept), Git: c.reportGit(),
+		Changes: []Change{}, Left: c.left(), Kept: notes(c.plan.Kept), Git: c.reportGit(), GitStays: c.gitStays,
 	}
 	for _, p := range c.plannedPairs() {
 		change := changeOf(p.Path, p.Old, p.New)

@@ -43,7 +43,7 @@ type CreateResult struct {
 	Recovered []RollbackResult `json:"recovered,omitempty"`
 	Warnings  []string         `json:"warnings,omitempty"`
 	// Findings is for ckpt's own packages. A handler of your own passes it on.
-	guide.Findings `json:"-"`
+	guide.Findings
 }
 
 // Create saves the present state of dir and makes it the head. Once it has

@@ -59,19 +59,20 @@ func (op *operation) gitChangesOf(ctx context.Context, steps []branchEnds) (all 
 }
 
 // warnOfGitChanges says what a revert of the files leaves as it is.
-func (op *operation) warnOfGitChanges(ctx context.Context, steps []branchEnds, broughtBack []meta.Repository) error {
-	changes, err := op.gitChangesOf(ctx, steps)
+func (c *change) warnOfGitChanges(ctx context.Context, steps []branchEnds, broughtBack []meta.Repository) error {
+	changes, err := c.gitChangesOf(ctx, steps)
 	changes = slices.DeleteFunc(changes, func(g GitChange) bool { return repo.Find(broughtBack, meta.Text(g.Path)) != nil })
 	var summaries []string
 	for _, change := range changes {
 		if change.Summary == newRepository {
-			op.warn("those steps also made a git repository in %s, which stays: a revert never removes one", text.Name(slash.Join(op.path, change.Path)))
+			c.warn("those steps also made a git repository in %s, which stays: a revert never removes one", text.Name(slash.Join(c.path, change.Path)))
 			continue
 		}
+		c.gitStays = append(c.gitStays, change)
 		summaries = append(summaries, change.Summary)
 	}
 	if len(summaries) > 0 {
-		op.warn("those steps changed git's state too: %s; to take that back as well, revert them again with --git", strings.Join(summaries, "; "))
+		c.warn("those steps changed git's state too: %s; to take that back as well, revert them again with --git", strings.Join(summaries, "; "))
 	}
 	return err
 }

@@ -71,6 +71,8 @@ type RollbackResult struct {
 	Conflicts []Note `json:"conflicts,omitempty"`
 	// Git says what changed in repositories. Their files are not among Changes.
 	Git []GitChange `json:"git,omitempty"`
+	// GitStays is what the work of a revert changed in the directory's repositories, and what stays since the option Git was not set.
+	GitStays []GitChange `json:"git_stays,omitempty"`
 	// Dropped marks a recovered rollback that was given up, not finished: it had
 	// not begun to change the directory, or the directory is gone or replaced.
 	Dropped bool `json:"dropped,omitempty"`

@@ -24,7 +24,9 @@ func In(w *workspace.Workspace) front { return front{logOf(w)} } //nolint:revive
 // Recent returns the last few turns, newest first, or all if limit is 0. more says that there may be older ones.
 // Unlike List, it does not work out what they changed.
 func (l front) Recent(ctx context.Context, limit int) (turns []Turn, more bool, err error) {
-	return l.recent(ctx, limit)
+	all, _, err := l.find(ctx, limit, everyTurn)
+	more = limit > 0 && len(all) == limit
+	return slices.DeleteFunc(all, Turn.isDiscarded), more, err
 }
 
 // Idle returns the turns, among those given, that are known to have changed no file. Unlike List, it does not first save what an open call has done.

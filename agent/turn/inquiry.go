@@ -69,7 +69,7 @@ func (l *Log) inquire(ctx context.Context, ask func(context.Context, *inquiry) e
 			return err
 		}
 		q.folds = l.found.Folds(nil, q.catalog.dir.Head)
-		turns, _, err := l.Within("").recent(ctx, 0)
+		turns, err := l.Within("").all(ctx)
 		if err != nil {
 			return err
 		}

@@ -102,10 +102,9 @@ func refBack(back int) string {
 }
 
 // recent returns the last few turns, newest first, or all if limit is 0.
-func (l *Log) recent(ctx context.Context, limit int) (turns []Turn, more bool, err error) {
-	all, _, err := l.find(ctx, limit, everyTurn)
-	more = limit > 0 && len(all) == limit
-	return slices.DeleteFunc(all, Turn.isDiscarded), more, err
+func (l *Log) all(ctx context.Context) ([]Turn, error) {
+	turns, _, err := l.find(ctx, 0, everyTurn)
+	return slices.DeleteFunc(turns, Turn.isDiscarded), err
 }
 
 func (t Turn) isDiscarded() bool { return t.Sent.IsZero() }

@@ -22,16 +22,14 @@ import (
 var ErrNoTurnLeft = errs.New(errs.ErrNotFound, "no turn is left to take back")
 
 // next returns the latest turn that has changed something, or may have, and that no revert has dealt with. It also returns
-// the later turns in which files changed, though none of their calls was running.
+// the later turns that it has passed over, as far as no earlier revert has told of them.
 func (l *Log) next(ctx context.Context, opts RevertOptions) (next Turn, passed []Turn, err error) {
-	turns, _, err := l.find(ctx, 0, func(_ int, p *prompts.Prompt) bool {
-		return p.Steps > 0 || len(p.Losses) > 0 || !p.End.IsZero() && p.End != p.Checkpoint
-	})
+	turns, _, err := l.find(ctx, 0, everyTurn)
 	if err != nil {
 		return Turn{}, nil, err
 	}
 	for _, t := range turns {
-		if len(t.steps())+len(t.prompt.Losses) == 0 {
+		if !t.hasWork() {
 			passed = append(passed, t)
 			continue
 		}
@@ -51,6 +49,29 @@ func (l *Log) next(ctx context.Context, opts RevertOptions) (next Turn, passed [
 		return Turn{}, nil, fmt.Errorf("%w that has changed %s", ErrNoTurnLeft, text.Some(meta.Strings(l.relative(opts.Select.Paths))))
 	}
 	return Turn{}, nil, ErrNoTurnLeft
+}
+
+// hasWork reports whether a change or a loss is on record for any of the turn's calls.
+func (t Turn) hasWork() bool { return len(t.steps())+len(t.prompt.Losses) > 0 }
+
+// warningsOfPassed names the later turns that have no work on record, since the user may have meant one of those.
+func (l *Log) warningsOfPassed(passed []Turn) (warnings []string) {
+	var changed, idle []string
+	for _, t := range passed {
+		switch {
+		case !t.prompt.End.IsZero() && t.prompt.End != t.Checkpoint:
+			changed = append(changed, t.Name)
+		case !l.isAsking(t) && !t.isDiscarded():
+			idle = append(idle, t.Name)
+		}
+	}
+	if len(changed) > 0 {
+		warnings = append(warnings, fmt.Sprintf("files also changed later, in %s, but no tool call is on record for those changes, so they count as someone else's", text.Some(changed)))
+	}
+	if len(idle) > 0 {
+		warnings = append(warnings, fmt.Sprintf("this is not the latest turn: the agent changed nothing that ckpt saves in %s", text.Some(idle)))
+	}
+	return warnings
 }
 
 // refuseIfUnrecorded returns an error if an event has been lost whole since a turn began, and no revert has been made since that loss.

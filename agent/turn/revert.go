@@ -146,10 +146,7 @@ func (r *reverting) choose(ctx context.Context, ref string) (err error) {
 	if err != nil {
 		return err
 	}
-	if len(passed) > 0 {
-		names := text.SomeOf(passed, func(later Turn) string { return later.Name })
-		r.warnings = append(r.warnings, fmt.Sprintf("files also changed later, in %s, but no tool call is on record for those changes, so they count as someone else's", names))
-	}
+	r.warnings = append(r.warnings, r.warningsOfPassed(passed)...)
 	rest := t.remainder(r.account, r.opts)
 	if ref == "" {
 		r.account = rest

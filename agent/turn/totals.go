@@ -78,7 +78,7 @@ func (l *Log) list(ctx context.Context, opts store.ListOptions, wanted func(Turn
 		return []Listed{}, paths.Warnings, err
 	}
 	_ = l.catchUp(ctx) // as in Get
-	turns, _, err := l.recent(ctx, 0)
+	turns, err := l.all(ctx)
 	if err != nil {
 		return nil, nil, err
 	}

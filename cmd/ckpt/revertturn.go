@@ -44,6 +44,7 @@ func (a *app) revertTurn(ctx context.Context, ref string, paths []string, f merg
 		return r.explain(ctx, err)
 	}
 	r.hintAtTheRest()
+	r.pointToGit()
 	return nil
 }
 
@@ -160,6 +161,15 @@ func (r *turnRevert) hintAtTheRest() {
 	if len(slices.DeleteFunc(slices.Clone(r.done.Left), isSettled)) > 0 && !r.opts.DryRun {
 		r.say("hint: to try the paths that were left again: %s", r.line())
 	}
+}
+
+// pointToGit prints the command that takes back git's state too. If the turn has changed nothing else, the revert is only partly done.
+func (r *turnRevert) pointToGit() {
+	if len(r.done.GitStays) == 0 || len(r.paths) > 0 {
+		return
+	}
+	r.say("hint: to take back git's state too: %s", r.line().with("--git"))
+	r.partial = r.partial || len(r.done.Changes)+len(r.done.Git) == 0
 }
 
 // explain adds to an error what to run next.

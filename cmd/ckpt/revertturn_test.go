@@ -331,3 +331,26 @@ func TestAFolderThatACommandReplacesComesBackAsItWas(t *testing.T) {
 		})
 	}
 }
+
+func TestARevertNamesTheLaterTurnsThatChangedNothingSaved(t *testing.T) {
+	h, c := atWork(t)
+	h.dir.Write(".ckptignore", "data/\n")
+	h.dir.Write("data/rows", "precious")
+	c.ask("do well")
+	c.shell("touch good")
+	c.ask("clean up")
+	c.during("Bash", eventFields{"command": "./script"}, time.Second, func() { h.dir.Remove("data/rows") })
+	require.Contains(t, h.exits(0, "revert").stderr, "this is not the latest turn: the agent changed nothing that ckpt saves in @t3")
+}
+
+func TestARevertOfATurnThatChangedOnlyGitsStateIsNotDone(t *testing.T) {
+	h, c := atWork(t)
+	h.dir.Git("init")
+	h.dir.Git("commit", "--allow-empty", "-m", "first")
+	h.dir.Git("branch", "idea")
+	c.ask("clean up")
+	c.shell("git branch -D idea")
+	require.Contains(t, h.exits(3, "revert").stderr, "to take back git's state too: ckpt revert @t2 --git")
+	h.exits(0, "revert", "@t2", "--git")
+	require.Contains(t, h.dir.Git("branch"), "idea")
+}

@@ -58,11 +58,11 @@ type OutsideFolder struct {
 // Findings is what the scan of a checkpoint has found, beyond what the checkpoint records.
 type Findings struct {
 	// NowLeftOut is what this scan has left out. If nothing has changed, the head may record other paths as left out.
-	NowLeftOut []scan.Omission
+	NowLeftOut []scan.Omission `json:"-"`
 	// OutsideLeftOut is what the scan has left out at or below the paths outside the directory. Those paths are absolute.
-	OutsideLeftOut []scan.Omission
+	OutsideLeftOut []scan.Omission `json:"-"`
 	// WantsWatcher says that a watcher would have made the scan much quicker.
-	WantsWatcher bool
+	WantsWatcher bool `json:"-"`
 }
 
 // Sources says where a rollback, or a comparison with the disk, finds the files outside the directory.
