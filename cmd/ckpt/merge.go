@@ -57,7 +57,7 @@ func (a *app) addMergeFlags(cmd *cobra.Command, f *mergeFlags, force string) {
 	cmd.Flags().BoolVarP(&f.patch, "patch", "p", false, "with --dry-run, show the changes as a patch")
 	cmd.Flags().BoolVar(&f.Markers, "markers", false, "on a conflict, write git's conflict markers and exit 3")
 	cmd.Flags().BoolVar(&f.Force, "force", false, force)
-	cmd.Flags().StringArrayVar(&f.leave, "leave", nil, "leave `PATH` as it is, and do not save it; may be repeated")
+	cmd.Flags().StringArrayVar(&f.leave, "leave", nil, "neither change `PATH` nor save it in the checkpoint that is made first; may be repeated")
 	cmd.MarkFlagsMutuallyExclusive("markers", "force")
 	a.addFullFlag(cmd)
 }

@@ -39,10 +39,10 @@ To take back something else, name it:
 
 A text file that was edited again later is merged line by line. If there is a conflict,
 ckpt names the conflicting paths and changes nothing.`,
-		Example: `  ckpt revert                      # undo the agent's last turn
-  ckpt revert -- notes.txt         # undo the agent's last change to notes.txt
-  ckpt revert @t7                  # undo turn @t7; see 'ckpt list --turns'
-  ckpt revert --unsure -- src      # in src, also undo changes that may be yours
+		Example: `  ckpt revert                      # take back the agent's last turn
+  ckpt revert -- notes.txt         # take back the agent's last change to notes.txt
+  ckpt revert @t7                  # take back turn @t7; see 'ckpt list --turns'
+  ckpt revert --unsure -- src      # in src, also take back changes that may be yours
   ckpt revert 12 --dry-run --patch
   ckpt revert 9..12 --markers      # write conflict markers instead of stopping`,
 		Args: func(cmd *cobra.Command, _ []string) error {

@@ -66,7 +66,7 @@ A deleted .git is restored. No git branch moves unless you add --git.`,
 	flags.BoolVar(&opts.Git, "git", false, "put git's state back too: branches, tags, stash, index, config and hooks")
 	flags.BoolVar(&opts.Outside, "outside", false, outsideUsage)
 	flags.BoolVar(&opts.KeepTimes, "keep-times", false, "give every path its recorded modification time")
-	flags.StringArrayVar(&opts.Leave, "leave", nil, "leave `PATH` as it is, and do not save it; may be repeated")
+	flags.StringArrayVar(&opts.Leave, "leave", nil, "neither change `PATH` nor save it in the checkpoint that is made first; may be repeated")
 	flags.BoolVar(&opts.Force, "force", false, "ignore the size limits, and replace files that are open for writing")
 	a.addExcludeFlag(cmd)
 	a.addFullFlag(cmd)

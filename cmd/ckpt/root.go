@@ -39,22 +39,22 @@ func (a *app) rootCommand() *cobra.Command {
   ckpt revert         takes back the agent's last turn
 
 revert    takes back one turn or step, and keeps all other work, such as your own.
-rollback  puts the whole directory back as it was at a checkpoint, whoever changed it.
+rollback  puts every saved file back as it was at a checkpoint, whoever changed it.
 undo      takes back the last revert or rollback. Both save what they replace.
 
-A turn is everything that an agent did for one prompt.
+A turn is everything that an agent did for one prompt. @turn is the last turn, and @t7 the
+seventh. diff, show and revert accept those names.
 
 A REF names a checkpoint. Use its number, its id, the id's last 8 characters, a tag, or:
   @                  the head: the checkpoint last saved, or last rolled back to
   @~N                N checkpoints before the head
   @{10m}, @{14:30}   the state ten minutes ago, or at 14:30
   @prompt            the state when you sent the last prompt (needs hooks)
-  @turn              what the agent changed for the last prompt (needs hooks)
 
 A PATH may be a glob, such as '*.go'.
 
-Exit codes: 0 done, 1 failed, 2 wrong usage, 3 done but some paths were left as they were,
-4 the store is damaged.`,
+Exit codes: 0 done, 1 failed, 2 wrong usage, 3 done but something needs your attention,
+such as a path that was left as it was, 4 the store is damaged.`,
 		Example: `  ckpt list --turns                   # see the agent's turns
   ckpt revert @t7                     # take back turn 7
   ckpt undo                           # take the revert back
