@@ -101,7 +101,7 @@ func refBack(back int) string {
 	return fmt.Sprintf("%s~%d", workspace.TurnRef, back)
 }
 
-// recent returns the last few turns, newest first, or all if limit is 0.
+// all returns every turn that still has its checkpoint, newest first.
 func (l *Log) all(ctx context.Context) ([]Turn, error) {
 	turns, _, err := l.find(ctx, 0, everyTurn)
 	return slices.DeleteFunc(turns, Turn.isDiscarded), err

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"os"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -39,4 +41,17 @@ func TestDoctorWarnsOfAFullDisk(t *testing.T) {
 	h.create()
 	disk.fill(smallDiskSize / 20)
 	assert.Equal(t, doctor.Failed, h.doctor(1)["free space"].State)
+}
+
+func TestDoctorEndsWhatItsHooksHaveLeftRunning(t *testing.T) {
+	t.Parallel()
+	h := newDoctorsHarness(t)
+	h.standIn(`sleep 30 >/dev/null 2>&1 & echo $! >> ` + h.dir.At("../started") + `; exec "$ckpt" "$@"`)
+	h.doctor(0)
+	started := strings.Fields(h.dir.Read("../started"))
+	assert.NotEmpty(t, started)
+	for _, pid := range started {
+		command, _ := os.ReadFile("/proc/" + pid + "/cmdline") // which an ended process lacks
+		assert.NotContains(t, string(command), "sleep")
+	}
 }
