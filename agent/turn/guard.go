@@ -77,6 +77,9 @@ func stopping(effects *shell.Effects, lost, otherWay string) string {
 	if len(effects.Unset) > 0 {
 		said += "These variables in it are empty: " + text.Some(effects.Unset) + ". "
 	}
+	if len(effects.Missing) > 0 {
+		said += "These folders are not there yet, so a cd into one may fail and leave the shell where it was, unless && follows it: " + text.Some(effects.Missing) + ". "
+	}
 	return text.Line(said + "Go on another way, such as by removing only what must go. " +
 		"If the user wants exactly this, they can run it in their own terminal, " + otherWay + "or start the agent with " + GuardVariable + "=0.")
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/ckpt/ckpt/internal/base/text"
 	"github.com/ckpt/ckpt/internal/platform/vfs"
 	"github.com/ckpt/ckpt/internal/storage/layout"
+	"github.com/ckpt/ckpt/internal/storage/prompts"
 	"github.com/ckpt/ckpt/internal/workspace"
 	"github.com/ckpt/ckpt/internal/worktree/git"
 	"github.com/ckpt/ckpt/internal/worktree/plan"
@@ -172,6 +173,9 @@ func (r *reverting) run(ctx context.Context, handler resolver.Handler) (res fsdi
 	r.opts.Message = "revert of the turn: " + r.done.Turn.Text
 	res, err = r.w.RevertBy(ctx, handler, []fsdir.Work{work}, r.opts.MergeOptions)
 	res.Warnings = append(r.warnings, res.Warnings...)
+	if slices.ContainsFunc(r.done.Turn.wholeReverts(), func(earlier prompts.Revert) bool { return earlier.Git }) {
+		res.GitStays = nil
+	}
 	if err != nil {
 		return res, err
 	}

@@ -44,6 +44,7 @@ func TestWhatCannotBeSavedIsStopped(t *testing.T) {
 		"sh -c 'find ~ -type f -delete'":   "the home directory",
 		"rsync -a --delete empty/ ~":       "the home directory",
 		"rm -rf $NOT_SET/*":                "are empty: NOT_SET",
+		"cd; make; cd new; rm -rf .":       "unless && follows it",
 		"export D=~; rm -rfx $D":           "the home directory",
 		"find ~ -print0 | xargs -0 rm -rf": "the home directory",
 		"mv ~ ~/../moved":                  "the home directory",

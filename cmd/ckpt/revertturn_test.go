@@ -353,4 +353,5 @@ func TestARevertOfATurnThatChangedOnlyGitsStateIsNotDone(t *testing.T) {
 	require.Contains(t, h.exits(3, "revert").stderr, "to take back git's state too: ckpt revert @t2 --git")
 	h.exits(0, "revert", "@t2", "--git")
 	require.Contains(t, h.dir.Git("branch"), "idea")
+	h.exits(0, "revert", "@t2")
 }

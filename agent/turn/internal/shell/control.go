@@ -137,6 +137,7 @@ func (r *reader) forLoop(c *syntax.ForClause, in *scope) {
 		r.repeated(&syntax.WhileClause{Do: c.Do}, in)
 		return
 	}
+	r.Anything = r.Anything || in.isAssumed && len(values) == 0 // on another disk, the loop may have work to do
 	r.landing("break", in, func() {
 		for _, value := range values {
 			in.variables[loop.Name.Value] = value
@@ -178,10 +179,9 @@ func (r *reader) function(name string) *syntax.FuncDecl {
 // callFunction gives a function's body its words as $1 and so on. Those and its local variables end with it.
 func (r *reader) callFunction(f *syntax.FuncDecl, words []string, in *scope) {
 	before := in.fork()
-	outer := r.locals
-	r.locals = []string{arguments}
+	in.locals = nil
 	in.variables[arguments] = listOf(words)
 	r.landing("return", in, func() { r.statement(f.Body, in) })
-	in.restore(before, r.locals...)
-	r.locals = outer
+	in.restore(before, append(in.locals, arguments)...)
+	in.locals = before.locals
 }

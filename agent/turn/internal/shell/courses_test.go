@@ -78,6 +78,7 @@ func TestACommandIsNotTakenForOneThatOnlyReadsBecauseOfTheDisk(t *testing.T) {
 	dir := newProject(t)
 	for _, command := range []string{
 		`f=; [ -f none ] && f=a; rm -f $f`, `f=; cd none && f=a; rm -f $f`, `p=echo; [ -e none ] && p=rm; $p a`, `f=/dev/null; [ -d none ] && f=a; echo > $f`,
+		`l=(); [ -d none ] && l+=(a); for f in "${l[@]}"; do rm $f; done`, `l=; [ -d none ] && l=a; for f in $l; do rm $f; done`,
 		`f=; if [ -d none ]; then [ -f none/a ] && f=a; fi; rm -f $f`,
 	} {
 		assert.Equal(t, "*", spell(dir, read(dir, command)), command)
@@ -201,6 +202,7 @@ func TestWhatAScriptRemovesIsForeseenThroughItsVariablesAndFolders(t *testing.T)
 		"d=tpl; f() { local d=src; }; f; rm $d/a", `trap 'rm "$f"' EXIT; f=tpl/a`, "(cd tpl; trap 'rm a' EXIT)",
 		"mkdir out; cd tpl; cd none; rm a", "cd tpl; git clone -q none c; cd c; rm a", "cd tpl; mkdir src && cd src; rm a",
 		`f() { while [ $# -gt 0 ]; do rm -r ./"$1"; shift; done; }; f tpl/a`, `f() { [ -n "$1" ] && rm -r ./"$1"; rm $2; }; f "" tpl/a`,
+		`f() { (local d=b); d=tpl; }; d=src; f; rm $d/a`, `d=; source /dev/null; [ x = "$d" ] && rm -r "./${d:-}"; rm tpl/a`,
 		`set -- b tpl/a; shift; rm "$@"`, "echo 'mv src old' | sh; mkdir src && cd src; rm ../tpl/a", "cp --no-clobber a b; cp --parents tpl/a .; rm tpl/a",
 		`l=(); [ ${#l[@]} -gt 0 ] && rm -r ./"${l[0]}"; rm tpl/a`,
 	} {
@@ -235,4 +237,21 @@ func TestABranchThatTheDiskRulesOutNamesNoWriteOfALongCommand(t *testing.T) {
 	effects := read(dir, "[ -f a ] || cp b a; if [ -d none ]; then echo > b; git commit; fi; touch n; make")
 	assert.Equal(t, "w:n *", spell(dir, effects))
 	assert.Equal(t, []string{dir.At("a"), dir.At("b")}, effects.Reaches)
+}
+
+func TestAFolderThatStaysIsNotNamedWhole(t *testing.T) {
+	t.Parallel()
+	dir := newProject(t)
+	for _, command := range []string{"[ -d none ] && rm -r src; cp a src", "make; rmdir src; cp a src", "rm -d src; cp a src"} {
+		assert.Equal(t, []string{dir.At("src/a")}, read(dir, command).Trees, command)
+	}
+}
+
+func TestACdIsNotSureToFailAfterAWriteThroughASymlink(t *testing.T) {
+	t.Parallel()
+	dir := newProject(t)
+	dir.Symlink(".", "alias")
+	effects := read(dir, "mkdir alias/n; cd n; touch a")
+	assert.Equal(t, "w:alias/n *", spell(dir, effects))
+	assert.Equal(t, []string{dir.At("n")}, effects.Missing)
 }

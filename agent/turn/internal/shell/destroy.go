@@ -64,7 +64,7 @@ func (c *invocation) rm() {
 	for _, operand := range c.operands {
 		path := c.lastNamed(operand)
 		isFolder := path != "" && c.disk.Resolve(path) == path && c.isFolder(path)
-		if isFolder && (isRecursive || c.has("-d")) {
+		if isFolder && isRecursive {
 			c.noteGone(c.in.absolute(operand))
 		}
 		switch {

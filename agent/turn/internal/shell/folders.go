@@ -34,9 +34,12 @@ func (c *invocation) noteMade(folder string) {
 	}
 }
 
-func (r *reader) noteGone(folder string) {
-	r.goneFolders = append(r.goneFolders, folder)
-	r.madeFolders = slices.DeleteFunc(r.madeFolders, func(made string) bool { return anyHolds([]string{folder}, made) })
+func (c *invocation) noteGone(folder string) {
+	if c.in.isRuledOut {
+		return
+	}
+	c.goneFolders = append(c.goneFolders, folder)
+	c.madeFolders = slices.DeleteFunc(c.madeFolders, func(made string) bool { return anyHolds([]string{folder}, made) })
 }
 
 // anyHolds reports whether a path is one of some others, or lies below one.
@@ -66,7 +69,7 @@ func (c *invocation) removeFolders() {
 		path := c.in.absolute(operand)
 		entries, _ := c.disk.ReadDir(path) // a folder that the command has made has none
 		isEmptied := slices.ContainsFunc(slices.Concat(c.Removes, c.goneFolders), func(gone string) bool { return anyHolds([]string{path}, gone) })
-		if path != "" && (len(entries) == 0 || isEmptied || c.Anything) {
+		if path != "" && (len(entries) == 0 || isEmptied) {
 			c.noteGone(path)
 		}
 	}
@@ -104,10 +107,11 @@ func (c *invocation) targetOfCd() string {
 
 // failsToEnter reports whether the shell goes on after a cd that has failed. Where either may happen, that is a fork.
 func (c *invocation) failsToEnter(folder string) bool {
-	switch {
-	case c.in.isStrict, c.isFolder(folder) && !c.mayBeGone(folder):
+	if c.in.isStrict || c.isFolder(folder) && !c.mayBeGone(folder) {
 		return false
-	case !c.mayHaveChanged(folder):
+	}
+	c.Missing = append(c.Missing, folder)
+	if len(c.Writes)+len(c.Trees) == 0 && !c.mayHaveChanged(folder) { // any write may have made the folder, by way of a symlink
 		return true
 	}
 	c.Anything = true

@@ -30,6 +30,8 @@ type scope struct {
 	// variables are the ones that the command has set. A value may be unknown, or a list.
 	variables map[string]string
 	exported  []string
+	// locals are the variables that the present function has declared its own.
+	locals []string
 	// isLost says that any variable may have been set to anything.
 	isLost bool
 	// isStrict says that the shell may stop at an error, and refusesUnset that it stops at a variable that is not set.
@@ -44,6 +46,7 @@ func (s *scope) fork() *scope {
 	forked.variables = maps.Clone(s.variables)
 	forked.pushed = slices.Clip(s.pushed)
 	forked.made = slices.Clip(s.made)
+	forked.locals = slices.Clip(s.locals)
 	forked.exported = slices.Clip(s.exported)
 	forked.piped = nil
 	return &forked

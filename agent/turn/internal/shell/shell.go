@@ -46,6 +46,8 @@ type Effects struct {
 	Discards, Cleans []string
 	// Unset are the variables that it has used, and that have no value.
 	Unset []string
+	// Missing are the folders that it enters with cd, and that are not there yet.
+	Missing []string
 	// Anything says that it may write other paths too.
 	Anything bool
 	// Background says that a part of it goes on after the command has returned.
@@ -80,7 +82,7 @@ func gather(folder string, getenv func(name string) string, disk Disk, script fu
 			folders[i] = disk.Resolve(folder)
 		}
 	}
-	for _, paths := range []*[]string{&r.Writes, &r.Trees, &r.Removes, &r.Packages, &r.Reaches, &r.Checkouts, &r.Repositories, &r.Destroys, &r.Discards, &r.Cleans, &r.Unset} {
+	for _, paths := range []*[]string{&r.Writes, &r.Trees, &r.Removes, &r.Packages, &r.Reaches, &r.Checkouts, &r.Repositories, &r.Destroys, &r.Discards, &r.Cleans, &r.Unset, &r.Missing} {
 		slices.Sort(*paths)
 		*paths = slices.Compact(*paths)
 	}
@@ -105,8 +107,6 @@ type reader struct {
 	madeFolders, goneFolders []string
 	// ruledOut has what it would write in the branches that a test rules out.
 	ruledOut Effects
-	// locals are the variables that the present function has declared its own.
-	locals []string
 	// exitTrap is the command that the present shell runs at its end.
 	exitTrap string
 	// links has the path that each link which it has made leads to.

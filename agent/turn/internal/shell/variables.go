@@ -71,7 +71,7 @@ func isHarmless(name string) bool {
 }
 
 // changesTheShell has the variables that decide which programs run, or how words and folders are read.
-var changesTheShell = []string{"PATH", "IFS", "CDPATH", "GLOBIGNORE", "BASH_ENV", "ENV"}
+var changesTheShell = []string{"PATH", "IFS", "CDPATH", "OLDPWD", "GLOBIGNORE", "BASH_ENV", "ENV"}
 
 // setByTheShell has the variables that a shell gives values of its own.
 var setByTheShell = strings.Fields("RANDOM SRANDOM OLDPWD SECONDS LINENO PPID UID EUID HOSTNAME OSTYPE REPLY OPTARG EPOCHSECONDS _")
@@ -257,7 +257,7 @@ func (r *reader) declaration(c *syntax.DeclClause, in *scope) {
 			in.exported = append(in.exported, assign.Name.Value)
 		}
 		if c.Variant.Value == "local" || c.Variant.Value == "declare" && isPlain {
-			r.locals = append(r.locals, assign.Name.Value)
+			in.locals = append(in.locals, assign.Name.Value)
 		}
 	}
 	if !isPlain { // another flag may change what a value means, and another word may name any variable
@@ -307,6 +307,9 @@ func isPlainWord(arithmetic syntax.ArithmExpr) bool {
 func (r *reader) doubtVariables(in *scope) {
 	r.Anything = true
 	in.isLost = true
+	for name, value := range in.variables {
+		in.variables[name] = cmp.Or(value, unknown) // an empty one may be there to be filled
+	}
 	unchanged := in.fork()
 	in.forgetVariables()
 	r.join(in, unchanged)
