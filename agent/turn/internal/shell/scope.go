@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// This file has the state of a shell, and the rows of the commands that change it.
+// This file has the state of a shell, and the rows of the commands that set its options or start another.
 
 // scope is the state of one shell.
 type scope struct {
