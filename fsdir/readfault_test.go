@@ -10,9 +10,8 @@ import (
 	"github.com/ckpt/ckpt/store"
 )
 
-// This test runs alone. A process that another test starts has a copy of each descriptor until it executes its program,
-// and so would seem to have the database open.
 func TestEveryFailedReadOfTheStoreGivesAnErrorOrTheSameAnswer(t *testing.T) {
+	t.Parallel()
 	packs := faultfs.New()
 	f := &fixture{Dir: testkit.TempDir(t), t: t}
 	f.open(t.TempDir(), packs)

@@ -2,9 +2,12 @@ package sys
 
 import (
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -75,21 +78,55 @@ func OpenForWriting() []OpenFile {
 }
 
 // Holders returns the processes that have each of the files open, even if it has been removed.
+//
+// A child that this process is just starting has a copy of each of its descriptors, and its name, until it executes
+// its own program. So Holders waits a little for such a child to let go.
 func Holders(files ...FileID) map[FileID][]Holder {
+	const tries, pause = 20, 25 * time.Millisecond
 	closeUnshared()
+	holders := holdersNow(files)
+	for range tries {
+		if !slices.ContainsFunc(slices.Concat(slices.Collect(maps.Values(holders))...), mayBeStarting) {
+			break
+		}
+		time.Sleep(pause)
+		holders = holdersNow(files)
+	}
+	return holders
+}
+
+func holdersNow(files []FileID) map[FileID][]Holder {
 	holders := make(map[FileID][]Holder, len(files))
 	for _, id := range files {
 		holders[id] = nil
 	}
 	for d := range allDescriptors {
 		id := d.file()
-		if found, wanted := holders[id]; wanted && id.Ino != 0 {
-			pid, _ := strconv.Atoi(d.pid)
-			name, _ := os.ReadFile("/proc/" + d.pid + "/comm")
-			holders[id] = append(found, Holder{PID: pid, Name: strings.TrimSpace(string(name)), Writes: d.writes()})
+		found, wanted := holders[id]
+		if !wanted || id.Ino == 0 {
+			continue
+		}
+		pid, _ := strconv.Atoi(d.pid)
+		holder := Holder{PID: pid, Name: nameOf(d.pid), Writes: d.writes()}
+		if d.file() == id { // the process may have executed another program, or ended, before its name was read
+			holders[id] = append(found, holder)
 		}
 	}
 	return holders
+}
+
+func nameOf(pid string) string {
+	name, _ := os.ReadFile("/proc/" + pid + "/comm")
+	return strings.TrimSpace(string(name))
+}
+
+// mayBeStarting reports whether a holder had this process's name, and is its child or has ended since.
+func mayBeStarting(holder Holder) bool {
+	if holder.Name != nameOf("self") {
+		return false
+	}
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", holder.PID))
+	return err != nil || strings.Contains(string(status), fmt.Sprintf("\nPPid:\t%d\n", os.Getpid()))
 }
 
 // OnlyAppendedTo reports whether a file has writers, and each that can be seen has it open only to write at its end. Such a one cannot map it.
