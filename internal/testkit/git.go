@@ -13,6 +13,9 @@ import (
 // Git runs git in the directory, without the user's or the machine's settings,
 // and returns what it printed.
 func (d Dir) Git(args ...string) string {
+	if args[0] == "push" { // whose receiving side gets none of the settings below, and would start maintenance in the background
+		args = append([]string{"push", "--receive-pack=git -c receive.autogc=false receive-pack"}, args[1:]...)
+	}
 	cmd := exec.Command(Need(d.T, "git"), append([]string{
 		"-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "init.defaultBranch=main",
 		"-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "init.defaultRefFormat=files",
