@@ -21,7 +21,7 @@ func (c *invocation) destroy(paths ...string) {
 		for _, m := range c.moves {
 			if below, isMoved := vfs.Within(m.to, path); isMoved {
 				c.Destroys = append(c.Destroys, slash.Join(m.from, below))
-			} else if _, holdsMoved := vfs.Within(path, m.to); holdsMoved {
+			} else if holds(path, m.to) {
 				c.Destroys = append(c.Destroys, m.from)
 			}
 		}

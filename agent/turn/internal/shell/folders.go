@@ -39,15 +39,17 @@ func (c *invocation) noteGone(folder string) {
 		return
 	}
 	c.goneFolders = append(c.goneFolders, folder)
-	c.madeFolders = slices.DeleteFunc(c.madeFolders, func(made string) bool { return anyHolds([]string{folder}, made) })
+	c.madeFolders = slices.DeleteFunc(c.madeFolders, func(made string) bool { return holds(folder, made) })
 }
 
-// anyHolds reports whether a path is one of some others, or lies below one.
+// holds reports whether a path is a folder itself, or lies below it.
+func holds(folder, path string) bool {
+	_, isWithin := vfs.Within(folder, path)
+	return isWithin
+}
+
 func anyHolds(folders []string, path string) bool {
-	return slices.ContainsFunc(folders, func(folder string) bool {
-		_, holds := vfs.Within(folder, path)
-		return holds
-	})
+	return slices.ContainsFunc(folders, func(folder string) bool { return holds(folder, path) })
 }
 
 // makeFolders names each folder that is not there yet, and the folders on the way to it.
@@ -68,7 +70,7 @@ func (c *invocation) removeFolders() {
 	for _, operand := range c.operands {
 		path := c.in.absolute(operand)
 		entries, _ := c.disk.ReadDir(path) // a folder that the command has made has none
-		isEmptied := slices.ContainsFunc(slices.Concat(c.Removes, c.goneFolders), func(gone string) bool { return anyHolds([]string{path}, gone) })
+		isEmptied := slices.ContainsFunc(slices.Concat(c.Removes, c.goneFolders), func(gone string) bool { return holds(path, gone) })
 		if path != "" && (len(entries) == 0 || isEmptied) {
 			c.noteGone(path)
 		}

@@ -14,7 +14,6 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/ckpt/ckpt/internal/platform/slash"
-	"github.com/ckpt/ckpt/internal/platform/vfs"
 )
 
 // Disk is the view of the disk that a command is read against. Its paths are absolute.
@@ -341,10 +340,7 @@ func (s *scope) logical(path string) string {
 
 // list reads a folder as it is before the command. If the command has changed that folder by now, the list may be wrong.
 func (r *reader) list(folder string) ([]fs.DirEntry, error) {
-	changes := func(path string) bool {
-		_, holdsFolder := vfs.Within(path, folder)
-		return holdsFolder || slash.Dir(path) == folder
-	}
+	changes := func(path string) bool { return holds(path, folder) || slash.Dir(path) == folder }
 	r.Anything = r.Anything || slices.ContainsFunc(r.Writes, changes) || slices.ContainsFunc(r.Trees, changes)
 	entries, err := r.disk.ReadDir(folder)
 	r.listed += len(entries)
